@@ -1,0 +1,61 @@
+/** What kind of thing went wrong. Programs may branch on it; the message is for people. */
+export type ErrorCode =
+  | 'invalid-input'
+  | 'missing-program'
+  | 'refused'
+  | 'manifests'
+  | 'git-login'
+  | 'git-rejected'
+  | 'git'
+  | 'cluster-login'
+  | 'cluster-unreachable'
+  | 'cluster'
+  | 'unhealthy'
+  | 'timeout'
+  | 'interrupted';
+
+export interface Explanation {
+  /** One line that says what failed. */
+  readonly summary: string;
+  /** The cause, in the words of whoever refused. */
+  readonly detail?: string | undefined;
+  /** What the user can do about it. */
+  readonly remedy?: string | undefined;
+  /** The option at fault, as a dotted path such as `git.http.password`. */
+  readonly field?: string | undefined;
+}
+
+/**
+ * A failure that we can explain. Its texts name options in backticks by their library path, and each
+ * face rewrites those to its own attribute or flag names.
+ */
+export class FluxstrapError extends Error implements Explanation {
+  override readonly name: string = 'FluxstrapError';
+  readonly code: ErrorCode;
+  readonly summary: string;
+  readonly detail: string | undefined;
+  readonly remedy: string | undefined;
+  readonly field: string | undefined;
+
+  constructor(code: ErrorCode, explanation: Explanation, options?: ErrorOptions) {
+    super(explain(explanation), options);
+    this.code = code;
+    this.summary = explanation.summary;
+    this.detail = explanation.detail;
+    this.remedy = explanation.remedy;
+    this.field = explanation.field;
+  }
+}
+
+export function explain({ summary, detail, remedy }: Explanation): string {
+  return [summary, detail, remedy].filter(Boolean).join('\n');
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** The `code` of a failed system call, such as `ENOENT`. */
+export function systemCodeOf(error: unknown): string | undefined {
+  return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined;
+}

@@ -1,0 +1,86 @@
+import { setMaxListeners } from 'node:events';
+import { formatDuration } from './duration.js';
+import { type Explanation, FluxstrapError } from './errors.js';
+
+export type ProgressEvent =
+  /** Work has begun; it lasts until the next `step` or `done`. */
+  | { readonly type: 'step'; readonly message: string }
+  /** Something was achieved, or found to be in order. */
+  | { readonly type: 'done'; readonly message: string }
+  | { readonly type: 'debug'; readonly message: string }
+  | ({ readonly type: 'warning' } & Explanation);
+
+/** What every part of one run shares: its deadline, and where its progress goes. */
+export interface Operation {
+  /** Its `reason` is a FluxstrapError with the code `timeout` or `interrupted`. */
+  readonly signal: AbortSignal;
+  readonly report: (event: ProgressEvent) => void;
+}
+
+export interface RunControls {
+  /** The deadline for the whole run, in milliseconds. */
+  readonly timeout: number;
+  readonly signal?: AbortSignal | undefined;
+  readonly onProgress?: ((event: ProgressEvent) => void) | undefined;
+}
+
+const longestTimer = 2 ** 31 - 1;
+
+/** Runs `work` under one deadline. Whatever it leaves running when it settles is aborted. */
+export async function runOperation<T>(controls: RunControls, work: (operation: Operation) => Promise<T>): Promise<T> {
+  const controller = new AbortController();
+  setMaxListeners(0, controller.signal);
+  let step = '';
+  const during = (): string => (step ? ` while ${step.charAt(0).toLowerCase()}${step.slice(1)}` : '');
+  const interrupt = (): void =>
+    controller.abort(
+      new FluxstrapError('interrupted', { summary: `Interrupted${during()}`, remedy: 'Run again to finish the job.' }),
+    );
+  const expire = (): void =>
+    controller.abort(
+      new FluxstrapError('timeout', {
+        summary: `Timed out after ${formatDuration(controls.timeout)}${during()}`,
+        remedy: 'Run again to finish the job, with a longer timeout if need be.',
+      }),
+    );
+  const report = (event: ProgressEvent): void => {
+    if (event.type === 'step') step = event.message;
+    controls.onProgress?.(event);
+  };
+
+  const timer = setTimeout(expire, Math.min(controls.timeout, longestTimer));
+  controls.signal?.addEventListener('abort', interrupt);
+  if (controls.signal?.aborted) interrupt();
+  try {
+    controller.signal.throwIfAborted();
+    return await work({ signal: controller.signal, report });
+  } finally {
+    clearTimeout(timer);
+    controls.signal?.removeEventListener('abort', interrupt);
+    interrupt();
+  }
+}
+
+/** Settles like `work`, or rejects with the signal's reason, for work that others share and must go on. */
+export function untilAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const abort = (): void => reject(signal.reason);
+    signal.addEventListener('abort', abort, { once: true });
+    if (signal.aborted) abort();
+    work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
+  });
+}
+
+export async function pause(milliseconds: number, signal: AbortSignal): Promise<void> {
+  let timer: NodeJS.Timeout | undefined;
+  try {
+    await untilAborted(
+      new Promise((resolve) => {
+        timer = setTimeout(resolve, Math.min(milliseconds, longestTimer));
+      }),
+      signal,
+    );
+  } finally {
+    clearTimeout(timer);
+  }
+}

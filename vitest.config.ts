@@ -1,0 +1,16 @@
+import { defineConfig } from 'vitest/config';
+
+const minute = 60_000;
+const withServers = { testTimeout: 4 * minute, hookTimeout: 4 * minute };
+
+export default defineConfig({
+  test: {
+    // Each worker starts API servers of its own, so more workers only make each other wait.
+    maxWorkers: 2,
+    projects: [
+      { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: minute } },
+      { test: { name: 'integration', include: ['test/integration/**/*.test.ts'], ...withServers } },
+      { test: { name: 'e2e', include: ['test/e2e/**/*.test.ts'], ...withServers } },
+    ],
+  },
+});
