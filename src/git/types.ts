@@ -1,0 +1,86 @@
+import type { Operation } from '../support/operation.js';
+
+export type Login =
+  | { readonly kind: 'none' }
+  | { readonly kind: 'basic'; readonly username: string; readonly password: string }
+  | { readonly kind: 'bearer'; readonly token: string };
+
+export interface Remote {
+  /** Validated, and without user info. */
+  readonly url: string;
+  readonly branch: string;
+  readonly login: Login;
+  /** PEM, trusted in addition to the user's own authorities. */
+  readonly certificateAuthority?: string | undefined;
+}
+
+export interface RetryPolicy {
+  /** Unset means until the deadline. */
+  readonly maxAttempts?: number | undefined;
+  /** In milliseconds. */
+  readonly minBackoff?: number | undefined;
+  /** In milliseconds. */
+  readonly maxBackoff?: number | undefined;
+}
+
+export interface TreeEntry {
+  readonly name: string;
+  readonly type: 'file' | 'folder' | 'symlink' | 'submodule';
+  readonly id: string;
+}
+
+/** A branch at one commit. Paths are clean and separated by `/`; the root is the empty path. */
+export interface Snapshot {
+  /** Undefined in an empty repository. */
+  readonly commit: string | undefined;
+  entry(path: string): Promise<TreeEntry | undefined>;
+  /** Empty when the folder is absent. */
+  list(folder: string): Promise<TreeEntry[]>;
+  /**
+   * Absent paths are left out. All missing blobs come in one request, and one that equals one of `guesses` is
+   * not fetched. A path that is not a regular file, or passes through a file, symlink or submodule, is an error.
+   */
+  read(paths: readonly string[], guesses?: readonly string[]): Promise<Map<string, Buffer>>;
+}
+
+export interface Edit {
+  /** The new content of each path; null removes the file. */
+  readonly files: ReadonlyMap<string, string | null>;
+  readonly message: string;
+}
+
+export interface Author {
+  readonly name: string;
+  readonly email: string;
+}
+
+export interface Change<Plan extends Edit> {
+  readonly author: Author;
+  /** Called again when somebody else changes a path that it read or that its plan writes. */
+  prepare(snapshot: Snapshot): Promise<Plan>;
+}
+
+export interface Published<Plan> {
+  /** The last one prepared. */
+  readonly plan: Plan;
+  /** Ours, or the tip when nothing changed. */
+  readonly commit: string | undefined;
+  readonly pushed: boolean;
+}
+
+export interface Freshness {
+  /**
+   * A `performance.now()` time, by default now. A fetch that started at or after it may be shared or reused,
+   * unless this process has pushed since.
+   */
+  readonly notBefore?: number | undefined;
+}
+
+export interface RemoteBranch {
+  snapshot(operation: Operation, options?: Freshness): Promise<Snapshot>;
+  /** Another ref (`refs/tags/x`, `refs/heads/y`) or a commit id; undefined when the server has none such. */
+  snapshotOf(ref: string, operation: Operation): Promise<Snapshot | undefined>;
+  /** Names without `refs/tags/`. */
+  tags(operation: Operation): Promise<string[]>;
+  publish<Plan extends Edit>(change: Change<Plan>, operation: Operation, options?: Freshness): Promise<Published<Plan>>;
+}
