@@ -1,0 +1,81 @@
+import type { ObjectValue } from './value.js';
+
+export type ValueType = 'string' | 'number' | 'bool' | readonly ['list' | 'set' | 'map', ValueType];
+
+/** An attribute has either a `type` or `nested` attributes. */
+export interface Attribute {
+  readonly type?: ValueType | undefined;
+  /** The attributes of a single nested object. */
+  readonly nested?: Attributes | undefined;
+  /** Markdown. */
+  readonly description: string;
+  readonly required?: boolean | undefined;
+  readonly optional?: boolean | undefined;
+  readonly computed?: boolean | undefined;
+  readonly sensitive?: boolean | undefined;
+  readonly deprecated?: boolean | undefined;
+  /** Present in the configuration only: the server nulls it in every plan and state. */
+  readonly writeOnly?: boolean | undefined;
+}
+
+export type Attributes = Readonly<Record<string, Attribute>>;
+
+export interface Diagnostic {
+  readonly severity: 'error' | 'warning';
+  readonly summary: string;
+  readonly detail?: string | undefined;
+  /** The attribute at fault, by its name and those of the attributes around it, outermost first. */
+  readonly path?: readonly string[] | undefined;
+}
+
+export type LogLevel = 'trace' | 'debug' | 'info' | 'warn' | 'error';
+
+/** One request from Terraform. */
+export interface Call {
+  /** Aborts when Terraform stops the provider or cancels the request. */
+  readonly signal: AbortSignal;
+  diagnose(diagnostic: Diagnostic): void;
+  /** Reaches `TF_LOG` at that level. */
+  log(level: LogLevel, message: string): void;
+}
+
+export interface Stored {
+  readonly state: ObjectValue;
+  /** Terraform's private state: kept with the resource, and never shown in a plan. */
+  readonly memory: Readonly<Record<string, string>>;
+}
+
+/** Attributes that are missing from a returned object are null. */
+export interface Resource {
+  readonly description: string;
+  readonly attributes: Attributes;
+  readonly schemaVersion: number;
+  validate(config: ObjectValue, call: Call): void;
+  /** Gets the stored state fitted to the schema: absent attributes are null, undeclared ones are dropped. */
+  upgrade(state: ObjectValue, call: Call): ObjectValue;
+  read(stored: Stored, call: Call): Promise<Stored>;
+  /** Is not asked about destroying. `replace` names the attributes whose change needs a new resource. */
+  plan(
+    request: { config: ObjectValue; prior: Stored | undefined },
+    call: Call,
+  ): Promise<Stored & { replace: readonly string[] }>;
+  /** After a throw or an error diagnostic, a create saves nothing and an update keeps what was stored. */
+  apply(request: { config: ObjectValue; planned: Stored; prior: Stored | undefined }, call: Call): Promise<Stored>;
+  /** After a failure, what was stored stays. */
+  destroy(prior: Stored, call: Call): Promise<void>;
+  import(id: string, call: Call): Promise<Stored>;
+  /** Whether a `moved` block may bring that resource's state here. It then goes through `upgrade`. */
+  acceptsMove(source: { providerAddress: string; typeName: string; schemaVersion: number }): boolean;
+}
+
+export interface Provider {
+  readonly description: string;
+  readonly attributes: Attributes;
+  readonly resources: Readonly<Record<string, Resource>>;
+  validate(config: ObjectValue, call: Call): void;
+  configure(config: ObjectValue, call: Call): void;
+  /** Words anything that the provider or its resources throw. */
+  explain(error: unknown): readonly Diagnostic[];
+  /** Runs before the process exits. */
+  close(): Promise<void>;
+}
