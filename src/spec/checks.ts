@@ -1,0 +1,49 @@
+import { parseDuration } from '../support/duration.js';
+import type { Check } from './field.js';
+
+const label = '[a-z0-9](?:[-a-z0-9]*[a-z0-9])?';
+
+export function matching(pattern: RegExp, longest: number, complaint: string): Check<string> {
+  return (text) => (text.length <= longest && pattern.test(text) ? undefined : complaint);
+}
+
+export const dnsLabel = matching(
+  new RegExp(`^${label}$`),
+  63,
+  'must be at most 63 lower-case letters, digits and inner dashes',
+);
+
+export function dnsSubdomain(longest = 253): Check<string> {
+  const complaint = `must be at most ${longest} lower-case letters, digits, and inner dashes and dots`;
+  return matching(new RegExp(`^${label}(?:\\.${label})*$`), longest, complaint);
+}
+
+export const oneLine = matching(/^\P{Cc}*$/u, 65_536, 'must be one line of text');
+
+export const duration: Check<string> = (text) =>
+  (parseDuration(text) ?? -1) >= 0 ? undefined : 'must be a duration such as 30s, 5m or 1h30m';
+
+export const positiveDuration: Check<string> = (text) =>
+  duration(text) ?? (parseDuration(text) === 0 ? 'must be longer than zero' : undefined);
+
+export const positiveInteger: Check<number> = (value) =>
+  Number.isInteger(value) && value > 0 ? undefined : 'must be a whole number above zero';
+
+const pem: Check<string> = (text) =>
+  /-----BEGIN [A-Z0-9 ]+-----/.test(text)
+    ? undefined
+    : 'must be PEM text, not a file name or base64 (in Terraform, use file() or base64decode())';
+
+/** A token read from a file ends in a newline, and may start with a byte order mark. */
+export function tidyLine(text: string): string {
+  let end = text.length;
+  while (text[end - 1] === '\n' || text[end - 1] === '\r') end--;
+  return text.slice(text.startsWith('\uFEFF') ? 1 : 0, end);
+}
+
+export function tidyLines(text: string): string {
+  return text.replace(/^\uFEFF/, '').replaceAll('\r\n', '\n');
+}
+
+export const pemText = { type: 'string', tidy: tidyLines, check: pem } as const;
+export const secretLine = { type: 'string', sensitive: true, tidy: tidyLine, checkText: oneLine } as const;

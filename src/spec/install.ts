@@ -1,0 +1,173 @@
+import { isRecord, listAt } from '../support/data.js';
+import { type Explanation, FluxstrapError } from '../support/errors.js';
+import { parseYaml } from '../support/yaml.js';
+import { dnsLabel, dnsSubdomain, duration, matching, tidyLine } from './checks.js';
+import type { Fields, Filled } from './field.js';
+import {
+  componentsFile,
+  coreComponents,
+  defaultFluxVersion,
+  extraComponents,
+  isVersion,
+  requiredComponents,
+  syncFile,
+} from './flux.js';
+import { problem } from './problems.js';
+import { checkPath, cleanPath } from './repository-path.js';
+
+// Flux writes the names of sync objects into label values, which hold 63 characters.
+const syncObjectName = dnsSubdomain(63);
+
+export const installFields = {
+  path: {
+    type: 'string',
+    tidy: tidyLine,
+    checkText: checkPath,
+    doc: "The folder of the repository that the cluster syncs; its root if unset. Flux's files go in a folder below it, named after the namespace.",
+  },
+  namespace: { type: 'string', default: 'flux-system', checkText: dnsLabel, doc: 'The namespace to install Flux in.' },
+  version: {
+    type: 'string',
+    tidy: tidyLine,
+    checkText: (text) => (text === 'latest' || isVersion(text) ? undefined : 'must be latest, or look like v2.8.8'),
+    doc: `The Flux release, or \`latest\`. If unset, ${defaultFluxVersion}, unless a newer one is installed.`,
+  },
+  embeddedManifests: {
+    type: 'bool',
+    default: false,
+    doc: 'Download nothing: install the release that is built in, whatever `version` says.',
+  },
+  manifestsPath: {
+    type: 'string',
+    deprecated: true,
+    doc: 'A local kustomize folder to install as it is, or the URL of a mirror of the Flux releases.',
+  },
+  components: {
+    type: 'set',
+    default: coreComponents,
+    oneOf: [...coreComponents, ...extraComponents],
+    doc: 'The controllers to install.',
+  },
+  componentsExtra: { type: 'set', oneOf: extraComponents, doc: 'Controllers to install in addition.' },
+  registry: {
+    type: 'string',
+    default: 'ghcr.io/fluxcd',
+    keepsEmpty: true,
+    tidy: tidyLine,
+    checkText: matching(/^(?!.*:\/\/)[\w.:/[\]${}-]*$/, 255, 'must look like host[:port]/path, with no scheme'),
+    doc: "The registry that holds the controllers' images.",
+  },
+  imagePullSecret: { type: 'string', checkText: dnsSubdomain(), doc: 'The Secret to pull the images with.' },
+  registryCredentials: {
+    type: 'string',
+    sensitive: true,
+    tidy: tidyLine,
+    checkText: matching(/^[^:]+:./s, 65_536, 'must look like user:password'),
+    doc: 'The `user:password` to put in the image pull Secret.',
+  },
+  clusterDomain: {
+    type: 'string',
+    default: 'cluster.local',
+    checkText: matching(/^[\w.${}-]+$/, 253, 'must be a DNS name'),
+    doc: "The cluster's internal domain.",
+  },
+  logLevel: { type: 'string', default: 'info', oneOf: ['info', 'debug', 'error'], doc: "The controllers' log level." },
+  networkPolicy: { type: 'bool', default: true, doc: 'Shield the controllers from other namespaces.' },
+  watchAllNamespaces: { type: 'bool', default: true, doc: "Watch every namespace, not only Flux's own." },
+  tolerationKeys: {
+    type: 'set',
+    checkText: matching(/^([a-z0-9][a-z0-9.-]*\/)?[A-Za-z0-9][\w.-]*$/, 317, 'must hold keys of taints'),
+    doc: 'The taints that the controllers tolerate.',
+  },
+  interval: { type: 'string', default: '1m0s', checkText: duration, doc: 'How often Flux looks for new commits.' },
+  recurseSubmodules: { type: 'bool', doc: 'Let Flux check out submodules.' },
+  gitRepositoryName: {
+    type: 'string',
+    checkText: syncObjectName,
+    doc: "The name of the root GitRepository; the namespace's if unset.",
+  },
+  kustomizationName: {
+    type: 'string',
+    checkText: syncObjectName,
+    doc: "The name of the root Kustomization; the namespace's if unset.",
+  },
+  secretName: {
+    type: 'string',
+    default: 'flux-system',
+    checkText: dnsSubdomain(),
+    doc: "The Secret that holds the cluster's Git credential.",
+  },
+  disableSecretCreation: { type: 'bool', doc: 'Leave the Git Secret to you: neither create nor change it.' },
+  kustomizationOverride: {
+    type: 'string',
+    check: checkOverride,
+    doc: 'The text of kustomization.yaml. If unset, the file is written once and is then yours to edit in Git.',
+  },
+  healthCheck: {
+    type: 'string',
+    default: 'wait',
+    oneOf: ['wait', 'warn', 'skip'],
+    doc: 'Whether an unhealthy Flux fails the run (`wait`), gives a warning (`warn`) or is not waited for (`skip`).',
+  },
+  keepNamespace: { type: 'bool', default: false, doc: 'Keep the namespace when uninstalling.' },
+  deleteGitManifests: { type: 'bool', default: true, doc: 'Remove the generated files from Git when uninstalling.' },
+  force: {
+    type: 'bool',
+    doc: 'Take over an install that another tool manages, and follow a new repository or branch that lacks what the cluster runs.',
+  },
+} as const satisfies Fields;
+
+export type InstallOptions = Filled<typeof installFields>;
+
+export interface InstallSpec extends Omit<InstallOptions, 'componentsExtra'> {
+  /** With the extra ones, in the order of the file. */
+  readonly components: readonly string[];
+  readonly gitRepositoryName: string;
+  readonly kustomizationName: string;
+  /** The clean form of `path`. */
+  readonly syncFolder: string;
+  /** Where the generated files go. */
+  readonly fluxFolder: string;
+}
+
+/** What is wrong between options that are each valid alone. */
+export function installConflicts(install: InstallOptions): Explanation[] {
+  const twice = install.componentsExtra?.find((name) => install.components.includes(name));
+  return [
+    !requiredComponents.every((name) => install.components.includes(name)) &&
+      problem('components', `must include ${requiredComponents.join(' and ')}`),
+    twice !== undefined && problem('componentsExtra', `names ${twice}, which \`components\` has already`),
+    install.registryCredentials !== undefined &&
+      install.imagePullSecret === undefined &&
+      problem('registryCredentials', 'needs `imagePullSecret`', 'Name the Secret to put them in.'),
+    install.imagePullSecret === install.secretName &&
+      problem('imagePullSecret', 'names the same Secret as `secretName`', 'Choose another name for one of them.'),
+    install.manifestsPath !== undefined &&
+      problem('manifestsPath', 'needs downloads or local manifests, which this version does not support'),
+  ].filter((found) => typeof found === 'object');
+}
+
+export function resolveInstall({ componentsExtra = [], ...install }: InstallOptions): InstallSpec {
+  const syncFolder = cleanPath(install.path ?? '');
+  return {
+    ...install,
+    components: [...install.components, ...componentsExtra],
+    gitRepositoryName: install.gitRepositoryName ?? install.namespace,
+    kustomizationName: install.kustomizationName ?? install.namespace,
+    syncFolder,
+    fluxFolder: cleanPath(syncFolder, install.namespace),
+  };
+}
+
+function checkOverride(text: string): string | undefined {
+  try {
+    const [kustomization, ...others] = parseYaml(text, 'It');
+    if (!isRecord(kustomization) || others.length > 0) return 'must be one YAML document that holds a kustomization';
+    const listed = listAt(kustomization, 'resources').map((path) => cleanPath(String(path)));
+    const missing = [componentsFile, syncFile].filter((file) => !listed.includes(file));
+    return missing.length > 0 ? `must list ${missing.join(' and ')} under resources` : undefined;
+  } catch (error) {
+    if (error instanceof FluxstrapError) return `is not valid YAML. ${error.detail}`;
+    throw error;
+  }
+}

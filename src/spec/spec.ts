@@ -1,0 +1,31 @@
+import type { Fields, Given } from './field.js';
+import { type GitSpec, gitConflicts, gitFields, resolveGit } from './git.js';
+import { type InstallSpec, installConflicts, installFields, resolveInstall } from './install.js';
+import { type KubernetesSpec, kubernetesFields } from './kubernetes.js';
+import { refuseProblems } from './problems.js';
+import { readFields } from './read-fields.js';
+
+export const connectionFields = {
+  git: { type: 'group', required: true, fields: gitFields, doc: 'The repository that Flux syncs.' },
+  kubernetes: { type: 'group', required: true, fields: kubernetesFields, doc: 'The cluster that Flux runs in.' },
+} as const satisfies Fields;
+
+export const bootstrapFields = { ...connectionFields, ...installFields } as const satisfies Fields;
+
+export type BootstrapOptions = Given<typeof bootstrapFields>;
+
+/** What the user wants: checked, with every default filled in. */
+export interface Spec {
+  readonly git: GitSpec;
+  readonly kubernetes: KubernetesSpec;
+  readonly install: InstallSpec;
+}
+
+/** Takes options of any shape, since they come from users. */
+export function resolveSpec(options: unknown): Spec {
+  const { value, problems } = readFields(bootstrapFields, options);
+  refuseProblems(problems);
+  const { git, kubernetes, ...install } = value;
+  refuseProblems([...gitConflicts(git), ...installConflicts(install)]);
+  return { git: resolveGit(git), kubernetes, install: resolveInstall(install) };
+}
