@@ -1,7 +1,7 @@
 import { defineConfig } from 'vitest/config';
 
 const minute = 60_000;
-const withServers = { testTimeout: 4 * minute, hookTimeout: 4 * minute };
+const withServers = { testTimeout: 4 * minute, hookTimeout: 4 * minute, globalSetup: 'test/lab/install-programs.ts' };
 
 export default defineConfig({
   test: {

@@ -1,0 +1,129 @@
+import { constants, existsSync } from 'node:fs';
+import { access, mkdir, readlink, realpath, rename, rm, symlink } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { delimiter, dirname, join, resolve } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { outputOf } from './processes.js';
+
+interface Source {
+  /** The conda-forge package and its pinned version. */
+  readonly conda: string;
+  /** A copy on PATH is used only if these arguments print a version that fits. */
+  readonly version?: { readonly args: readonly string[]; readonly fits: RegExp };
+}
+
+// Write-only attributes arrived in 1.11 of both Terraform and OpenTofu.
+const withWriteOnlyAttributes = { args: ['version'], fits: /^\w+ v1\.(1[1-9]|[2-9]\d)\./m };
+
+const sources = {
+  etcd: { conda: 'etcd=3.4.16' },
+  'kube-apiserver': { conda: 'kubernetes-server=1.34.3' },
+  'kube-controller-manager': { conda: 'kubernetes-server=1.34.3' },
+  kubectl: { conda: 'kubernetes-client=1.34.3' },
+  kustomize: { conda: 'kustomize=5.8.1' },
+  flux: { conda: 'flux=2.8.8', version: { args: ['--version'], fits: /\bv?2\.8\.8\s*$/ } },
+  terraform: { conda: 'terraform=1.15.5', version: withWriteOnlyAttributes },
+  tofu: { conda: 'opentofu=1.11.5', version: withWriteOnlyAttributes },
+} satisfies Record<string, Source>;
+
+export type ProgramName = keyof typeof sources;
+
+export const programNames = Object.keys(sources) as readonly ProgramName[];
+
+/** The absolute path of a program: a fitting one from PATH, else a pinned one, which is installed on first use. */
+export async function program(name: ProgramName): Promise<string> {
+  const source: Source = sources[name];
+  const found = await findOnPath(name);
+  if (found && (await fits(found, source))) return found;
+  const prefix = join(cacheFolder(), source.conda.replace('=', '-'));
+  if (!existsSync(prefix)) await install(name, prefix);
+  return join(prefix, 'bin', name);
+}
+
+/** A value for PATH on which these programs come first, followed by this process's own PATH. */
+export async function pathWith(names: readonly ProgramName[]): Promise<string> {
+  const folders = (await Promise.all(names.map(program))).map(dirname);
+  const installed = folders.filter((folder) => folder.startsWith(cacheFolder()));
+  return [...new Set([...installed, ...pathFolders()])].join(delimiter);
+}
+
+function cacheFolder(): string {
+  return resolve(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'fluxstrap-lab');
+}
+
+function pathFolders(): string[] {
+  return (process.env.PATH ?? '').split(delimiter).filter(Boolean);
+}
+
+async function findOnPath(name: string): Promise<string | undefined> {
+  for (const folder of pathFolders()) {
+    const path = resolve(folder, name);
+    if (await succeeds(access(path, constants.X_OK))) return path;
+  }
+  return undefined;
+}
+
+async function fits(path: string, { version }: Source): Promise<boolean> {
+  // Google's kubectl is a dispatcher: it asks the cluster for its version first, and runs gcloud.
+  if (/google-cloud-(sdk|cli)/.test(await realpath(path))) return false;
+  if (!version) return true;
+  const env = { ...process.env, CHECKPOINT_DISABLE: '1' };
+  return version.fits.test(await outputOf(path, version.args, { env }).catch(() => ''));
+}
+
+async function install(name: ProgramName, prefix: string): Promise<void> {
+  const installer = (await Promise.all(['micromamba', 'mamba', 'conda'].map(findOnPath))).find(Boolean);
+  if (!installer) {
+    const packages = new Set(Object.values(sources).map(({ conda }) => conda.replace('=', ' ')));
+    throw new Error(
+      `The lab needs ${name} (${sources[name].conda.replace('=', ' ')}) and found no fitting one on PATH.\n` +
+        'Install micromamba, mamba or conda, and the lab will fetch what it needs from conda-forge.\n' +
+        `Or put the programs of these packages on PATH yourself: ${[...packages].join(', ')}.`,
+    );
+  }
+  await mkdir(cacheFolder(), { recursive: true });
+  await withLock(join(cacheFolder(), 'install.lock'), async () => {
+    if (existsSync(prefix)) return;
+    console.error(`Installing ${sources[name].conda} from conda-forge into ${prefix}`);
+    // The prefix appears whole or not at all. These programs do not mind being moved.
+    const staging = `${prefix}.${process.pid}.partial`;
+    try {
+      const channel = ['--override-channels', '--channel', 'conda-forge'];
+      await outputOf(installer, ['create', '--yes', '--quiet', '--prefix', staging, ...channel, sources[name].conda]);
+      if (!existsSync(prefix)) await rename(staging, prefix);
+    } finally {
+      await rm(staging, { recursive: true, force: true });
+    }
+  });
+}
+
+/** Installers share a package cache, so they take turns. The lock is a link that names the process holding it. */
+async function withLock(lock: string, work: () => Promise<void>): Promise<void> {
+  const deadline = Date.now() + 15 * 60_000;
+  while (!(await succeeds(symlink(String(process.pid), lock)))) {
+    if (Date.now() > deadline) throw new Error(`Could not take ${lock}. If no install is running, remove it.`);
+    const holder = Number(await readlink(lock).catch(() => 0));
+    if (holder && !isAlive(holder)) await rm(lock, { force: true });
+    else await sleep(200);
+  }
+  try {
+    await work();
+  } finally {
+    await rm(lock, { force: true });
+  }
+}
+
+function isAlive(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch {
+    return false;
+  }
+}
+
+function succeeds(attempt: Promise<unknown>): Promise<boolean> {
+  return attempt.then(
+    () => true,
+    () => false,
+  );
+}
