@@ -1,0 +1,118 @@
+import { randomUUID } from 'node:crypto';
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { readWrites, type Write } from './audit.js';
+import type { Identity } from './certificates.js';
+import { startControlPlane } from './control-plane.js';
+import { writeCredentials } from './credentials.js';
+import { type Connection, connectTo, type KubeApi, type Manifest } from './kube-api.js';
+import { parseManifests, untilDefined } from './manifests.js';
+import { reservePort } from './ports.js';
+import { outputOf } from './processes.js';
+import { program } from './programs.js';
+import { startStandIn } from './stand-in/start.js';
+
+export interface ClusterOptions {
+  /** Whether the stand-in for Flux's controllers and the kubelet runs. It does by default. */
+  readonly controllers?: boolean;
+}
+
+/** `token` and `kubeconfig` belong to the user `admin`. The methods act as the user `lab`. */
+export interface Cluster extends Connection, Pick<KubeApi, 'get' | 'list' | 'patch' | 'delete'> {
+  /** Holds the logs of the cluster's programs. */
+  readonly dir: string;
+  /** The path of a kubeconfig whose one context is `lab`. */
+  readonly kubeconfig: string;
+  /** The token of the user `nobody`, who has no rights until a test binds a role to it. */
+  readonly nobodyToken: string;
+  /** The group `system:masters` may do anything. */
+  clientCertificate(user: string, groups?: readonly string[]): Identity;
+  /** Forced server-side apply, in the given order, waiting for each CRD. The field manager is `lab` by default. */
+  apply(objects: string | object | readonly object[], options?: { readonly fieldManager?: string }): Promise<void>;
+  /** Returns the standard output, and throws if kubectl fails. */
+  kubectl(...args: string[]): Promise<string>;
+  /** Every write so far by the code under test. With `all`, those of the users `lab` and `stand-in` too. */
+  writes(options?: { readonly all?: boolean }): Promise<Write[]>;
+  /** Replaces the cluster with an empty one that has the same address and credentials. */
+  rebuild(): Promise<void>;
+  /** Restarts the API server, which cuts every watch. `whileDown` runs while connections are refused. */
+  restart(whileDown?: () => Promise<unknown>): Promise<void>;
+  /** Freezes the stand-in's part of the world: statuses, pods and finalizers stay as they are. */
+  stopControllers(): Promise<void>;
+  startControllers(): Promise<void>;
+  stop(): Promise<void>;
+}
+
+export async function startCluster(dir: string, etcdUrl: string, options: ClusterOptions = {}): Promise<Cluster> {
+  const port = await reservePort();
+  const credentials = await writeCredentials(dir, `https://127.0.0.1:${port.number}`);
+  const api = connectTo(credentials.connection('lab'), 'lab');
+  const auditLog = join(dir, 'audit.log');
+  const boot = (etcdPrefix: string): Promise<() => Promise<void>> =>
+    startControlPlane({ dir, port: port.number, etcdUrl, etcdPrefix, auditLog, credentials, api });
+
+  let etcdPrefix = `/${randomUUID()}`;
+  let stopControlPlane = await boot(etcdPrefix);
+  let stopStandIn: (() => Promise<void>) | undefined;
+  let stopped: Promise<void> | undefined;
+
+  const startControllers = async (): Promise<void> => {
+    stopStandIn ??= await startStandIn(dir, credentials);
+  };
+  const stopControllers = async (): Promise<void> => {
+    await stopStandIn?.();
+    stopStandIn = undefined;
+  };
+  const stop = async (): Promise<void> => {
+    await Promise.all([stopControllers(), stopControlPlane()]);
+    api.close();
+    port.release();
+  };
+  if (options.controllers ?? true) {
+    await startControllers().catch(async (error) => {
+      await stop();
+      throw error;
+    });
+  }
+
+  return {
+    ...credentials.connection('admin'),
+    dir,
+    kubeconfig: credentials.kubeconfig('admin'),
+    nobodyToken: credentials.connection('nobody').token,
+    clientCertificate: credentials.authority.clientCertificate,
+    get: api.get,
+    list: api.list,
+    patch: api.patch,
+    delete: api.delete,
+    async apply(objects, { fieldManager = 'lab' } = {}) {
+      for (const object of typeof objects === 'string' ? parseManifests(objects) : ([objects].flat() as Manifest[])) {
+        await api.applyAs(fieldManager, object);
+        await untilDefined(api, [object]);
+      }
+    },
+    kubectl: async (...args) =>
+      outputOf(await program('kubectl'), args, { env: { HOME: dir, KUBECONFIG: credentials.kubeconfig('lab') } }),
+    writes: async ({ all = false } = {}) =>
+      (await readWrites(auditLog)).filter(({ user }) => all || (user !== 'lab' && user !== 'stand-in')),
+    async rebuild() {
+      const hadControllers = stopStandIn !== undefined;
+      await Promise.all([stopControllers(), stopControlPlane()]);
+      await rm(auditLog);
+      etcdPrefix = `/${randomUUID()}`;
+      stopControlPlane = await boot(etcdPrefix);
+      if (hadControllers) await startControllers();
+    },
+    async restart(whileDown) {
+      await stopControlPlane();
+      try {
+        await whileDown?.();
+      } finally {
+        stopControlPlane = await boot(etcdPrefix);
+      }
+    },
+    startControllers,
+    stopControllers,
+    stop: () => (stopped ??= stop()),
+  };
+}

@@ -1,0 +1,57 @@
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { type Cluster, type ClusterOptions, startCluster } from './cluster.js';
+import { type Etcd, startEtcd } from './etcd.js';
+import { type GitServer, type GitServerOptions, startGitServer } from './git-server.js';
+import { createWorkspace, type Workspace, type WorkspaceOptions } from './terraform.js';
+
+export type { Cluster } from './cluster.js';
+export { eventually } from './eventually.js';
+export type { GitServer } from './git-server.js';
+export type { Repository } from './repository.js';
+export type { Workspace } from './terraform.js';
+
+export interface Lab {
+  /** A temporary folder that goes with the lab. Tests may put their own files in it. */
+  readonly dir: string;
+  cluster(options?: ClusterOptions): Promise<Cluster>;
+  gitServer(options?: GitServerOptions): Promise<GitServer>;
+  workspace(options: WorkspaceOptions): Promise<Workspace>;
+  /** Stops everything that the lab started, and removes its files. */
+  stop(): Promise<void>;
+}
+
+interface Part {
+  stop(): Promise<void>;
+}
+
+/** Real servers on loopback. Nothing runs until it is asked for. */
+export async function startLab(): Promise<Lab> {
+  const dir = await mkdtemp(join(tmpdir(), 'fluxstrap-lab-'));
+  const parts: Promise<Part>[] = [];
+  let etcd: Promise<Etcd> | undefined;
+
+  const own = <T extends Part>(part: Promise<T>): Promise<T> => {
+    parts.push(part);
+    return part;
+  };
+  const newCluster = async (options?: ClusterOptions): Promise<Cluster> => {
+    etcd ??= own(startEtcd(dir));
+    const { url } = await etcd;
+    return startCluster(await mkdtemp(join(dir, 'cluster-')), url, options);
+  };
+
+  return {
+    dir,
+    cluster: (options) => own(newCluster(options)),
+    gitServer: (options) => own(startGitServer(options)),
+    workspace: (options) => own(mkdtemp(join(dir, 'workspace-')).then((root) => createWorkspace(root, options))),
+    async stop() {
+      // A part that failed to start has told its caller, and has cleaned up after itself.
+      const started = await Promise.allSettled(parts.splice(0));
+      await Promise.all(started.map((part) => part.status === 'fulfilled' && part.value.stop()));
+      await rm(dir, { recursive: true, force: true, maxRetries: 5 });
+    },
+  };
+}
