@@ -1,0 +1,46 @@
+// Private state has the format that terraform-plugin-framework insists on, so that a state can move to and
+// from providers built on it: a JSON object of base64 values, each of which is JSON itself.
+import { isRecord } from '../../support/data.js';
+import { parseJson } from './codec.js';
+import { mapValues } from './conform.js';
+import type { Stored } from './types.js';
+
+type Memory = Stored['memory'];
+
+// Keys that start with a dot belong to the server, here as in the framework.
+const priorKey = '.prior';
+
+/** A plan carries the `prior` memory too, because Terraform shows apply only the planned one. */
+export function encodeMemory(memory: Memory, prior?: Memory): Uint8Array {
+  const entries: Readonly<Record<string, unknown>> = prior ? { ...memory, [priorKey]: prior } : memory;
+  if (Object.keys(entries).length === 0) return new Uint8Array();
+  return Buffer.from(
+    JSON.stringify(mapValues(entries, (value) => Buffer.from(JSON.stringify(value)).toString('base64'))),
+  );
+}
+
+/** Ignores whatever cannot be read. */
+export function decodeMemory(bytes: Uint8Array): Memory {
+  return textEntries(decodeEntries(bytes));
+}
+
+/** The memory that the state holds, whether the bytes come from the state itself or from a plan. */
+export function decodePriorMemory(bytes: Uint8Array): Memory {
+  const entries = decodeEntries(bytes);
+  const prior = entries[priorKey];
+  return textEntries(isRecord(prior) ? prior : entries);
+}
+
+function decodeEntries(bytes: Uint8Array): Readonly<Record<string, unknown>> {
+  const data = parseJson(bytes);
+  if (!isRecord(data)) return {};
+  return mapValues(data, (value) => (typeof value === 'string' ? parseJson(Buffer.from(value, 'base64')) : undefined));
+}
+
+function textEntries(entries: Readonly<Record<string, unknown>>): Memory {
+  return Object.fromEntries(
+    Object.entries(entries).filter(
+      (entry): entry is [string, string] => !entry[0].startsWith('.') && typeof entry[1] === 'string',
+    ),
+  );
+}

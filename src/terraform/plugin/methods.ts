@@ -1,0 +1,196 @@
+import type { MessageInitShape, MessageShape } from '@bufbuild/protobuf';
+import { valueAt } from '../../support/data.js';
+import { decodeObject, decodeSavedState, encodeObject } from './codec.js';
+import { conform } from './conform.js';
+import { decodeMemory, decodePriorMemory, encodeMemory } from './memory.js';
+import { Problem } from './problem.js';
+import type * as wire from './protocol.generated.js';
+import { describeProvider } from './schema.js';
+import type { Attributes, Call, Provider, Resource, Stored } from './types.js';
+import { isKnown, type ObjectValue } from './value.js';
+
+type Rpcs = typeof wire.Provider.method;
+export type MethodName = keyof Rpcs;
+export type Request<Name extends MethodName> = MessageShape<Rpcs[Name]['input']>;
+type Response<Name extends MethodName> = MessageInitShape<Rpcs[Name]['output']>;
+
+export type Methods = {
+  readonly [Name in MethodName]: {
+    readonly answer: (request: Request<Name>, call: Call) => Response<Name> | Promise<Response<Name>>;
+    /** What to send beside the diagnostics after a failure, where that is more than nothing. */
+    readonly afterFailure?: (request: Request<Name>) => Response<Name>;
+  };
+};
+
+/** Translates each method of the protocol for the provider. */
+export function createMethods(provider: Provider, stop: () => void): Methods {
+  const forResource =
+    <R extends { readonly typeName: string }, T>(answer: (resource: Resource, request: R, call: Call) => T) =>
+    (request: R, call: Call): T =>
+      answer(findResource(provider, request.typeName), request, call);
+  const acknowledge = (act: () => void): Record<string, never> => {
+    act();
+    return {};
+  };
+  return {
+    getProviderSchema: { answer: () => describeProvider(provider) },
+    validateProviderConfig: {
+      answer: ({ config }, call) => acknowledge(() => provider.validate(unpack(config, provider), call)),
+    },
+    configureProvider: {
+      answer: ({ config }, call) => acknowledge(() => provider.configure(unpack(config, provider), call)),
+    },
+    stopProvider: { answer: () => acknowledge(stop) },
+    validateResourceConfig: { answer: forResource(validate) },
+    upgradeResourceState: { answer: forResource(upgrade) },
+    moveResourceState: { answer: forResource(move) },
+    importResourceState: { answer: forResource(importResource) },
+    readResource: { answer: forResource(read) },
+    planResourceChange: { answer: forResource(plan) },
+    applyResourceChange: {
+      answer: forResource(apply),
+      // Terraform saves what a failed apply returns. The prior state of a create is null, so nothing is tainted.
+      afterFailure: ({ priorState, plannedMemory }) => ({
+        state: priorState,
+        memory: encodeMemory(decodePriorMemory(plannedMemory)),
+      }),
+    },
+  };
+}
+
+function findResource({ resources }: Provider, typeName: string): Resource {
+  const resource = Object.hasOwn(resources, typeName) ? resources[typeName] : undefined;
+  if (resource) return resource;
+  throw new Problem({
+    summary: `This provider has no resource type ${typeName}`,
+    detail: `It has ${Object.keys(resources).join(', ')}.`,
+  });
+}
+
+function validate(
+  resource: Resource,
+  request: wire.ValidateResourceRequest,
+  call: Call,
+): Response<'validateResourceConfig'> {
+  const config = unpack(request.config, resource);
+  if (!request.capabilities?.writeOnly) refuseWriteOnly(config, resource.attributes, [], call);
+  resource.validate(config, call);
+  return {};
+}
+
+function refuseWriteOnly(config: ObjectValue, attributes: Attributes, parent: readonly string[], call: Call): void {
+  for (const [name, { writeOnly, nested }] of Object.entries(attributes)) {
+    const path = [...parent, name];
+    if (writeOnly && (valueAt(config, ...path) ?? null) !== null) {
+      call.diagnose({
+        severity: 'error',
+        summary: `${path.join('.')} is write-only, which this version of Terraform does not support`,
+        detail: 'Use Terraform or OpenTofu 1.11 or later, or leave the attribute out.',
+        path,
+      });
+    } else if (nested) refuseWriteOnly(config, nested, path, call);
+  }
+}
+
+function upgrade(resource: Resource, request: wire.UpgradeRequest, call: Call): Response<'upgradeResourceState'> {
+  if (request.version > resource.schemaVersion) {
+    throw new Problem({
+      summary: 'The state was written by a newer version of this provider',
+      detail: `It has version ${request.version} of the schema of ${request.typeName}, and this provider knows up to version ${resource.schemaVersion}. Upgrade the provider.`,
+    });
+  }
+  return { state: upgradeSaved(resource, request.state, call) };
+}
+
+function move(resource: Resource, request: wire.MoveRequest, call: Call): Response<'moveResourceState'> {
+  const { sourceProviderAddress: providerAddress, sourceTypeName: typeName } = request;
+  const schemaVersion = Number(request.sourceVersion);
+  if (!resource.acceptsMove({ providerAddress, typeName, schemaVersion })) {
+    throw new Problem({
+      summary: `A ${typeName} cannot be moved to a ${request.typeName}`,
+      detail: `This provider does not take over states of ${typeName} with schema version ${schemaVersion} from ${providerAddress}. Use a removed block and an import block instead.`,
+    });
+  }
+  return {
+    state: upgradeSaved(resource, request.sourceState, call),
+    memory: encodeMemory(decodeMemory(request.sourceMemory)),
+  };
+}
+
+function upgradeSaved(resource: Resource, saved: wire.SavedState | undefined, call: Call): Packed {
+  return pack(resource.upgrade(decodeSavedState(saved?.json, resource.attributes), call), resource);
+}
+
+async function importResource(
+  resource: Resource,
+  { id, typeName }: wire.ImportRequest,
+  call: Call,
+): Promise<Response<'importResourceState'>> {
+  return { resources: [{ typeName, ...packStored(await resource.import(id, call), resource) }] };
+}
+
+async function read(resource: Resource, request: wire.ReadRequest, call: Call): Promise<Response<'readResource'>> {
+  const stored = unpackPrior(request.state, request.memory, resource);
+  return stored ? packStored(await resource.read(stored, call), resource) : { state: request.state };
+}
+
+async function plan(
+  resource: Resource,
+  request: wire.PlanRequest,
+  call: Call,
+): Promise<Response<'planResourceChange'>> {
+  const config = decodeObject(request.config?.msgpack, resource.attributes);
+  if (!config) return { state: pack(undefined, resource), memory: request.priorMemory };
+  const prior = unpackPrior(request.priorState, request.priorMemory, resource);
+  const { state, memory, replace } = await resource.plan({ config, prior }, call);
+  return {
+    state: pack(state, resource),
+    // A replacement is planned a second time as a create, and that plan's memory is what its destroy gets.
+    // So the prior memory is passed on even where there is no prior state.
+    memory: encodeMemory(memory, decodePriorMemory(request.priorMemory)),
+    replace: replace.map((attributeName) => ({ steps: [{ attributeName }] })),
+  };
+}
+
+async function apply(
+  resource: Resource,
+  request: wire.ApplyRequest,
+  call: Call,
+): Promise<Response<'applyResourceChange'>> {
+  const prior = unpackPrior(request.priorState, request.plannedMemory, resource);
+  const state = decodeObject(request.plannedState?.msgpack, resource.attributes);
+  if (!state) {
+    if (prior) await resource.destroy(prior, call);
+    return { state: pack(undefined, resource) };
+  }
+  const planned = { state, memory: decodeMemory(request.plannedMemory) };
+  return packStored(await resource.apply({ config: unpack(request.config, resource), planned, prior }, call), resource);
+}
+
+interface Packed {
+  readonly msgpack: Uint8Array;
+}
+
+function unpack(config: Packed | undefined, { attributes }: Provider | Resource): ObjectValue {
+  return decodeObject(config?.msgpack, attributes) ?? conform({}, attributes);
+}
+
+function unpackPrior(packed: Packed | undefined, memory: Uint8Array, { attributes }: Resource): Stored | undefined {
+  const state = decodeObject(packed?.msgpack, attributes);
+  return state && { state, memory: decodePriorMemory(memory) };
+}
+
+function pack(value: ObjectValue | undefined, { attributes }: Resource): Packed {
+  return { msgpack: encodeObject(value, attributes) };
+}
+
+function packStored({ state, memory }: Stored, resource: Resource): { state: Packed; memory: Uint8Array } {
+  // Terraform would save such a state all the same, as tainted, and destroy the resource on the next run.
+  if (!isKnown(state)) {
+    throw new Problem({
+      summary: 'The provider left a value unknown in the state',
+      detail: 'Report this as a bug in the provider.',
+    });
+  }
+  return { state: pack(state, resource), memory: encodeMemory(memory) };
+}

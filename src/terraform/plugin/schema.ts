@@ -1,0 +1,35 @@
+import type { MessageInitShape } from '@bufbuild/protobuf';
+import { mapValues } from './conform.js';
+import type { AttributeSchema, SchemaResponseSchema, SchemaSchema } from './protocol.generated.js';
+import type { Attributes, Provider } from './types.js';
+
+const singleObject = 1;
+
+export function describeProvider(provider: Provider): MessageInitShape<typeof SchemaResponseSchema> {
+  return {
+    provider: describeBlock(provider, 0),
+    resources: mapValues(provider.resources, (resource) => describeBlock(resource, resource.schemaVersion)),
+    capabilities: { schemaOptional: true, moveState: true },
+  };
+}
+
+function describeBlock(
+  { description, attributes }: { readonly description: string; readonly attributes: Attributes },
+  version: number,
+): MessageInitShape<typeof SchemaSchema> {
+  return {
+    version: BigInt(version),
+    block: { description, markdown: true, attributes: describeAttributes(attributes) },
+  };
+}
+
+function describeAttributes(attributes: Attributes): MessageInitShape<typeof AttributeSchema>[] {
+  return Object.entries(attributes).map(([name, { type, nested, ...traits }]) => ({
+    ...traits,
+    name,
+    markdown: true,
+    ...(type
+      ? { type: Buffer.from(JSON.stringify(type)) }
+      : { nested: { nesting: singleObject, attributes: describeAttributes(nested ?? {}) } }),
+  }));
+}
