@@ -1,0 +1,121 @@
+import { devNull } from 'node:os';
+import { FluxstrapError } from '../support/errors.js';
+import type { Operation } from '../support/operation.js';
+import { runProgram } from '../support/program.js';
+import { faultOf } from './fault.js';
+import { openHttpTransport } from './http-transport.js';
+import type { Access, GitConfig, Transport } from './transport.js';
+import type { Remote } from './types.js';
+import { inheritedEnvironment } from './user-settings.js';
+
+export interface Command {
+  /** They call the remote `origin`. */
+  readonly args: readonly string[];
+  readonly access: Access;
+  readonly gitDir: string;
+  readonly config?: GitConfig;
+  readonly env?: NodeJS.ProcessEnv;
+  readonly input?: string;
+}
+
+const mostRedirects = 5;
+const isolation: NodeJS.ProcessEnv = {
+  LC_ALL: 'C',
+  GIT_CONFIG_NOSYSTEM: '1',
+  GIT_CONFIG_GLOBAL: process.platform === 'win32' ? 'NUL' : devNull,
+  GIT_TERMINAL_PROMPT: '0',
+  // Empty, not unset: Git would fall back on SSH_ASKPASS.
+  GIT_ASKPASS: '',
+  GIT_NO_LAZY_FETCH: '1',
+};
+
+/** Runs the Git commands that talk to one remote. */
+export class GitClient {
+  readonly #remote: Remote;
+  readonly #transport: Transport;
+  #url: string;
+  #reachedBefore = false;
+
+  /** `folder` is private and lasts as long as the client is used. */
+  static async open(remote: Remote, folder: string, signal: AbortSignal): Promise<GitClient> {
+    await checkGitVersion(folder, signal);
+    return new GitClient(remote, await openHttpTransport(remote, folder, signal));
+  }
+
+  private constructor(remote: Remote, transport: Transport) {
+    this.#remote = remote;
+    this.#transport = transport;
+    this.#url = remote.url;
+  }
+
+  /** Gives the command's output, or throws a GitFault. */
+  async run(command: Command, { signal, report }: Operation): Promise<string> {
+    const { args, access, gitDir, input } = command;
+    const transport = this.#transport;
+    for (let redirects = 0; ; redirects++) {
+      const url = this.#url;
+      const started = performance.now();
+      const result = await runProgram('git', args, { signal, cwd: gitDir, env: this.#envFor(command, url), input });
+      const took = Math.round(performance.now() - started);
+      report({ type: 'debug', message: `git ${args.join(' ')} (${url}): status ${result.status} after ${took}ms` });
+      if (result.status === 0) {
+        this.#reachedBefore = true;
+        return result.stdout.toString();
+      }
+
+      const answer = transport.answerIn(`${result.stderr}\n${access === 'write' ? result.stdout : ''}`);
+      const target = redirectTarget(url, answer.location);
+      if (target && redirects < mostRedirects && sharesLogin(new URL(url), target)) {
+        this.#url = target.href;
+        continue;
+      }
+      const text = target ? `${answer.text}\nIt redirects to ${target.href}` : answer.text;
+      const exchange = { url: this.#remote.url, access, transport, reachedBefore: this.#reachedBefore };
+      throw faultOf({ ...answer, text }, exchange);
+    }
+  }
+
+  #envFor(command: Command, url: string): NodeJS.ProcessEnv {
+    const config = Object.entries({ 'remote.origin.url': url, ...this.#transport.configFor(url), ...command.config });
+    const env: NodeJS.ProcessEnv = {
+      ...inheritedEnvironment(),
+      ...isolation,
+      ...this.#transport.env,
+      ...command.env,
+      GIT_DIR: command.gitDir,
+      GIT_CONFIG_COUNT: String(config.length),
+    };
+    for (const [index, [key, value]] of config.entries()) {
+      env[`GIT_CONFIG_KEY_${index}`] = key;
+      env[`GIT_CONFIG_VALUE_${index}`] = value;
+    }
+    return env;
+  }
+}
+
+/** The repository, or else the page, that a redirect points to; without any login or query that it carries. */
+function redirectTarget(url: string, location: string | undefined): URL | undefined {
+  const requested = `${url.replace(/\/$/, '')}/info/refs`;
+  if (!location || !URL.canParse(location, requested)) return undefined;
+  const { protocol, host, pathname } = new URL(location, requested);
+  return /^https?:$/.test(protocol)
+    ? new URL(`${protocol}//${host}${pathname.replace(/\/info\/refs$/, '')}`)
+    : undefined;
+}
+
+/** A renamed repository on the same server, or the step from HTTP up to HTTPS. */
+function sharesLogin(from: URL, to: URL): boolean {
+  return from.origin === to.origin || (from.host === to.host && to.protocol === 'https:');
+}
+
+/** An older Git would silently ignore the settings that we pass through the environment. */
+async function checkGitVersion(folder: string, signal: AbortSignal): Promise<void> {
+  const { stdout, stderr } = await runProgram('git', ['version'], { signal, cwd: folder, env: inheritedEnvironment() });
+  const [, major, minor] = /(\d+)\.(\d+)/.exec(stdout.toString()) ?? [];
+  if (Number(major) > 2 || (Number(major) === 2 && Number(minor) >= 32)) return;
+  throw new FluxstrapError('missing-program', {
+    summary: 'The git on PATH is too old, or does not run',
+    detail: `${stdout}${stderr}`.trim(),
+    remedy: 'Install Git 2.39 or newer.',
+  });
+}

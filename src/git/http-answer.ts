@@ -1,0 +1,45 @@
+import type { Answer } from './transport.js';
+
+const traceLine = /\d\d:\d\d:\d\d\.\d{6} \S+:\d+ +(?:<= Recv header: ([^\n]*)|[^\n]*)\n/g;
+
+/** Separates Git's words from its HTTP trace, and takes from the trace how the last request was answered. */
+export function readHttpAnswer(output: string, secrets: readonly string[]): Answer {
+  const headers = [...output.matchAll(traceLine)].flatMap(([, header]) => header?.trim() ?? []);
+  const statusAt = headers.findLastIndex((line) => /^HTTP\/[\d.]+ \d{3}/.test(line));
+  const [statusLine = '', ...fields] = statusAt < 0 ? [] : headers.slice(statusAt);
+  const field = (name: string): string | undefined =>
+    fields
+      .find((line) => line.toLowerCase().startsWith(`${name}:`))
+      ?.slice(name.length + 1)
+      .trim();
+
+  const words = output.replace(traceLine, '');
+  const status = Number(statusLine.split(' ')[1]);
+  // A redirect that Git followed is not what made it fail.
+  const failed = status >= 400 || (status >= 300 && words.includes(`error: ${status}`));
+  if (!failed) return { text: redact(words, secrets) };
+  const location = field('location');
+  return {
+    text: redact(`The server answered ${statusLine.replace(/^\S+/, 'HTTP')}.\n${words}`, secrets),
+    status,
+    retryAfter: millisecondsIn(field('retry-after')),
+    location: status < 400 ? location : undefined,
+  };
+}
+
+/** Retry-After holds seconds or a date. */
+function millisecondsIn(retryAfter = ''): number | undefined {
+  const wait = /^\d+$/.test(retryAfter) ? Number(retryAfter) * 1000 : Date.parse(retryAfter) - Date.now();
+  return Number.isNaN(wait) ? undefined : Math.max(0, wait);
+}
+
+function redact(text: string, secrets: readonly string[]): string {
+  const withoutUserInfo = text.replace(/(:\/\/)[^\s/]*@/g, '$1***@');
+  return secrets.filter(Boolean).reduce((rest, secret) => rest.replace(patternFor(secret), '***'), withoutUserInfo);
+}
+
+/** A short secret is hidden only where it stands alone, lest it garble the words that we classify by. */
+function patternFor(secret: string): RegExp {
+  const literal = secret.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+  return new RegExp(secret.length < 8 ? `(?<!\\w)${literal}(?!\\w)` : literal, 'g');
+}

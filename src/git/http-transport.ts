@@ -1,0 +1,114 @@
+import { existsSync } from 'node:fs';
+import { readFile, writeFile } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import { FluxstrapError, messageOf } from '../support/errors.js';
+import { readHttpAnswer } from './http-answer.js';
+import type { Access, GitConfig, Transport } from './transport.js';
+import type { Login, Remote } from './types.js';
+import { userNetworkConfig } from './user-settings.js';
+
+const defaults: GitConfig = {
+  // A connection that is silent for this many seconds has stalled.
+  'http.lowspeedlimit': '1',
+  'http.lowspeedtime': '30',
+  // A larger push takes an extra request and chunked encoding, which some proxies refuse.
+  'http.postbuffer': '32m',
+};
+const systemBundles = ['/etc/ssl/certs/ca-certificates.crt', '/etc/pki/tls/certs/ca-bundle.crt', '/etc/ssl/cert.pem'];
+
+/** `folder` is private and lasts as long as the transport is used. */
+export async function openHttpTransport(remote: Remote, folder: string, signal: AbortSignal): Promise<Transport> {
+  const { login, certificateAuthority } = remote;
+  const userConfig = await userNetworkConfig(remote.url, folder, signal);
+  const bundle = certificateAuthority && (await writeBundle(certificateAuthority, userConfig, folder));
+  const secrets = secretsOf(login);
+  return {
+    env: {
+      GIT_ALLOW_PROTOCOL: 'http:https',
+      // Git tells the status, Retry-After and Location only in its trace.
+      GIT_TRACE_CURL: '2',
+      GIT_TRACE_CURL_NO_DATA: '1',
+      ...(bundle && { GIT_SSL_CAINFO: bundle }),
+    },
+    credential: describeLogin(login),
+    configFor: (url) => ({
+      ...defaults,
+      ...userConfig,
+      ...(bundle && { 'http.schannelusesslcainfo': 'true' }),
+      ...loginConfig(login, url),
+    }),
+    answerIn: (output) => readHttpAnswer(output, secrets),
+    loginAdvice: (access) => loginAdvice(login, access),
+  };
+}
+
+function loginConfig(login: Login, url: string): GitConfig {
+  if (login.kind === 'none') return {};
+  const authorization = login.kind === 'basic' ? `Basic ${encodeBasic(login)}` : `Bearer ${login.token.trim()}`;
+  if (/\p{Cc}/u.test(authorization)) {
+    throw new FluxstrapError('invalid-input', {
+      summary: 'The bearer token for Git holds a line break or another control character',
+      remedy: 'Give the token alone, on one line.',
+    });
+  }
+  return {
+    [`http.${url}.extraheader`]: `Authorization: ${authorization}`,
+    // Git would go on sending the header to whichever host it was redirected to.
+    'http.followredirects': 'false',
+    // Git shows the words of a 401 only after a helper has answered. The header above still decides the login.
+    'credential.helper': '!echo username=; echo password=; :',
+  };
+}
+
+function encodeBasic({ username, password }: Extract<Login, { kind: 'basic' }>): string {
+  return Buffer.from(`${username}:${password}`).toString('base64');
+}
+
+function secretsOf(login: Login): string[] {
+  if (login.kind === 'none') return [];
+  if (login.kind === 'bearer') return [login.token.trim()];
+  // Without a password, the user name is a token.
+  return [encodeBasic(login), login.password || login.username];
+}
+
+function describeLogin(login: Login): string {
+  if (login.kind === 'none') return 'no credentials';
+  if (login.kind === 'bearer') return 'a bearer token';
+  if (!login.password) return 'a user name without a password (HTTP basic)';
+  return `the user ${JSON.stringify(login.username)} with a password or token (HTTP basic)`;
+}
+
+function loginAdvice(login: Login, access: Access): string {
+  if (login.kind === 'none')
+    return `Set \`git.http.username\` and \`git.http.password\` to a login that may ${access}.`;
+  if (access === 'write') {
+    return 'Give the account, and the scopes of its token, write access to the repository. Check that it is not archived or a mirror.';
+  }
+  const check = 'is correct, has not expired and may read this repository.';
+  return login.kind === 'bearer'
+    ? `Check that the token ${check} Many hosts take tokens only as the password of a basic login.`
+    : `Check \`git.http.username\`, and that \`git.http.password\` ${check} Most hosts want an access token, not the account's password.`;
+}
+
+/** Git takes a single file of authorities, so ours is joined with the one that it would have used. */
+async function writeBundle(authority: string, userConfig: GitConfig, folder: string): Promise<string> {
+  const path = join(folder, 'authorities.pem');
+  await writeFile(path, `${authority.replace(/^\uFEFF/, '')}\n${await usersAuthorities(userConfig)}`);
+  return path;
+}
+
+async function usersAuthorities(userConfig: GitConfig): Promise<string> {
+  const path =
+    process.env.GIT_SSL_CAINFO ||
+    userConfig['http.sslcainfo']?.replace(/^~(?=\/)/, homedir) ||
+    [process.env.SSL_CERT_FILE, ...systemBundles].find((candidate) => candidate && existsSync(candidate));
+  if (!path) return (await import('node:tls')).rootCertificates.join('\n');
+  return readFile(path, 'utf8').catch((error: unknown) => {
+    throw new FluxstrapError('invalid-input', {
+      summary: `Could not read Git's certificate authorities from ${path}`,
+      detail: messageOf(error),
+      remedy: 'Correct GIT_SSL_CAINFO, or http.sslCAInfo in your Git configuration.',
+    });
+  });
+}

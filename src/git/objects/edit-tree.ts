@@ -1,0 +1,68 @@
+import { FluxstrapError } from '../../support/errors.js';
+import { emptyTreeId, folderMode, keyOf, notAFile, type Tree, type Trees, typeOf } from './tree.js';
+
+export interface WritableTrees extends Trees {
+  addTree(tree: Tree): string;
+}
+
+/** The blob id that each path is to have; null removes the file. */
+export type Writes = ReadonlyMap<string, string | null>;
+
+const fileMode = 0o100644;
+const mostPathLength = 4096;
+
+/** Gives the id of the new root. Files keep their modes, and emptied folders vanish. */
+export function editTree(trees: WritableTrees, root: string, writes: Writes): string {
+  for (const path of writes.keys()) checkPath(path);
+  return trees.addTree(editFolder(trees, root, '', writes));
+}
+
+/** Removes first and writes last, so that one edit can turn a file into a folder or a folder into a file. */
+function editFolder(trees: WritableTrees, id: string, prefix: string, writes: Writes): Tree {
+  const tree = new Map(trees.tree(id));
+  const { files, folders } = byFirstName(writes, prefix);
+  const setFile = (name: string, blob: string | null): void => {
+    const old = tree.get(keyOf(name));
+    if (old && typeOf(old) !== 'file') throw notAFile(prefix + name, { path: prefix + name, type: typeOf(old) });
+    if (blob) tree.set(keyOf(name), { mode: old?.mode ?? fileMode, id: blob });
+    else tree.delete(keyOf(name));
+  };
+
+  for (const [name, blob] of files) if (!blob) setFile(name, blob);
+  for (const [name, inner] of folders) {
+    const old = tree.get(keyOf(name));
+    if (old && typeOf(old) !== 'folder') {
+      const written = [...inner].find(([, blob]) => blob);
+      if (written) throw notAFile(written[0], { path: prefix + name, type: typeOf(old) });
+      continue;
+    }
+    const folder = editFolder(trees, old?.id ?? emptyTreeId, `${prefix}${name}/`, inner);
+    if (folder.size) tree.set(keyOf(name), { mode: folderMode, id: trees.addTree(folder) });
+    else tree.delete(keyOf(name));
+  }
+  for (const [name, blob] of files) if (blob) setFile(name, blob);
+  return tree;
+}
+
+function byFirstName(writes: Writes, prefix: string): { files: Writes; folders: ReadonlyMap<string, Writes> } {
+  const files = new Map<string, string | null>();
+  const folders = new Map<string, Map<string, string | null>>();
+  for (const [path, blob] of writes) {
+    const [name = '', ...rest] = path.slice(prefix.length).split('/');
+    if (rest.length) folders.set(name, (folders.get(name) ?? new Map()).set(path, blob));
+    else files.set(name, blob);
+  }
+  return { files, folders };
+}
+
+/** A tree with such a name cannot be checked out, which would break the branch for everybody. */
+function checkPath(path: string): void {
+  const forbidden = /^\.{0,2}$|(^|\\)(\.git|git~1)[. ]*($|[\\:])|\0/i;
+  // Some file systems ignore invisible characters, so Git looks through them too.
+  const names = path.replace(/\p{Cf}/gu, '').split('/');
+  if (path.length <= mostPathLength && !names.some((name) => forbidden.test(name))) return;
+  throw new FluxstrapError('invalid-input', {
+    summary: `Git cannot hold a file at ${JSON.stringify(path.slice(0, 200))}`,
+    remedy: `Use a relative path of at most ${mostPathLength} characters, without ".", ".." or ".git" as a part.`,
+  });
+}

@@ -1,0 +1,55 @@
+import { createCommit } from './objects/commit.js';
+import { editTree, type Writes } from './objects/edit-tree.js';
+import type { NewObjects } from './objects/new-objects.js';
+import { blobOf, checkSize, idOf } from './objects/object.js';
+import { type Found, find, type Trees } from './objects/tree.js';
+import type { TipSnapshot } from './snapshot.js';
+import type { Author, Edit } from './types.js';
+
+/** A commit and its root tree. An empty repository has no commit. */
+export interface Position {
+  readonly commit: string | undefined;
+  readonly tree: string;
+}
+
+/** A prepared edit, which can be committed on any tree where all that it saw is unchanged. */
+export class Proposal<Plan extends Edit = Edit> {
+  readonly plan: Plan;
+  readonly writes: Writes;
+  readonly #author: Author;
+  readonly #seen: ReadonlyMap<string, Found | undefined>;
+
+  constructor(plan: Plan, author: Author, snapshot: TipSnapshot) {
+    const writes = new Map<string, string | null>();
+    for (const [path, text] of plan.files) {
+      snapshot.lookUp(path);
+      checkSize(Buffer.byteLength(text ?? ''), path);
+      writes.set(path, text === null ? null : idOf(blobOf(text)));
+    }
+    this.plan = plan;
+    this.writes = writes;
+    this.#author = author;
+    this.#seen = snapshot.seen;
+  }
+
+  holdsIn(trees: Trees, root: string): boolean {
+    return [...this.#seen].every(([path, seen]) => {
+      const found = find(trees, root, path);
+      return found?.id === seen?.id && found?.type === seen?.type && found?.path === seen?.path;
+    });
+  }
+
+  isAppliedIn(trees: Trees, root: string): boolean {
+    return [...this.writes].every(([path, blob]) => {
+      const found = find(trees, root, path);
+      return found?.path === path ? found.type === 'file' && found.id === blob : blob === null;
+    });
+  }
+
+  commitOn(parent: Position, objects: NewObjects): Position & { readonly commit: string } {
+    const tree = editTree(objects, parent.tree, this.writes);
+    for (const text of this.plan.files.values()) if (text !== null) objects.add(blobOf(text));
+    const commit = createCommit({ tree, parent: parent.commit, author: this.#author, message: this.plan.message });
+    return { commit: objects.add(commit), tree };
+  }
+}

@@ -1,0 +1,124 @@
+import { type Operation, untilAborted } from '../support/operation.js';
+import type { BranchReader } from './branch-reader.js';
+import type { Tip } from './downloads.js';
+import { type GitFault, isFault } from './fault.js';
+import type { Claim, PathClaims } from './path-claims.js';
+import { Proposal } from './proposal.js';
+import type { FailedPush, PushQueue } from './push-queue.js';
+import { Retries } from './retries.js';
+import type { Change, Edit, Published, RetryPolicy } from './types.js';
+
+export interface Destination {
+  readonly reader: BranchReader;
+  readonly queue: PushQueue;
+  readonly claims: PathClaims;
+  readonly policy: RetryPolicy;
+}
+
+/** Takes one change to the branch, through as many attempts as it needs. */
+export class Publication<Plan extends Edit> {
+  readonly #change: Change<Plan>;
+  readonly #to: Destination;
+  readonly #operation: Operation;
+  readonly #retries: Retries;
+  readonly #claim: Claim;
+  readonly #refusals = new Set<string>();
+  #proposal: Proposal<Plan> | undefined;
+  /** The failed pushes of the present proposal. One whose reply was lost may land even after we looked for it. */
+  #failed: FailedPush[] = [];
+
+  constructor(change: Change<Plan>, to: Destination, operation: Operation) {
+    this.#change = change;
+    this.#to = to;
+    this.#operation = operation;
+    this.#retries = new Retries(to.policy, operation);
+    this.#claim = to.claims.open();
+  }
+
+  async run(notBefore: number | undefined): Promise<Published<Plan>> {
+    let published: Published<Plan> | undefined;
+    try {
+      for (let freshness = notBefore; !published; ) {
+        const tip = await this.#to.reader.tip(this.#operation, freshness);
+        const result = this.#landedIn(tip) ?? (await this.#attempt(tip));
+        // After a wait the branch has probably moved; otherwise the latest fetch will do.
+        if (typeof result === 'string') freshness = result === 'waited' ? performance.now() : 0;
+        else published = result;
+      }
+      return published;
+    } catch (error) {
+      throw this.#retries.explain(error);
+    } finally {
+      this.#to.claims.close(this.#claim, published !== undefined);
+    }
+  }
+
+  async #attempt(tip: Tip): Promise<Published<Plan> | 'waited' | 'outdated'> {
+    const { reader, queue } = this.#to;
+    let failure: FailedPush;
+    try {
+      const proposal = await this.#proposalFor(tip);
+      const { plan } = proposal;
+      if (proposal.isAppliedIn(reader.trees, tip.tree)) return { plan, commit: tip.commit, pushed: false };
+      const outcome = await queue.push(proposal, this.#operation);
+      if (outcome.type === 'pushed') return { plan, commit: outcome.commit, pushed: true };
+      if (outcome.type === 'outdated') return 'outdated';
+      failure = outcome;
+    } catch (error) {
+      // A fetch on the way to the push failed.
+      if (!isFault(error, 'transient', 'contention')) throw error;
+      await this.#retries.backOff(error, tip.took);
+      return 'waited';
+    }
+    return this.#recoverFrom(failure);
+  }
+
+  async #proposalFor(tip: Tip): Promise<Proposal<Plan>> {
+    const { reader, claims } = this.#to;
+    if (this.#proposal?.holdsIn(reader.trees, tip.tree)) return this.#proposal;
+    const snapshot = reader.snapshotAt(tip, this.#operation);
+    const plan = await untilAborted(this.#change.prepare(snapshot), this.#operation.signal);
+    this.#proposal = new Proposal(plan, this.#change.author, snapshot);
+    this.#failed = [];
+    claims.stake(this.#claim, this.#proposal.writes);
+    return this.#proposal;
+  }
+
+  /** Hosts word a lost race in many ways, so the state of the branch decides wherever the words leave doubt. */
+  async #recoverFrom(failure: FailedPush): Promise<Published<Plan> | 'waited'> {
+    const { fault } = failure;
+    if (!isFault(fault, 'transient', 'contention', 'refusal')) throw fault;
+    this.#failed.push(failure);
+    // A plain race, or a server that asks us to wait, is looked at after the wait, which saves a fetch.
+    if ((fault.kind === 'refusal' || this.#replyWasLost()) && fault.retryAfter === undefined) {
+      const tip = await this.#to.reader.tip(this.#operation, 0);
+      const landed = this.#landedIn(tip);
+      if (landed) return landed;
+      if (fault.kind === 'refusal') {
+        if (tip.commit === failure.base || this.#refusals.has(reasonOf(fault))) throw fault;
+        this.#refusals.add(reasonOf(fault));
+      }
+    }
+    await this.#retries.backOff(fault, failure.took);
+    return 'waited';
+  }
+
+  #landedIn(tip: Tip): Published<Plan> | undefined {
+    if (!this.#proposal) return undefined;
+    const { plan } = this.#proposal;
+    const ours = this.#failed.find(({ head }) => head === tip.commit || tip.parents.includes(head));
+    if (ours) return { plan, commit: ours.commit, pushed: true };
+    // Without history we cannot prove that a commit further down is ours, so we name one that holds our files.
+    const applied = this.#replyWasLost() && this.#proposal.isAppliedIn(this.#to.reader.trees, tip.tree);
+    return applied ? { plan, commit: tip.commit, pushed: true } : undefined;
+  }
+
+  #replyWasLost(): boolean {
+    return this.#failed.some(({ fault }) => fault.kind === 'transient');
+  }
+}
+
+/** The server's verdict, without the ids and numbers that differ from one push to the next. */
+function reasonOf({ detail = '' }: GitFault): string {
+  return (/^\[remote rejected\].*/m.exec(detail)?.[0] ?? detail).replace(/\w*\d\w*/g, '');
+}

@@ -1,0 +1,133 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { type Operation, untilAborted } from '../support/operation.js';
+import type { BranchReader } from './branch-reader.js';
+import type { Tip } from './downloads.js';
+import { GitFault } from './fault.js';
+import type { NewObjects } from './objects/new-objects.js';
+import type { Position, Proposal } from './proposal.js';
+import type { Repository } from './repository.js';
+import { SharedWork } from './shared-work.js';
+
+export interface FailedPush {
+  readonly type: 'failed';
+  readonly fault: GitFault;
+  /** What the branch was, and what the push would have made it. */
+  readonly base: string | undefined;
+  readonly head: string;
+  /** The proposal's own commit. */
+  readonly commit: string;
+  /** How long fetching and pushing took, in milliseconds. */
+  readonly took: number;
+}
+
+export type PushOutcome =
+  | { readonly type: 'pushed'; readonly commit: string }
+  /** Nothing was sent, and the proposal needs a look at the latest tip. */
+  | { readonly type: 'outdated' }
+  | FailedPush;
+
+interface Ticket {
+  readonly proposal: Proposal;
+  readonly operation: Operation;
+  readonly resolve: (outcome: PushOutcome) => void;
+  readonly reject: (error: unknown) => void;
+}
+
+/** Pushes one batch at a time, with a commit for each proposal that arrived during the last push. */
+export class PushQueue {
+  readonly #repository: Repository;
+  readonly #reader: BranchReader;
+  readonly #waiting: Ticket[] = [];
+  #draining = false;
+
+  constructor(repository: Repository, reader: BranchReader) {
+    this.#repository = repository;
+    this.#reader = reader;
+  }
+
+  /** Makes one attempt. */
+  push(proposal: Proposal, operation: Operation): Promise<PushOutcome> {
+    const outcome = new Promise<PushOutcome>((resolve, reject) => {
+      this.#waiting.push({ proposal, operation, resolve, reject });
+    });
+    if (!this.#draining) void this.#drain();
+    return untilAborted(outcome, operation.signal);
+  }
+
+  async #drain(): Promise<void> {
+    this.#draining = true;
+    do {
+      await nextTurn();
+      await this.#send(this.#waiting.splice(0));
+    } while (this.#waiting.length > 0);
+    this.#draining = false;
+  }
+
+  /** Settles every ticket. A refused batch is halved until the commits at fault stand alone. */
+  async #send(tickets: readonly Ticket[]): Promise<void> {
+    if (tickets.length === 0) return;
+    let refused: readonly Ticket[] = [];
+    const work = new SharedWork(async (operation) => {
+      refused = await this.#attempt(tickets, operation);
+    });
+    for (const { operation, reject } of tickets) work.join(operation).catch(reject);
+    await work.ended;
+    const half = Math.ceil(refused.length / 2);
+    await this.#send(refused.slice(0, half));
+    await this.#send(refused.slice(half));
+  }
+
+  /** Gives the tickets that were refused together, and settles the others. */
+  async #attempt(tickets: readonly Ticket[], operation: Operation): Promise<readonly Ticket[]> {
+    const base = await this.#reader.knownTip(operation);
+    const commits = new Map<Ticket, string>();
+    const started = performance.now();
+    let head: string | undefined;
+    let fault: GitFault | undefined;
+    const build = async (objects: NewObjects): Promise<string | undefined> => {
+      head = await commitEach(tickets, base, objects, commits);
+      return head;
+    };
+    try {
+      await this.#repository.push(base.commit, build, operation);
+    } catch (error) {
+      if (!(error instanceof GitFault)) throw error;
+      fault = error;
+    } finally {
+      if (head) this.#reader.notePush();
+    }
+
+    for (const ticket of tickets) if (!commits.has(ticket)) ticket.resolve({ type: 'outdated' });
+    if (fault?.kind === 'refusal' && commits.size > 1) return [...commits.keys()];
+    const took = base.took + performance.now() - started;
+    for (const [{ resolve }, commit] of commits) {
+      if (fault && head) resolve({ type: 'failed', fault, base: base.commit, head, commit, took });
+      else resolve({ type: 'pushed', commit });
+    }
+    return [];
+  }
+}
+
+/** Fills `commits` and gives the last. Leaves out a proposal that saw something which has changed since. */
+async function commitEach(
+  tickets: readonly Ticket[],
+  base: Tip,
+  objects: NewObjects,
+  commits: Map<Ticket, string>,
+): Promise<string | undefined> {
+  let position: Position = base;
+  for (const ticket of tickets) {
+    const { proposal, operation, reject } = ticket;
+    try {
+      if (operation.signal.aborted || !proposal.holdsIn(objects, position.tree)) continue;
+      const next = proposal.commitOn(position, objects);
+      commits.set(ticket, next.commit);
+      position = next;
+    } catch (error) {
+      reject(error);
+    }
+    // Hundreds of commits must not keep the process from its other work.
+    await nextTurn();
+  }
+  return commits.size > 0 ? position.commit : undefined;
+}

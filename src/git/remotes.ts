@@ -1,0 +1,62 @@
+import { isRecord } from '../support/data.js';
+import { BranchReader, type LastPush } from './branch-reader.js';
+import { PathClaims } from './path-claims.js';
+import { Publication } from './publish.js';
+import { PushQueue } from './push-queue.js';
+import { Repository } from './repository.js';
+import type { Remote, RemoteBranch, RetryPolicy } from './types.js';
+
+/** What holds for a branch whichever login or policy reaches it. */
+interface Activity {
+  readonly lastPush: LastPush;
+  readonly claims: PathClaims;
+}
+
+/** The remote branches of one process or run. It owns their scratch repositories, and keeps no process alive. */
+export class GitRemotes {
+  readonly #branches = new Map<string, RemoteBranch>();
+  readonly #activity = new Map<string, Activity>();
+  readonly #repositories: Repository[] = [];
+
+  /** Gives the same object for equal arguments, so that its users share fetches and pushes. */
+  branch(remote: Remote, retry: RetryPolicy): RemoteBranch {
+    const key = keyOf([remote, retry]);
+    const branch = this.#branches.get(key) ?? this.#open(remote, retry);
+    this.#branches.set(key, branch);
+    return branch;
+  }
+
+  /** Ends the commands that are still running, and removes every scratch folder. */
+  async close(): Promise<void> {
+    this.#branches.clear();
+    await Promise.all(this.#repositories.splice(0).map((repository) => repository.close()));
+  }
+
+  #open(remote: Remote, policy: RetryPolicy): RemoteBranch {
+    const place = keyOf([remote.url, remote.branch]);
+    const activity = this.#activity.get(place) ?? { lastPush: { at: 0 }, claims: new PathClaims() };
+    this.#activity.set(place, activity);
+    const repository = new Repository(remote);
+    this.#repositories.push(repository);
+    const reader = new BranchReader(remote, repository, policy, activity.lastPush);
+    const destination = { reader, policy, claims: activity.claims, queue: new PushQueue(repository, reader) };
+    return {
+      async snapshot(operation, options) {
+        return reader.snapshotAt(await reader.tip(operation, options?.notBefore), operation);
+      },
+      async snapshotOf(ref, operation) {
+        const tip = await reader.commitAt(ref, operation);
+        return tip && reader.snapshotAt(tip, operation);
+      },
+      tags: (operation) => reader.tags(operation),
+      publish: (change, operation, options) => new Publication(change, destination, operation).run(options?.notBefore),
+    };
+  }
+}
+
+/** Equal for equal data, whatever the order of its fields. */
+function keyOf(data: unknown): string {
+  return JSON.stringify(data, (_, value: unknown) =>
+    isRecord(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value,
+  );
+}

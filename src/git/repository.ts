@@ -1,0 +1,150 @@
+import { mkdir, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { FluxstrapError } from '../support/errors.js';
+import { type Operation, untilAborted } from '../support/operation.js';
+import { createScratch } from '../support/scratch.js';
+import { type Command, GitClient } from './git-client.js';
+import { FetchedObjects } from './objects/fetched-objects.js';
+import { NewObjects } from './objects/new-objects.js';
+import type { GitConfig } from './transport.js';
+import type { Remote } from './types.js';
+
+export interface FetchOptions {
+  readonly blobs: boolean;
+  /** A commit fetched earlier in the same way, whose objects need not be sent again. */
+  readonly have?: string | undefined;
+}
+
+const fetchArgs = ['fetch', '--quiet', '--no-tags', '--no-auto-gc', '--no-recurse-submodules', '--stdin', 'origin'];
+// Git keeps what it fetches as packs, the only form that we read.
+const fetchConfig: GitConfig = { 'fetch.unpacklimit': '1', 'core.fsync': 'none' };
+const withoutBlobs: GitConfig = { 'remote.origin.promisor': 'true', 'remote.origin.partialclonefilter': 'blob:none' };
+
+/**
+ * Single attempts to fetch from and push to one remote. Only the fetched objects last. Each command gets a Git
+ * directory of its own, so commands can overlap, a killed one leaves no lock, and a push never knows of a remote
+ * from which it could fetch the blobs that we left out.
+ */
+export class Repository {
+  readonly objects: FetchedObjects;
+  readonly #remote: Remote;
+  readonly #scratch = createScratch();
+  readonly #running = new Map<AbortController, Promise<unknown>>();
+  readonly #closing = new AbortController();
+  #client: Promise<GitClient> | undefined;
+
+  constructor(remote: Remote) {
+    this.#remote = remote;
+    this.objects = new FetchedObjects(join(this.#scratch.path, 'objects'));
+  }
+
+  /** Fetches a ref or commit without history, and gives its id. */
+  fetch(ref: string, { blobs, have }: FetchOptions, operation: Operation): Promise<string> {
+    return this.#inGitDir(have, operation, async (gitDir, client, running) => {
+      if (have) await writeFile(join(gitDir, 'refs', 'known'), `${have}\n`);
+      const args = [...fetchArgs, '--depth=1', ...(blobs ? [] : ['--filter=blob:none'])];
+      await client.run({ ...this.#fetching(gitDir, [ref], blobs ? {} : withoutBlobs), args }, running);
+      this.objects.findNewPacks();
+      return (await readFile(join(gitDir, 'FETCH_HEAD'), 'utf8')).split('\t')[0] ?? '';
+    });
+  }
+
+  fetchBlobs(ids: readonly string[], operation: Operation): Promise<void> {
+    return this.#inGitDir(undefined, operation, async (gitDir, client, running) => {
+      const args = [...fetchArgs, '--no-write-fetch-head', '--filter=blob:none'];
+      await client.run({ ...this.#fetching(gitDir, ids, withoutBlobs), args }, running);
+      this.objects.findNewPacks();
+    });
+  }
+
+  /** The short names of the remote's branches or tags. */
+  listRefs(kind: 'heads' | 'tags', operation: Operation): Promise<string[]> {
+    return this.#inGitDir(undefined, operation, async (gitDir, client, running) => {
+      const args = ['ls-remote', '--refs', `--${kind}`, 'origin'];
+      const lines = (await client.run({ args, access: 'read', gitDir }, running)).split('\n');
+      return lines.flatMap((line) => line.split(`\trefs/${kind}/`)[1] ?? []);
+    });
+  }
+
+  /** `build` writes commits on top of `base` and gives the last one, or undefined to push nothing. */
+  push(
+    base: string | undefined,
+    build: (objects: NewObjects) => Promise<string | undefined>,
+    operation: Operation,
+  ): Promise<void> {
+    return this.#inGitDir(base, operation, async (gitDir, client, running) => {
+      const head = await build(new NewObjects(join(gitDir, 'objects'), this.objects));
+      if (!head) return;
+      await writeFile(join(gitDir, 'objects', 'info', 'alternates'), `${this.objects.path}\n`);
+      // A thin pack would be made of deltas against blobs that we have not fetched.
+      const args = ['push', '--porcelain', '--no-thin', 'origin', `${head}:refs/heads/${this.#remote.branch}`];
+      await client.run({ args, access: 'write', gitDir }, running);
+    });
+  }
+
+  async close(): Promise<void> {
+    const reason = new FluxstrapError('interrupted', { summary: 'Git work was stopped because the run is ending' });
+    this.#closing.abort(reason);
+    for (const controller of this.#running.keys()) controller.abort(reason);
+    await Promise.allSettled([this.#client, ...this.#running.values()]);
+    this.#scratch.remove();
+  }
+
+  #fetching(gitDir: string, wants: readonly string[], config: GitConfig): Omit<Command, 'args'> {
+    return {
+      access: 'read',
+      gitDir,
+      config: { ...fetchConfig, ...config },
+      env: { GIT_OBJECT_DIRECTORY: this.objects.path },
+      input: `${wants.join('\n')}\n`,
+    };
+  }
+
+  /** Runs `work` in a new Git directory whose history ends at `shallow`, until it is aborted or we are closed. */
+  async #inGitDir<T>(
+    shallow: string | undefined,
+    { signal, report }: Operation,
+    work: (gitDir: string, client: GitClient, running: Operation) => Promise<T>,
+  ): Promise<T> {
+    this.#closing.signal.throwIfAborted();
+    signal.throwIfAborted();
+    const controller = new AbortController();
+    const abort = (): void => controller.abort(signal.reason);
+    const run = async (): Promise<T> => {
+      const client = await untilAborted(this.#openClient(), controller.signal);
+      const gitDir = await mkdtemp(join(this.#scratch.path, 'git-'));
+      try {
+        await layOut(gitDir, shallow);
+        return await work(gitDir, client, { signal: controller.signal, report });
+      } finally {
+        await rm(gitDir, { recursive: true, force: true, maxRetries: 3 });
+      }
+    };
+    signal.addEventListener('abort', abort);
+    const running = run();
+    this.#running.set(controller, running);
+    try {
+      return await running;
+    } finally {
+      signal.removeEventListener('abort', abort);
+      this.#running.delete(controller);
+    }
+  }
+
+  #openClient(): Promise<GitClient> {
+    this.#client ??= GitClient.open(this.#remote, this.#scratch.path, this.#closing.signal).catch((error: unknown) => {
+      this.#client = undefined;
+      throw error;
+    });
+    return this.#client;
+  }
+}
+
+/** All that `git init --bare` has to do for us, without its templates and without a process. */
+async function layOut(gitDir: string, shallow: string | undefined): Promise<void> {
+  await mkdir(join(gitDir, 'refs'));
+  await mkdir(join(gitDir, 'objects', 'info'), { recursive: true });
+  await writeFile(join(gitDir, 'HEAD'), 'ref: refs/heads/unused\n');
+  await writeFile(join(gitDir, 'config'), '[core]\n\trepositoryformatversion = 1\n\tbare = true\n');
+  if (shallow) await writeFile(join(gitDir, 'shallow'), `${shallow}\n`);
+}

@@ -1,0 +1,26 @@
+export type Access = 'read' | 'write';
+export type GitConfig = Readonly<Record<string, string>>;
+
+/** What a failed command tells about the server, with every secret removed. */
+export interface Answer {
+  /** The words of Git and of the server. */
+  readonly text: string;
+  /** The last HTTP status, if it was not a success. */
+  readonly status?: number | undefined;
+  /** How long the server asked us to wait, in milliseconds. */
+  readonly retryAfter?: number | undefined;
+  /** Where the server sent us instead. */
+  readonly location?: string | undefined;
+}
+
+/** How Git reaches one remote and logs in there. */
+export interface Transport {
+  readonly env: NodeJS.ProcessEnv;
+  /** The credential, for people: `the user "git" with a password`. */
+  readonly credential: string;
+  /** Passed through the environment, so it may hold secrets. */
+  configFor(url: string): GitConfig;
+  answerIn(output: string): Answer;
+  /** What to check when the server denies access. */
+  loginAdvice(access: Access): string;
+}
