@@ -107,7 +107,7 @@ function move(resource: Resource, request: wire.MoveRequest, call: Call): Respon
   const schemaVersion = Number(request.sourceVersion);
   if (!resource.acceptsMove({ providerAddress, typeName, schemaVersion })) {
     throw new Problem({
-      summary: `A ${typeName} cannot be moved to a ${request.typeName}`,
+      summary: `The state of ${typeName} cannot be moved to ${request.typeName}`,
       detail: `This provider does not take over states of ${typeName} with schema version ${schemaVersion} from ${providerAddress}. Use a removed block and an import block instead.`,
     });
   }

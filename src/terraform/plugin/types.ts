@@ -24,7 +24,7 @@ export interface Diagnostic {
   readonly severity: 'error' | 'warning';
   readonly summary: string;
   readonly detail?: string | undefined;
-  /** The attribute at fault, by its name and those of the attributes around it, outermost first. */
+  /** The attribute at fault, outermost name first. For a nested one, Terraform shows only the block's first line. */
   readonly path?: readonly string[] | undefined;
 }
 
@@ -64,7 +64,10 @@ export interface Resource {
   /** After a failure, what was stored stays. */
   destroy(prior: Stored, call: Call): Promise<void>;
   import(id: string, call: Call): Promise<Stored>;
-  /** Whether a `moved` block may bring that resource's state here. It then goes through `upgrade`. */
+  /**
+   * Whether a `moved` block may bring that resource's state here. It then goes through `upgrade`.
+   * For the provider's address, OpenTofu sends only the first word of the type name.
+   */
   acceptsMove(source: { providerAddress: string; typeName: string; schemaVersion: number }): boolean;
 }
 
