@@ -1,0 +1,36 @@
+import { posix } from 'node:path';
+import { kustomizationFile } from '../spec/flux.js';
+import { FluxstrapError } from '../support/errors.js';
+import type { KubeObject } from '../support/kube-object.js';
+import type { Operation } from '../support/operation.js';
+import { type FileSource, nameOf, withFiles } from './files.js';
+import { gatherFiles } from './gather.js';
+import { listResources, renderKustomization } from './kustomization.js';
+import { runKustomize } from './kustomize.js';
+import { parseObjects } from './objects.js';
+import { buildPlain } from './plain-build.js';
+import { findKustomization } from './scan.js';
+
+export { type FileSource, withFiles } from './files.js';
+export { includesFolder } from './reach.js';
+
+/**
+ * The objects that Flux would apply for a folder, in no particular order. A folder without a kustomization is
+ * built as if it had the one that the flux CLI would write.
+ */
+export async function buildFolder(files: FileSource, folder: string, operation: Operation): Promise<KubeObject[]> {
+  if ((await files.entry(folder))?.type !== 'folder') {
+    throw new FluxstrapError('manifests', { summary: `The repository has no folder ${nameOf(folder)}` });
+  }
+  const path = await findKustomization(files, folder);
+  if (!path) {
+    const resources = await listResources(files, folder);
+    const implied = new Map([[posix.join(folder, kustomizationFile), renderKustomization(resources)]]);
+    return resources.length > 0 ? buildFolder(withFiles(files, implied), folder, operation) : [];
+  }
+  const contents = await gatherFiles(files, path, operation.signal);
+  return (
+    buildPlain(contents, path) ??
+    parseObjects(await runKustomize(contents, folder, operation), `The build of ${nameOf(folder)}`)
+  );
+}

@@ -1,0 +1,48 @@
+/** Changed copies of manifests. Parsed objects are shared, so none is changed in place. */
+
+import { isRecord, listAt, valueAt } from '../support/data.js';
+import type { Manifest } from './objects.js';
+import { writeYaml } from './yaml-writer.js';
+
+type Fields = Readonly<Record<string, unknown>>;
+
+/** A JSON merge patch: mappings merge, undefined removes a field, and anything else replaces it. */
+export function patched<T>(value: T, patch: Fields): T {
+  const result = new Map(Object.entries(isRecord(value) ? value : {}));
+  for (const [key, change] of Object.entries(patch)) {
+    if (change === undefined) result.delete(key);
+    else result.set(key, isRecord(change) ? patched(result.get(key), change) : change);
+  }
+  return Object.fromEntries(result) as T;
+}
+
+export function podSpecOf(deployment: unknown): unknown {
+  return valueAt(deployment, 'spec', 'template', 'spec');
+}
+
+/** A Deployment's containers, with the fields that `change` gives set on the controller, which comes first. */
+export function containersWith(deployment: unknown, change: (args: string[], image: string) => Fields): unknown[] {
+  const [controller, ...others] = listAt(podSpecOf(deployment), 'containers');
+  const args = listAt(controller, 'args').map(String);
+  return [patched(controller, change(args, String(valueAt(controller, 'image')))), ...others];
+}
+
+/** The same image and tag in another registry. */
+export function imageIn(registry: string, image: string): string {
+  return `${registry}/${image.slice(image.lastIndexOf('/') + 1)}`;
+}
+
+/** An RBAC binding's subjects, with those of one namespace moved to another. */
+export function movedSubjects(binding: Fields, from: string, to: string): unknown[] {
+  return listAt(binding, 'subjects').map((subject) =>
+    valueAt(subject, 'namespace') === from ? patched(subject, { namespace: to }) : subject,
+  );
+}
+
+export function writeManifests(manifests: readonly Manifest[]): string {
+  // Unlike `join`, concatenation refers to the CRDs' text without copying it.
+  let text = '';
+  for (const { object, crdSpec } of manifests)
+    text += `${text ? '---\n' : ''}${writeYaml(object)}${crdSpec?.text ?? ''}`;
+  return text;
+}

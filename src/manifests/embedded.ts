@@ -1,0 +1,12 @@
+import { systemCodeOf } from '../support/errors.js';
+import type { Release } from './release.js';
+
+/** The default release, which the build embeds. A checkout that was never built has none. */
+export async function embeddedRelease(): Promise<Release | undefined> {
+  try {
+    return (await import('./embedded-release.generated.js')).release;
+  } catch (error) {
+    if (systemCodeOf(error)?.endsWith('MODULE_NOT_FOUND')) return undefined;
+    throw error;
+  }
+}

@@ -1,0 +1,92 @@
+import { posix } from 'node:path';
+import { FluxstrapError } from '../support/errors.js';
+
+export type EntryType = 'file' | 'folder' | 'symlink' | 'submodule';
+
+/** The files of a repository. Paths are clean and relative to its root, which is `''`. */
+export interface FileSource {
+  entry(path: string): Promise<{ readonly type: EntryType } | undefined>;
+  list(folder: string): Promise<{ readonly name: string; readonly type: EntryType }[]>;
+  /** Each call may cost a network request, so ask for many paths at once. */
+  read(paths: readonly string[]): Promise<Map<string, Buffer>>;
+}
+
+const mostPaths = 20_000;
+const mostLevels = 50;
+const mostBytes = 64 * 1024 * 1024;
+
+/** `base` as it will be once `files` are committed. */
+export function withFiles(base: FileSource, files: ReadonlyMap<string, string>): FileSource {
+  const addedIn = (folder: string): Map<string, EntryType> => {
+    const prefix = folder && `${folder}/`;
+    const below = [...files.keys()].filter((path) => path.startsWith(prefix));
+    return new Map(
+      below.map((path) => {
+        const [name = '', ...deeper] = path.slice(prefix.length).split('/');
+        return [name, deeper.length > 0 ? 'folder' : 'file'];
+      }),
+    );
+  };
+  return {
+    async entry(path) {
+      if (files.has(path)) return { type: 'file' };
+      return addedIn(path).size > 0 ? { type: 'folder' } : base.entry(path);
+    },
+    async list(folder) {
+      const added = addedIn(folder);
+      const existing = (await base.entry(folder))?.type === 'folder' ? await base.list(folder) : [];
+      return [
+        ...existing.filter(({ name }) => !added.has(name)),
+        ...[...added].map(([name, type]) => ({ name, type })),
+      ];
+    },
+    async read(paths) {
+      const others = paths.filter((path) => !files.has(path));
+      const contents = new Map(others.length > 0 ? await base.read(others) : []);
+      for (const path of paths) {
+        const text = files.get(path);
+        if (text !== undefined) contents.set(path, Buffer.from(text));
+      }
+      return contents;
+    },
+  };
+}
+
+/** Adds the paths that `contents` lacks to it, in one request. */
+export async function readInto(
+  contents: Map<string, Buffer>,
+  files: FileSource,
+  paths: readonly string[],
+): Promise<void> {
+  const missing = [...new Set(paths)].filter((path) => !contents.has(path));
+  if (missing.length === 0) return;
+  for (const [path, content] of await files.read(missing)) contents.set(path, content);
+  const bytes = [...contents.values()].reduce((sum, content) => sum + content.length, 0);
+  if (bytes > mostBytes) throw tooLarge(`With ${missing[0]} and its neighbours, the files hold more than 64 MiB.`);
+}
+
+export function checkExtent(folder: string, paths: number, levels: number): void {
+  if (paths > mostPaths) throw tooLarge(`${nameOf(folder)} leads to more than ${mostPaths} files and folders.`);
+  if (levels > mostLevels) throw tooLarge(`${nameOf(folder)} leads more than ${mostLevels} levels deep.`);
+}
+
+/** The path that `relative` names from `folder`, or undefined if that is not within the repository. */
+export function resolvePath(folder: string, relative: string): string | undefined {
+  // Backslashes and drive letters lead elsewhere on Windows.
+  if (/^\/|^[a-z]:|[\\\0]/i.test(relative)) return undefined;
+  const path = posix.join(folder, relative).replace(/\/$/, '');
+  if (path === '..' || path.startsWith('../')) return undefined;
+  return path === '.' ? '' : path;
+}
+
+export function nameOf(folder: string): string {
+  return folder || '.';
+}
+
+function tooLarge(detail: string): FluxstrapError {
+  return new FluxstrapError('manifests', {
+    summary: 'The manifests in the repository are too large to read',
+    detail,
+    remedy: 'Move what Flux itself does not need into Flux Kustomizations of its own.',
+  });
+}

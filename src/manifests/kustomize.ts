@@ -1,0 +1,98 @@
+import { mkdir, realpath, writeFile } from 'node:fs/promises';
+import { availableParallelism } from 'node:os';
+import { dirname, join, sep } from 'node:path';
+import { FluxstrapError, systemCodeOf } from '../support/errors.js';
+import { type Operation, untilAborted } from '../support/operation.js';
+import { type ProgramOptions, type ProgramResult, runProgram } from '../support/program.js';
+import { withScratch } from '../support/scratch.js';
+import { nameOf } from './files.js';
+
+/** A process takes about 60 MB, and Terraform may ask for hundreds of builds at once. */
+const inTurn = limitTo(Math.min(4, availableParallelism()));
+
+/** What the real kustomize prints for `folder`, given only these files of the repository. */
+export function runKustomize(
+  contents: ReadonlyMap<string, Buffer>,
+  folder: string,
+  operation: Operation,
+): Promise<string> {
+  const { signal } = operation;
+  const build = async (scratch: string): Promise<string> => {
+    // kustomize resolves symlinks in the paths that it reports.
+    const root = join(await realpath(scratch), 'repository');
+    for (const [path, content] of contents) {
+      await mkdir(dirname(join(root, path)), { recursive: true });
+      await writeFile(join(root, path), content);
+    }
+    const args = ['--load-restrictor=LoadRestrictionsNone', join(root, folder)];
+    const { status, stdout, stderr } = await runFirstFound(args, folder, { signal, env: environment(scratch) });
+    const words = stderr
+      .replaceAll(`${root}${sep}`, '')
+      .replaceAll(root, '.')
+      .replace(/:\/\/[^/\s]*@/g, '://')
+      .trim();
+    if (status !== 0) {
+      throw new FluxstrapError('manifests', {
+        summary: `kustomize cannot build ${nameOf(folder)}`,
+        detail: words.replace(/^# Warning: .*\n/gm, '').replace(/^error: /im, ''),
+        remedy: 'Correct the kustomization, or the files that it refers to.',
+      });
+    }
+    if (words) operation.report({ type: 'debug', message: `kustomize: ${words}` });
+    return stdout.toString();
+  };
+  return inTurn(() => withScratch(build), signal);
+}
+
+/** Plugins and Helm are off unless a flag turns them on. */
+async function runFirstFound(args: readonly string[], folder: string, options: ProgramOptions): Promise<ProgramResult> {
+  const candidates = [
+    [join(dirname(process.execPath), 'kustomize'), 'build'],
+    ['kustomize', 'build'],
+    ['kubectl', 'kustomize'],
+  ] as const;
+  for (const [command, verb] of candidates) {
+    try {
+      return await runProgram(command, [verb, ...args], options);
+    } catch (error) {
+      if (!(error instanceof FluxstrapError) || systemCodeOf(error.cause) !== 'ENOENT') throw error;
+    }
+  }
+  throw new FluxstrapError('missing-program', {
+    summary: `Building ${nameOf(folder)} needs kustomize, and neither kustomize nor kubectl was found`,
+    detail: 'Its kustomization does more than list plain files, or they use YAML that kustomize reads in its own way.',
+    remedy: 'Install one of the two, and put it on PATH.',
+  });
+}
+
+/** Remote bases need the user's Git and proxy settings, and their clones should go with the scratch folder. */
+function environment(scratch: string): NodeJS.ProcessEnv {
+  const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('KUSTOMIZE_'));
+  return { ...Object.fromEntries(inherited), TMPDIR: scratch, GIT_TERMINAL_PROMPT: '0' };
+}
+
+function limitTo(most: number): <T>(work: () => Promise<T>, signal: AbortSignal) => Promise<T> {
+  const waiting: (() => void)[] = [];
+  let running = 0;
+  const leave = (): void => {
+    running--;
+    waiting.shift()?.();
+  };
+  return async (work, signal) => {
+    const turn = new Promise<void>((resolve) => {
+      const enter = (): void => {
+        running++;
+        resolve();
+      };
+      if (running < most) enter();
+      else waiting.push(enter);
+    });
+    try {
+      await untilAborted(turn, signal);
+      return await work();
+    } finally {
+      // Whoever gave up waiting passes their turn on when it comes.
+      void turn.then(leave);
+    }
+  };
+}
