@@ -21,8 +21,6 @@ const doubtfulSyntax = [
   /^(?:%| *\? |\.\.\.|--- +[^#\s])/m,
   // Keys that are not text.
   /(?:^|- |[{,]) *(?:[-+.\d][\w.]*|true|false|null|~) *:(?: |$)/im,
-  // An empty value in braces becomes an empty text.
-  /:\s*[,}]/,
   // Numbers that JSON or JavaScript cannot hold.
   /[:-] +[-+]?(?:\.inf|\.nan|\d{16,}) *$/im,
 ];
@@ -47,16 +45,18 @@ export function buildPlain(contents: ReadonlyMap<string, Buffer>, path: string):
     const content = file && contents.get(file);
     if (!content || !isUtf8(content)) return undefined;
     const text = content.toString();
-    if (isDoubtful(cutCrdSpecs(text).rest)) return undefined;
+    if (isDoubtful(cutCrdSpecs(text).rest, file)) return undefined;
     objects = objects.concat(parseObjects(text, file));
   }
   refuseDuplicates(objects, path);
   return objects.every(keepsAnnotations) ? objects : undefined;
 }
 
-function isDoubtful(text: string): boolean {
+function isDoubtful(text: string, source: string): boolean {
   // kustomize turns a date without quotes into a full timestamp.
-  return doubtfulSyntax.some((form) => form.test(text)) || (text.match(dateLike) ?? []).some(isTimestamp);
+  if (doubtfulSyntax.some((form) => form.test(text)) || (text.match(dateLike) ?? []).some(isTimestamp)) return true;
+  // Within braces, it takes a missing value for an empty text.
+  return /\{\s*[^\s}]/.test(text) && JSON.stringify(readYaml(text, source)).includes('":null');
 }
 
 /** kustomize makes every annotation text, drops an empty set, and acts on those of its own. */
