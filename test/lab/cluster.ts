@@ -10,6 +10,7 @@ import { parseManifests, untilDefined } from './manifests.js';
 import { reservePort } from './ports.js';
 import { outputOf } from './processes.js';
 import { program } from './programs.js';
+import { removePods } from './stand-in/pods.js';
 import { startStandIn } from './stand-in/start.js';
 
 export interface ClusterOptions {
@@ -37,7 +38,7 @@ export interface Cluster extends Connection, Pick<KubeApi, 'get' | 'list' | 'pat
   rebuild(): Promise<void>;
   /** Restarts the API server, which cuts every watch. `whileDown` runs while connections are refused. */
   restart(whileDown?: () => Promise<unknown>): Promise<void>;
-  /** Freezes the stand-in's part of the world: statuses, pods and finalizers stay as they are. */
+  /** Stops the stand-in and removes its pods. Statuses and finalizers stay as they are. */
   stopControllers(): Promise<void>;
   startControllers(): Promise<void>;
   stop(): Promise<void>;
@@ -59,12 +60,12 @@ export async function startCluster(dir: string, etcdUrl: string, options: Cluste
   const startControllers = async (): Promise<void> => {
     stopStandIn ??= await startStandIn(dir, credentials);
   };
-  const stopControllers = async (): Promise<void> => {
+  const killStandIn = async (): Promise<void> => {
     await stopStandIn?.();
     stopStandIn = undefined;
   };
   const stop = async (): Promise<void> => {
-    await Promise.all([stopControllers(), stopControlPlane()]);
+    await Promise.all([killStandIn(), stopControlPlane()]);
     api.close();
     port.release();
   };
@@ -97,7 +98,7 @@ export async function startCluster(dir: string, etcdUrl: string, options: Cluste
       (await readWrites(auditLog)).filter(({ user }) => all || (user !== 'lab' && user !== 'stand-in')),
     async rebuild() {
       const hadControllers = stopStandIn !== undefined;
-      await Promise.all([stopControllers(), stopControlPlane()]);
+      await Promise.all([killStandIn(), stopControlPlane()]);
       await rm(auditLog);
       etcdPrefix = `/${randomUUID()}`;
       stopControlPlane = await boot(etcdPrefix);
@@ -112,7 +113,10 @@ export async function startCluster(dir: string, etcdUrl: string, options: Cluste
       }
     },
     startControllers,
-    stopControllers,
+    async stopControllers() {
+      await killStandIn();
+      await removePods(api);
+    },
     stop: () => (stopped ??= stop()),
   };
 }

@@ -38,6 +38,8 @@ export interface GitRequest {
   readonly headers: IncomingHttpHeaders;
   /** True for the request that carries a push's commits, not for those that prepare it. */
   readonly isPush: boolean;
+  /** True if the stand-in sent it, and not the code under test. */
+  readonly isFromCluster: boolean;
   /** Undefined until it is answered, and for ever if a fault took the answer's place. */
   status: number | undefined;
   /** The size of the reply's body. */
@@ -128,7 +130,9 @@ function describe({ method = 'GET', url = '/', headers }: IncomingMessage, body:
   const service = (['git-upload-pack', 'git-receive-pack'] as const).find((name) => url.endsWith(name));
   // Before a large push, git tests its login with a lone flush packet of four bytes.
   const isPush = service === 'git-receive-pack' && body.length > 4;
-  return { method, path: url.replace(/\?.*/, ''), service, headers, isPush, status: undefined, bytesSent: 0 };
+  const isFromCluster = headers['user-agent'] === 'git/stand-in';
+  const path = url.replace(/\?.*/, '');
+  return { method, path, service, headers, isPush, isFromCluster, status: undefined, bytesSent: 0 };
 }
 
 function refusal({ headers, service }: GitRequest, { login, readOnlyLogin }: Settings): Reply | undefined {

@@ -61,8 +61,10 @@ export async function createRepository(
   { dir, url, filters }: { readonly dir: string; readonly url: string; readonly filters: boolean },
   { files, branch: defaultBranch = 'main' }: RepositoryOptions = {},
 ): Promise<Repository> {
+  // Without the padding, glibc returns zlib's buffers to the kernel after every imported object.
+  const env = { ...gitEnvironment(), MALLOC_TOP_PAD_: String(16 * 2 ** 20) };
   const run = (args: string[], input?: Uint8Array): Promise<string> =>
-    outputOf('git', ['--git-dir', dir, ...args], { env: gitEnvironment(), input });
+    outputOf('git', ['--git-dir', dir, ...args], { env, input });
   const git = async (...args: string[]): Promise<string> => (await run(args)).replace(/\n$/, '');
   const resolve = (name: string): Promise<string | undefined> =>
     git('rev-parse', '--verify', '--quiet', name).catch(() => undefined);

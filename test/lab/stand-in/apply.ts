@@ -1,0 +1,69 @@
+import { createHash } from 'node:crypto';
+import type { KubeApi, Manifest } from '../kube-api.js';
+import { untilDefined } from '../manifests.js';
+import { isDefinition, isLeftAlone, isMarked, ownerLabels } from './inventory.js';
+
+/** By API path: what was last applied, and the resource version that resulted. */
+export type Applied = Map<string, string>;
+
+const fieldManager = 'kustomize-controller';
+
+/** Applies a Kustomization's objects: definitions, then the rest. If one of the rest is invalid, none of them is. */
+export async function applyInStages(
+  api: KubeApi,
+  owner: Manifest,
+  built: readonly Manifest[],
+  applied: Applied,
+): Promise<void> {
+  const encrypted = built.find((object) => object.sops);
+  if (encrypted && !owner.spec.decryption) {
+    const problem = 'is SOPS encrypted, configuring decryption is required for this secret to be reconciled';
+    throw new Error(`${describe(encrypted)} ${problem}`);
+  }
+  const objects = built.filter((object) => !object.sops).map((object) => withOwner(object, owner));
+
+  for (const isFirstStage of [true, false]) {
+    const stage = objects.filter((object) => isDefinition(object) === isFirstStage);
+    const due = await forAll(stage, async (object) => {
+      const path = await api.pathOf(object);
+      if (!object.metadata.namespace && /\/namespaces\/[^/]+\//.test(path)) throw new Error('namespace not specified');
+      if (!isDue(object, await api.get(path), applied.get(path))) return [];
+      // A dry run of Flux's CRDs would double the cost of an install.
+      if (!isFirstStage) await api.applyAs(fieldManager, object, { dryRun: true });
+      return [object];
+    });
+    await forAll(due, async (object) => {
+      applied.set(await api.pathOf(object), fingerprint(object, await api.applyAs(fieldManager, object)));
+      return [];
+    });
+    await untilDefined(api, due);
+  }
+}
+
+function isDue(object: Manifest, live: Manifest | undefined, lastApplied: string | undefined): boolean {
+  if (isLeftAlone(object)) return false;
+  if (!live) return true;
+  return !isLeftAlone(live) && !isMarked(object, 'ssa', 'ifnotpresent') && fingerprint(object, live) !== lastApplied;
+}
+
+function fingerprint(object: Manifest, live: Manifest): string {
+  return createHash('sha256').update(JSON.stringify(object)).update(live.metadata.resourceVersion).digest('hex');
+}
+
+function withOwner(object: Manifest, owner: Manifest): Manifest {
+  const labels = { ...object.metadata.labels, ...ownerLabels(owner) };
+  return { ...object, metadata: { ...object.metadata, labels } };
+}
+
+/** In parallel. It waits for every object before it fails, so that no write lands after the turn has ended. */
+async function forAll(objects: Manifest[], step: (object: Manifest) => Promise<Manifest[]>): Promise<Manifest[]> {
+  const results = await Promise.allSettled(objects.map(step));
+  return results.flatMap((result, index) => {
+    if (result.status === 'fulfilled') return result.value;
+    throw new Error(`${describe(objects[index] as Manifest)} dry-run failed: ${result.reason.message}`);
+  });
+}
+
+function describe({ kind, metadata }: Manifest): string {
+  return [kind, metadata.namespace, metadata.name].filter(Boolean).join('/');
+}

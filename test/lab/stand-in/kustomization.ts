@@ -1,0 +1,108 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import type { KubeApi, Manifest } from '../kube-api.js';
+import { type Applied, applyInStages } from './apply.js';
+import { build } from './build.js';
+import { artifactFolder } from './fetch.js';
+import { Failure, FluxObject, failingAs, gitRepositories, kustomizations, milliseconds } from './flux-object.js';
+import { entryFor, type InventoryEntry, prune } from './inventory.js';
+import type { Work } from './queue.js';
+import type { StandInSettings } from './start.js';
+
+export function sourceKeyOf({ metadata, spec }: Manifest): string {
+  return `${spec.sourceRef.namespace ?? metadata.namespace}/${spec.sourceRef.name}`;
+}
+
+/** The turns of kustomize-controller. `isServed` tells whether a source's controller is up to hand out its artifact. */
+export function kustomizationReconciler(
+  api: KubeApi,
+  settings: StandInSettings,
+  isServed: (sourceKey: string) => boolean,
+): Work {
+  const applied: Applied = new Map();
+  const lastBuilds = new Map<string, { input: string; objects: Manifest[] }>();
+
+  const buildOnce = async (folder: string, { metadata, spec }: Manifest): Promise<Manifest[]> => {
+    const input = JSON.stringify([folder, spec]);
+    const last = lastBuilds.get(metadata.uid);
+    const objects = last?.input === input ? last.objects : await build(folder, spec, settings);
+    lastBuilds.set(metadata.uid, { input, objects });
+    return objects;
+  };
+
+  const sync = async (kustomization: FluxObject): Promise<void> => {
+    const { manifest, status } = kustomization;
+    const revision = await sourceRevision(api, manifest);
+    const progress = (step: string): Promise<void> => {
+      kustomization.mark('Reconciling', 'True', 'Progressing', `${step} for revision ${revision}`);
+      return kustomization.save();
+    };
+    kustomization.mark('Ready', 'Unknown', 'Progressing', 'Reconciliation in progress');
+    await progress('Fetching manifests');
+    // Flux keeps trying the download meanwhile, so this is no verdict yet.
+    if (!isServed(sourceKeyOf(manifest))) throw new Error('failed to download archive: source-controller is down');
+    const folder = join(artifactFolder(settings, revision), join('/', manifest.spec.path ?? ''));
+    if (!existsSync(folder)) throw new Failure('ArtifactFailed', `kustomization path not found: ${manifest.spec.path}`);
+
+    status.lastAttemptedRevision = revision;
+    await progress('Building manifests');
+    const objects = await failingAs('BuildFailed', buildOnce(folder, manifest));
+    await progress('Detecting drift');
+    await failingAs('ReconciliationFailed', applyInStages(api, manifest, objects, applied));
+
+    const entries = objects.map(entryFor);
+    const stale = entriesOf(kustomization).filter(({ id }) => !entries.some((entry) => entry.id === id));
+    status.inventory = { entries };
+    if (manifest.spec.prune) await failingAs('PruneFailed', prune(api, manifest, stale));
+    status.lastAppliedRevision = revision;
+    kustomization.mark('Ready', 'True', 'ReconciliationSucceeded', `Applied revision: ${revision}`);
+  };
+
+  return async (key) => {
+    const kustomization = await FluxObject.load(api, kustomizations.at(key));
+    if (!kustomization) return undefined;
+    const { manifest } = kustomization;
+    const { metadata, spec } = manifest;
+    if (metadata.deletionTimestamp) {
+      if (prunesOnDeletion(manifest)) await prune(api, manifest, entriesOf(kustomization));
+      lastBuilds.delete(metadata.uid);
+      return void (await kustomization.setFinalizer(false));
+    }
+
+    let delay: number | undefined;
+    if (!kustomization.hasFinalizer) {
+      await kustomization.setFinalizer(true);
+      delay = 0;
+    } else if (!spec.suspend) {
+      delay = milliseconds(spec.interval);
+      await sync(kustomization).catch((error) => {
+        if (!(error instanceof Failure)) throw error;
+        kustomization.mark('Ready', 'False', error.reason, error.message);
+        kustomization.markRetrying();
+        delay = milliseconds(spec.retryInterval ?? spec.interval);
+      });
+    }
+    // After a failure the status keeps its old `observedGeneration`; only the condition's own one moves.
+    const isReady = kustomization.condition('Ready')?.status === 'True';
+    if (isReady) kustomization.unmark('Reconciling');
+    await kustomization.finish({ hasObserved: isReady });
+    return delay;
+  };
+}
+
+/** A source's last artifact is used even while the source is failing or suspended. */
+async function sourceRevision(api: KubeApi, kustomization: Manifest): Promise<string> {
+  const { kind, name } = kustomization.spec.sourceRef;
+  const source = kind === 'GitRepository' && (await api.get(gitRepositories.at(sourceKeyOf(kustomization))));
+  if (!source) throw new Failure('ArtifactFailed', `${kind}.source.toolkit.fluxcd.io "${name}" not found`);
+  if (!source.status?.artifact) throw new Failure('ArtifactFailed', 'Source artifact not found, retrying in 30s');
+  return source.status.artifact.revision;
+}
+
+function entriesOf({ status }: FluxObject): InventoryEntry[] {
+  return status.inventory?.entries ?? [];
+}
+
+function prunesOnDeletion({ spec: { suspend, prune, deletionPolicy = 'MirrorPrune' } }: Manifest): boolean {
+  return !suspend && (deletionPolicy === 'MirrorPrune' ? prune : deletionPolicy !== 'Orphan');
+}

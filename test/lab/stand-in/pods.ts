@@ -1,0 +1,85 @@
+import { createHash } from 'node:crypto';
+import type { KubeApi, Manifest } from '../kube-api.js';
+
+/** Names the Deployment that a pod was made for. An owner reference would have the pod collected with no grace. */
+const deploymentAnnotation = 'stand-in.lab/deployment';
+
+export type ControllerName = 'source-controller' | 'kustomize-controller';
+
+export interface Controller {
+  readonly name: ControllerName;
+  readonly namespace: string;
+  readonly watchesAllNamespaces: boolean;
+}
+
+/** What runs inside the controllers' pods. */
+export interface Runtime {
+  /** Returns the function that stops the controller, after which it writes nothing more. */
+  start(controller: Controller): () => Promise<void>;
+}
+
+/** The one pod that stands for a Deployment's replicas. A changed template gives another name. */
+export function podFor({ metadata, spec: { template } }: Manifest): Manifest {
+  const hash = createHash('sha256').update(metadata.uid).update(JSON.stringify(template)).digest('hex');
+  return {
+    apiVersion: 'v1',
+    kind: 'Pod',
+    metadata: {
+      name: `${metadata.name}-${hash.slice(0, 10)}`,
+      namespace: metadata.namespace,
+      labels: template.metadata.labels,
+      annotations: { ...template.metadata.annotations, [deploymentAnnotation]: metadata.name },
+    },
+    spec: template.spec,
+  };
+}
+
+/** The key of a pod's Deployment, or undefined for a pod that the stand-in did not make. */
+export function deploymentKeyOf({ metadata }: Manifest): string | undefined {
+  const name = metadata.annotations?.[deploymentAnnotation];
+  return name && `${metadata.namespace}/${name}`;
+}
+
+export function podPath({ metadata }: Manifest): string {
+  return `/api/v1/namespaces/${metadata.namespace}/pods/${metadata.name}`;
+}
+
+export function canRun(pod: Manifest): boolean {
+  return !pod.spec.containers.some(({ image }: { image: string }) => image.includes('unpullable'));
+}
+
+export function podStatus(pod: Manifest): object {
+  const ready = canRun(pod);
+  const state = (image: string): object =>
+    ready
+      ? { running: { startedAt: new Date().toISOString() } }
+      : { waiting: { reason: 'ImagePullBackOff', message: `Back-off pulling image "${image}"` } };
+  return {
+    phase: ready ? 'Running' : 'Pending',
+    conditions: [{ type: 'Ready', status: ready ? 'True' : 'False' }],
+    containerStatuses: pod.spec.containers.map(({ name, image }: { name: string; image: string }) => ({
+      name,
+      image,
+      ready,
+      restartCount: 0,
+      state: state(image),
+    })),
+  };
+}
+
+/** Recognises a controller by its label or its image, since a kustomization may change either, or the name. */
+export function controllerIn(pod: Manifest): Controller | undefined {
+  const { namespace = '', labels } = pod.metadata;
+  const containers: { image: string; args?: string[] }[] = pod.spec.containers;
+  const name = (['source-controller', 'kustomize-controller'] as const).find(
+    (candidate) => labels?.app === candidate || containers.some(({ image }) => image.includes(`/${candidate}`)),
+  );
+  const scope = containers.flatMap(({ args = [] }) => args).findLast((arg) => arg.startsWith('--watch-all-namespaces'));
+  return name && { name, namespace, watchesAllNamespaces: scope !== '--watch-all-namespaces=false' };
+}
+
+/** For when the stand-in has stopped: nothing else would ever remove its pods. */
+export async function removePods(api: KubeApi): Promise<void> {
+  const pods = (await api.list('/api/v1/pods')).filter(deploymentKeyOf);
+  await Promise.all(pods.map((pod) => api.delete(podPath(pod))));
+}
