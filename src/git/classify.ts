@@ -42,6 +42,7 @@ const lastingObstacle = /Permission denied|Read-only file system|exists; cannot 
 /** Says what kind of fault the words describe. Whether a push landed or lost a race is for the next fetch to tell. */
 export function classify({ text, status, retryAfter }: Answer): FaultKind {
   const own = text.replace(/^remote:.*$/gm, '');
+  if (/\[remote rejected\].*hook declined/.test(own)) return 'refusal';
   if (/\[(remote )?rejected\]/.test(own)) {
     return contention.test(text) && !lastingObstacle.test(text) ? 'contention' : 'refusal';
   }

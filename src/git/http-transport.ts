@@ -87,7 +87,7 @@ function loginAdvice(login: Login, access: Access): string {
   }
   const check = 'is correct, has not expired and may read this repository.';
   return login.kind === 'bearer'
-    ? `Check that the token ${check} Many hosts take tokens only as the password of a basic login.`
+    ? `Check that \`git.http.bearerToken\` ${check} Many hosts take tokens only as the password of a basic login.`
     : `Check \`git.http.username\`, and that \`git.http.password\` ${check} Most hosts want an access token, not the account's password.`;
 }
 

@@ -1,0 +1,23 @@
+import { expect, test } from 'vitest';
+import { backoffDelay } from '../../../src/git/retries.js';
+import { seeded } from '../../support/random.js';
+
+test('the window grows with the time of an attempt, and in a race only so far', () => {
+  const longest = (failures: number, took: number) =>
+    backoffDelay({}, failures, took, { kind: 'contention', jitter: 1, retryAfter: undefined });
+  expect([1, 2, 5, 9].map((failures) => longest(failures, 100))).toEqual([200, 400, 3200, 3200]);
+  expect([1, 2, 5].map((failures) => longest(failures, 1000))).toEqual([2000, 4000, 15_000]);
+});
+
+test('every wait is within the policy, unless the server asks for more', () => {
+  const random = seeded('backoff');
+  for (let round = 0; round < 500; round++) {
+    const bound = random.integer(0, 60_000);
+    const policy = random.pick([{ minBackoff: bound }, { maxBackoff: bound }, { minBackoff: 0, maxBackoff: bound }]);
+    const fault = { kind: 'transient', jitter: random.fraction(), retryAfter: undefined } as const;
+    const delay = backoffDelay(policy, random.integer(1, 5000), random.integer(0, 9000), fault);
+    expect(delay).toBeGreaterThanOrEqual(policy.minBackoff ?? 0);
+    expect(delay).toBeLessThanOrEqual(policy.maxBackoff ?? Math.max(bound, 15_000));
+    expect(backoffDelay(policy, 1, 0, { ...fault, retryAfter: 90_000 })).toBe(90_000);
+  }
+});
