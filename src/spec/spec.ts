@@ -1,4 +1,4 @@
-import type { Fields, Given } from './field.js';
+import type { Fields, Filled, Given } from './field.js';
 import { type GitSpec, gitConflicts, gitFields, resolveGit } from './git.js';
 import { type InstallSpec, installConflicts, installFields, resolveInstall } from './install.js';
 import { type KubernetesSpec, kubernetesFields } from './kubernetes.js';
@@ -28,4 +28,20 @@ export function resolveSpec(options: unknown): Spec {
   const { git, kubernetes, ...install } = value;
   refuseProblems([...gitConflicts(git), ...installConflicts(install)]);
   return { git: resolveGit(git), kubernetes, install: resolveInstall(install) };
+}
+
+export const uninstallFields = {
+  kubernetes: connectionFields.kubernetes,
+  namespace: installFields.namespace,
+  keepNamespace: installFields.keepNamespace,
+  dryRun: { type: 'bool', doc: 'Only list what would be deleted.' },
+} as const satisfies Fields;
+
+export type UninstallOptions = Given<typeof uninstallFields>;
+export type UninstallSpec = Filled<typeof uninstallFields>;
+
+export function resolveUninstall(options: unknown): UninstallSpec {
+  const { value, problems } = readFields(uninstallFields, options);
+  refuseProblems(problems);
+  return value;
 }

@@ -1,0 +1,153 @@
+import { applyInStages } from '../cluster/apply.js';
+import type { Snapshot } from '../git/types.js';
+import { FluxstrapError } from '../support/errors.js';
+import { describeObject, type KubeObject, objectId } from '../support/kube-object.js';
+import { clusterChanges, isHealthy } from './changes.js';
+import type { Files } from './files.js';
+import { isSuspended, isTerminating, labels, namespaceRef, sourceOf } from './flux-objects.js';
+import { foreignObjects } from './guard-owner.js';
+import { handOver, otherReaders, rootsToHold } from './handover.js';
+import { HealthWatch, requestReconcile } from './health.js';
+import { hold, release } from './hold.js';
+import { markIfCreatedElsewhere } from './namespace.js';
+import { observe, type Survey, survey } from './observe.js';
+import { type Memory, type Plan, plan } from './plan.js';
+import type { Run } from './run.js';
+import { isCurrent, secretRefs, wantedSecrets, writeSecret } from './secrets.js';
+import { awaitDeletion } from './terminating.js';
+
+export interface Converged {
+  readonly version: string;
+  readonly files: Files;
+  /** Our commit, or the tip where Git needed none. */
+  readonly commit: string | undefined;
+  readonly pushed: boolean;
+  /** The objects that were created or changed. */
+  readonly applied: readonly string[];
+}
+
+/** Create, update, adopt and repair: closes whatever gap there is between the spec, Git and the cluster. */
+export async function converge(run: Run, memory: Memory): Promise<Converged> {
+  const published = await publish(run, memory);
+  const { commit, pushed } = published;
+  const message = pushed ? `Pushed ${commit?.slice(0, 7)} to ${run.spec.git.branch}` : 'Git is up to date';
+  run.operation.report({ type: 'done', message });
+
+  const planned = await withoutTerminating(run, published.plan);
+  const applied = await apply(run, planned);
+  await checkHealth(run, planned, pushed || applied.length > 0 || planned.changes.deferred);
+  return { version: planned.version, files: planned.wanted, commit, pushed, applied };
+}
+
+async function publish(run: Run, memory: Memory): Promise<{ plan: Plan; commit: string | undefined; pushed: boolean }> {
+  const { spec, cluster, branch, operation } = run;
+  operation.report({ type: 'step', message: 'Reading Git and the cluster' });
+  // The first look at the cluster runs beside the fetch.
+  let early: Promise<Survey> | undefined = survey(cluster, spec.install.namespace);
+  early.catch(() => {});
+  const stopped: KubeObject[] = [];
+
+  const prepare = async (snapshot: Snapshot): Promise<Plan> => {
+    const known = early ?? survey(cluster, spec.install.namespace);
+    early = undefined;
+    const planned = await plan(run, snapshot, await known, memory);
+    for (const root of rootsToHold(planned.install, planned.live)) {
+      if (!isSuspended(root)) stopped.push(root);
+      await hold(cluster, root);
+    }
+    if (planned.files.size > 0) operation.report({ type: 'step', message: `Pushing to ${spec.git.branch}` });
+    return planned;
+  };
+  try {
+    return await branch.publish({ author: spec.git.author, prepare }, operation);
+  } catch (error) {
+    // Only a refusal proves that Git is as it was. After any other failure the push may have landed.
+    const refused = error instanceof FluxstrapError && error.code === 'git-rejected';
+    for (const root of stopped) {
+      if (refused) await release(cluster, root);
+      else operation.report({ type: 'warning', summary: `${describeObject(root)} stays suspended until the next run` });
+    }
+    throw error;
+  }
+}
+
+/** Nothing can be applied over an object that is being deleted, or into such a namespace. */
+async function withoutTerminating(run: Run, planned: Plan): Promise<Plan> {
+  const { spec, cluster } = run;
+  const { install } = planned;
+  const { namespace } = spec.install;
+  const others = secretRefs(spec, install);
+  const refs = [namespaceRef(namespace), ...install.objects, ...others];
+  const terminating = [...new Set(refs.flatMap((ref) => planned.live.find(ref) ?? []))].filter(isTerminating);
+  if (terminating.length === 0) return planned;
+  await awaitDeletion(run, terminating, namespace);
+  const live = await observe(cluster, await survey(cluster, namespace), { install, namespace, others });
+  return withoutTerminating(run, { ...planned, live, changes: clusterChanges(install, live, true) });
+}
+
+async function apply(run: Run, { install, live, changes }: Plan): Promise<string[]> {
+  const { spec, cluster, operation } = run;
+  const secrets = wantedSecrets(spec, install, live).filter((secret) => !isCurrent(secret, live.find(secret.ref)));
+  const applied = [...changes.apply, ...secrets.map(({ ref }) => ref)].map(describeObject);
+  const handsOver = rootsToHold(install, live).length > 0;
+  if (applied.length > 0) operation.report({ type: 'step', message: `Applying ${applied.length} objects` });
+
+  const namespaces = changes.apply.filter(({ kind }) => kind === 'Namespace');
+  for (const namespace of namespaces) await markIfCreatedElsewhere(cluster, live.find(namespace));
+  await applyInStages(cluster, namespaces);
+  // Before the Deployments, so that the first image pull and the first fetch have their credentials.
+  await Promise.all(secrets.map((secret) => writeSecret(cluster, secret)));
+  const rest = changes.apply.filter(
+    (object) => !namespaces.includes(object) && !(handsOver && object === install.root),
+  );
+  await applyInStages(cluster, rest);
+  for (const taken of foreignObjects(install, live)) {
+    await cluster.patch(taken, { metadata: { labels: { [labels.managedBy]: null } } });
+  }
+  operation.report({
+    type: 'done',
+    message: applied.length > 0 ? `Applied ${applied.length} objects` : 'The cluster is up to date',
+  });
+
+  await warnOfFormerSources(run, { install, live });
+  if (handsOver) await handOver(run, install, live);
+  return applied;
+}
+
+async function warnOfFormerSources(
+  { cluster, operation }: Run,
+  { install, live }: Pick<Plan, 'install' | 'live'>,
+): Promise<void> {
+  const built = new Set(install.objects.map(objectId));
+  for (const source of live.roots.flatMap((root) => live.find(sourceOf(root)) ?? [])) {
+    const readers = built.has(objectId(source)) ? [] : await otherReaders(cluster, source, live);
+    if (readers.length === 0) continue;
+    operation.report({
+      type: 'warning',
+      summary: `${describeObject(source)} is now called ${install.source.metadata.name}`,
+      detail: `These still name the old one: ${readers.slice(0, 10).map(describeObject).join(', ')}.`,
+      remedy: 'Change their sourceRef in Git. Until then their workloads keep running, but get no updates.',
+    });
+  }
+}
+
+async function checkHealth(run: Run, { install, live }: Plan, changed: boolean): Promise<void> {
+  const { spec, operation } = run;
+  const refresh = [install.source, install.root].some((object) => live.find(object)) || live.roots.length > 0;
+  if (spec.install.healthCheck === 'skip') {
+    if (changed && refresh) await requestReconcile(run, install.source);
+    return;
+  }
+  if (changed || !isHealthy(install, live)) {
+    operation.report({ type: 'step', message: 'Waiting for Flux to become healthy' });
+    try {
+      await new HealthWatch(run, install).everything({ refresh });
+    } catch (error) {
+      if (!(spec.install.healthCheck === 'warn' && error instanceof FluxstrapError && error.code === 'unhealthy'))
+        throw error;
+      operation.report({ type: 'warning', summary: error.summary, detail: error.detail });
+      return;
+    }
+  }
+  operation.report({ type: 'done', message: 'Flux is running' });
+}

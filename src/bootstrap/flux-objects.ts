@@ -1,0 +1,89 @@
+import type { Kind } from '../cluster/client.js';
+import { cleanPath } from '../spec/repository-path.js';
+import { listAt, textAt, valueAt } from '../support/data.js';
+import { groupOf, type KubeObject, type ObjectRef } from '../support/kube-object.js';
+
+/** How to read the objects that make up Flux. */
+
+export const labels = {
+  partOf: 'app.kubernetes.io/part-of',
+  instance: 'app.kubernetes.io/instance',
+  component: 'app.kubernetes.io/component',
+  version: 'app.kubernetes.io/version',
+  managedBy: 'app.kubernetes.io/managed-by',
+  ownerName: 'kustomize.toolkit.fluxcd.io/name',
+  ownerNamespace: 'kustomize.toolkit.fluxcd.io/namespace',
+} as const;
+
+export const deployments: Kind = { apiVersion: 'apps/v1', kind: 'Deployment' };
+export const crds: Kind = { apiVersion: 'apiextensions.k8s.io/v1', kind: 'CustomResourceDefinition' };
+export const kustomizations: Kind = { apiVersion: 'kustomize.toolkit.fluxcd.io/v1', kind: 'Kustomization' };
+export const gitRepositories: Kind = { apiVersion: 'source.toolkit.fluxcd.io/v1', kind: 'GitRepository' };
+
+export const anyFlux = `${labels.partOf}=flux`;
+
+export function instanceSelector(namespace: string): string {
+  return `${anyFlux},${labels.instance}=${namespace}`;
+}
+
+export function namespaceRef(name: string): ObjectRef {
+  return { apiVersion: 'v1', kind: 'Namespace', metadata: { name } };
+}
+
+export function secretRef(name: string, namespace: string | undefined): ObjectRef {
+  return { apiVersion: 'v1', kind: 'Secret', metadata: { name, namespace } };
+}
+
+export function isKind(object: ObjectRef, kind: Kind): boolean {
+  return object.kind === kind.kind && groupOf(object) === groupOf(kind);
+}
+
+export function labelOf(object: KubeObject | undefined, label: keyof typeof labels): string | undefined {
+  return object?.metadata.labels?.[labels[label]];
+}
+
+export function isFluxPart(object: KubeObject): boolean {
+  return labelOf(object, 'partOf') === 'flux';
+}
+
+export function isTerminating(object: KubeObject | undefined): boolean {
+  return object?.metadata.deletionTimestamp !== undefined;
+}
+
+export function isSuspended(object: KubeObject): boolean {
+  return valueAt(object, 'spec', 'suspend') === true;
+}
+
+/** The clean path that a Kustomization syncs. */
+export function pathOf(kustomization: KubeObject): string {
+  return cleanPath(textAt(kustomization, 'spec', 'path') ?? '');
+}
+
+export function sourceOf(kustomization: KubeObject): ObjectRef {
+  const part = (name: string): string | undefined => textAt(kustomization, 'spec', 'sourceRef', name);
+  return {
+    apiVersion: gitRepositories.apiVersion,
+    kind: part('kind') ?? '',
+    metadata: { name: part('name') ?? '', namespace: part('namespace') ?? kustomization.metadata.namespace },
+  };
+}
+
+/** The Kustomization that last applied an object. */
+export function ownerOf(object: KubeObject): ObjectRef | undefined {
+  const [name, namespace] = [labelOf(object, 'ownerName'), labelOf(object, 'ownerNamespace')];
+  return name && namespace ? { ...kustomizations, metadata: { name, namespace } } : undefined;
+}
+
+/** The ids of what a Kustomization has applied, and so would prune. */
+export function inventoryOf(kustomization: KubeObject): string[] {
+  const entries = listAt(kustomization, 'status', 'inventory', 'entries');
+  return entries.map((entry) => (textAt(entry, 'id') ?? '').replaceAll(':', '__'));
+}
+
+/** The served kind that a CRD stores. */
+export function kindOfCrd(crd: KubeObject): Kind {
+  const served = listAt(crd, 'spec', 'versions').filter((version) => valueAt(version, 'served') === true);
+  const version = served.find((candidate) => valueAt(candidate, 'storage') === true) ?? served[0];
+  const apiVersion = `${textAt(crd, 'spec', 'group')}/${textAt(version, 'name')}`;
+  return { apiVersion, kind: textAt(crd, 'spec', 'names', 'kind') ?? '' };
+}

@@ -1,0 +1,77 @@
+import { applyInStages } from '../cluster/apply.js';
+import { readiness } from '../cluster/readiness.js';
+import { FluxstrapError } from '../support/errors.js';
+import { describeObject, type KubeObject, objectId } from '../support/kube-object.js';
+import { kustomizations, ownerOf, sourceOf } from './flux-objects.js';
+import { movesSource } from './guard-source.js';
+import { HealthWatch } from './health.js';
+import { deleteAlone, isHeld, release } from './hold.js';
+import type { Install } from './install.js';
+import type { Live } from './observe.js';
+import type { ClusterRun } from './run.js';
+import { sameOrigin } from './source-ref.js';
+
+/**
+ * The live roots that must stand still through this change. One that is being renamed would prune itself, and
+ * all under it; one whose source moves would set the source back from the files that it still has.
+ */
+export function rootsToHold(install: Install, live: Live): readonly KubeObject[] {
+  return movesSource(install, live) || live.roots.some(isHeld) ? live.roots : live.formerRoots;
+}
+
+/** With the roots held and all else applied: lets the wanted root take over, and removes the former ones. */
+export async function handOver(run: ClusterRun, install: Install, live: Live): Promise<void> {
+  const { cluster, operation } = run;
+  const { root } = install;
+  operation.report({ type: 'step', message: `Handing over to ${describeObject(root)}` });
+  await awaitNewFiles(run, install);
+  await applyInStages(cluster, [root]);
+  await release(cluster, root);
+  for (const former of live.formerRoots) {
+    // The source goes first, because only its root tells a later run of it.
+    await removeFormerSource(run, former, install, live);
+    await deleteAlone(cluster, former);
+    operation.report({ type: 'done', message: `${describeObject(root)} has taken over from ${former.metadata.name}` });
+  }
+}
+
+/** A new root that synced the old files would adopt the old root, and prune it, with everything, at the next commit. */
+async function awaitNewFiles(run: ClusterRun, install: Install): Promise<void> {
+  for (;;) {
+    const source = await new HealthWatch(run, install).source({ refresh: true });
+    if (readiness(source).state !== 'ready') {
+      throw new FluxstrapError('unhealthy', {
+        summary: `The root Kustomization stays suspended until ${describeObject(source)} has fetched the change`,
+        remedy: 'Resume the source and run again.',
+      });
+    }
+    if (sameOrigin(source, install.source)) return;
+    // A sync that began before the hold has set the source back.
+    await run.cluster.apply(install.source);
+  }
+}
+
+/** The former root would have pruned it; the new one never knew it. */
+async function removeFormerSource(
+  { cluster }: ClusterRun,
+  former: KubeObject,
+  install: Install,
+  live: Live,
+): Promise<void> {
+  const source = live.find(sourceOf(former));
+  const owner = source && ownerOf(source);
+  if (!source || !owner || objectId(owner) !== objectId(former)) return;
+  if (install.objects.some((object) => objectId(object) === objectId(source))) return;
+  if ((await otherReaders(cluster, source, live)).length === 0) await cluster.delete(source);
+}
+
+/** The user's own Kustomizations that read from a source. */
+export async function otherReaders(
+  cluster: ClusterRun['cluster'],
+  source: KubeObject,
+  live: Live,
+): Promise<KubeObject[]> {
+  const roots = new Set(live.roots.map(objectId));
+  const all = await cluster.list(kustomizations);
+  return all.filter((each) => objectId(sourceOf(each)) === objectId(source) && !roots.has(objectId(each)));
+}

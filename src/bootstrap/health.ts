@@ -1,0 +1,124 @@
+import { conditionOf, readiness } from '../cluster/readiness.js';
+import { textAt } from '../support/data.js';
+import { type Explanation, FluxstrapError } from '../support/errors.js';
+import { describeObject, type KubeObject } from '../support/kube-object.js';
+import { isFluxPart, isSuspended } from './flux-objects.js';
+import type { Install } from './install.js';
+import type { ClusterRun } from './run.js';
+
+const requestedAt = 'reconcile.fluxcd.io/requestedAt';
+const workloadFailures = [
+  'BuildFailed',
+  'ReconciliationFailed',
+  'HealthCheckFailed',
+  'PruneFailed',
+  'DependencyNotReady',
+];
+
+/** Waits on Flux's objects, and remembers what it last saw of those that are not ready, for the error. */
+export class HealthWatch {
+  readonly #run: ClusterRun;
+  readonly #install: Install;
+  readonly #waiting = new Map<string, string>();
+
+  constructor(run: ClusterRun, install: Install) {
+    this.#run = run;
+    this.#install = install;
+  }
+
+  /** Sync objects that were created after our push can hold nothing older; others must be asked to `refresh`. */
+  async everything({ refresh }: { readonly refresh: boolean }): Promise<void> {
+    const { controllers, root } = this.#install;
+    const synced = async (): Promise<void> => {
+      await this.source({ refresh });
+      await this.#ready(root, refresh);
+    };
+    await Promise.all([synced(), ...controllers.map((controller) => this.#ready(controller, false))]);
+  }
+
+  source({ refresh }: { readonly refresh: boolean }): Promise<KubeObject> {
+    return this.#ready(this.#install.source, refresh);
+  }
+
+  async #ready(wanted: KubeObject, refresh: boolean): Promise<KubeObject> {
+    const { cluster, operation } = this.#run;
+    const name = describeObject(wanted);
+    // Any request that we see from now on is ours or a later one, as a webhook makes on a busy branch.
+    const requests = new Set(refresh ? [await requestReconcile(this.#run, wanted)] : []);
+    const decide = (found: KubeObject | undefined): KubeObject | undefined => {
+      const state = found && readiness(found);
+      this.#waiting.set(name, state ? [state.reason, state.message].filter(Boolean).join(': ') : 'It does not exist');
+      if (!found) return undefined;
+      if (isSuspended(found)) return this.#warn(found, suspendedWarning(found));
+      requests.add(found.metadata.annotations?.[requestedAt] ?? '');
+      if (refresh && !requests.has(textAt(found, 'status', 'lastHandledReconcileAt') ?? 'none')) {
+        this.#waiting.set(name, 'Its controller has not answered the request to reconcile');
+        return undefined;
+      }
+      if (state?.state === 'ready') return found;
+      if (state?.state !== 'failed') return undefined;
+      if (wanted === this.#install.root && failsOnWorkloads(found, this.#install)) {
+        return this.#warn(found, workloadWarning(found));
+      }
+      if (textAt(conditionOf(found, 'Stalled'), 'status') === 'True') throw this.#unhealthy(`${name} cannot recover`);
+      return undefined;
+    };
+    try {
+      const found = await cluster.watchObject(wanted, decide);
+      this.#waiting.delete(name);
+      operation.report({ type: 'debug', message: `${name} has settled` });
+      return found;
+    } catch (error) {
+      if (error instanceof FluxstrapError && error.code === 'timeout') throw this.#unhealthy(error.summary);
+      throw error;
+    }
+  }
+
+  #warn(found: KubeObject, warning: Explanation): KubeObject {
+    this.#run.operation.report({ type: 'warning', ...warning });
+    return found;
+  }
+
+  #unhealthy(summary: string): FluxstrapError {
+    return new FluxstrapError('unhealthy', {
+      summary,
+      detail: [...this.#waiting].map(([name, state]) => `${name}: ${state}`).join('\n'),
+      remedy: 'Mend the cause and run again. `healthCheck` sets whether this fails the run.',
+    });
+  }
+}
+
+export async function requestReconcile({ cluster }: ClusterRun, object: KubeObject): Promise<string> {
+  const request = new Date().toISOString();
+  await cluster.patch(object, { metadata: { annotations: { [requestedAt]: request } } });
+  return request;
+}
+
+/** What a person should know of a live object that is not ready, if it will not simply pass. */
+export function healthWarning(found: KubeObject, install: Install): Explanation | undefined {
+  if (isSuspended(found)) return suspendedWarning(found);
+  const { state, message } = readiness(found);
+  if (state !== 'failed') return undefined;
+  if (failsOnWorkloads(found, install)) return workloadWarning(found);
+  return { summary: `${describeObject(found)} is not ready`, detail: message };
+}
+
+/** We have built and applied Flux's own objects, so a failure that names none of them lies in the user's. */
+function failsOnWorkloads(root: KubeObject, install: Install): boolean {
+  const { reason, message } = readiness(root);
+  const own = [...install.objects.filter(isFluxPart), install.root, install.source];
+  const namesFlux = own.some((object) => `${message} `.includes(`${describeObject(object).replace(' ', '/')} `));
+  return root.kind === 'Kustomization' && workloadFailures.includes(reason) && !namesFlux;
+}
+
+function workloadWarning(root: KubeObject): Explanation {
+  return {
+    summary: `Flux runs, but ${describeObject(root)} cannot apply your manifests`,
+    detail: readiness(root).message,
+    remedy: 'Correct them in Git; Flux then goes on by itself.',
+  };
+}
+
+function suspendedWarning(object: KubeObject): Explanation {
+  return { summary: `${describeObject(object)} is suspended`, remedy: 'Flux syncs nothing new until you resume it.' };
+}

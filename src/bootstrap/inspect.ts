@@ -1,0 +1,99 @@
+import { numberAt } from '../support/data.js';
+import { describeObject, type KubeObject, type ObjectRef } from '../support/kube-object.js';
+import { isEncrypted } from './changes.js';
+import { type Files, filePaths, readFiles } from './files.js';
+import { isFluxPart, isTerminating, labelOf, namespaceRef, pathOf, sourceOf } from './flux-objects.js';
+import { healthWarning } from './health.js';
+import { isHeld } from './hold.js';
+import { type Install, tryBuildInstall } from './install.js';
+import { type Live, observe, survey } from './observe.js';
+import type { Run } from './run.js';
+import { isCurrent, secretRefs, wantedSecrets } from './secrets.js';
+import { describeOrigin, refOf, urlOf } from './source-ref.js';
+
+export interface Inspection {
+  /** Those of our files that Git holds. */
+  readonly files: Files;
+  /** What converging would repair, a sentence each. */
+  readonly drift: readonly string[];
+}
+
+/** Compares the cluster with what Git holds, and writes nothing. What converging cannot mend is a warning. */
+export async function inspect(run: Run, remembered: Files): Promise<Inspection> {
+  const { spec, cluster, branch, operation } = run;
+  const { namespace } = spec.install;
+  operation.report({ type: 'step', message: 'Reading Git and the cluster' });
+  const [snapshot, known] = await Promise.all([branch.snapshot(operation), survey(cluster, namespace)]);
+  const files = await readFiles(snapshot, spec.install, remembered.values());
+
+  const missing = Object.values(filePaths(spec.install)).filter((path) => !files.has(path));
+  const install = missing.length > 0 ? undefined : await tryBuildInstall(snapshot, spec.install, operation);
+  const gitDrift = [
+    ...missing.map((path) => `${path} is missing from Git`),
+    ...(install instanceof Error ? [install.summary] : []),
+  ];
+  if (!install || install instanceof Error) {
+    return { files, drift: [...gitDrift, ...absence(namespaceRef(namespace), known.namespace)] };
+  }
+
+  const live = await observe(cluster, known, { install, namespace, others: secretRefs(spec, install) });
+  for (const found of [...install.controllers, install.source, install.root].flatMap((each) => live.find(each) ?? [])) {
+    const warning = isHeld(found) ? undefined : healthWarning(found, install);
+    if (warning) operation.report({ type: 'warning', ...warning });
+  }
+  return { files, drift: clusterDrift(run, install, live) };
+}
+
+/**
+ * Edited fields are left out on purpose: Flux sets them back by itself, and those that an admission webhook
+ * or a patch above the Flux folder changes would differ for ever.
+ */
+function clusterDrift({ spec }: Run, install: Install, live: Live): string[] {
+  const home = namespaceRef(install.root.metadata.namespace ?? spec.install.namespace);
+  const lostHome = absence(home, live.find(home));
+  if (lostHome.length > 0) return lostHome;
+
+  const own = [...install.objects.filter(isFluxPart), ...install.controllers, install.source, install.root];
+  const secretDrift = wantedSecrets(spec, install, live).flatMap((secret) => {
+    const found = live.find(secret.ref);
+    return found && !isCurrent(secret, found)
+      ? [`${describeObject(found)} differs from the configured credential`]
+      : absence(secret.ref, found);
+  });
+  return [
+    ...[...new Set(own)].filter((each) => !isEncrypted(each)).flatMap((wanted) => absence(wanted, live.find(wanted))),
+    ...secretDrift,
+    ...install.controllers.flatMap((wanted) => controllerDrift(wanted, live.find(wanted))),
+    ...syncDrift(install, live),
+  ];
+}
+
+function absence(wanted: ObjectRef, found: KubeObject | undefined): string[] {
+  if (!found) return [`${describeObject(wanted)} is missing`];
+  return isTerminating(found) ? [`${describeObject(wanted)} is being deleted`] : [];
+}
+
+function controllerDrift(wanted: KubeObject, found: KubeObject | undefined): string[] {
+  if (!found) return [];
+  const isStopped = (object: KubeObject): boolean => numberAt(object, 'spec', 'replicas') === 0;
+  if (isStopped(found) && !isStopped(wanted)) return [`${describeObject(found)} is scaled to zero`];
+  const [version, inGit] = [labelOf(found, 'version'), labelOf(wanted, 'version')];
+  return version === inGit ? [] : [`${describeObject(found)} is of Flux ${version}, but Git holds ${inGit}`];
+}
+
+function syncDrift({ source, root }: Install, live: Live): string[] {
+  const [liveSource, liveRoot] = [live.find(source), live.find(root)];
+  return [
+    liveSource &&
+      (urlOf(liveSource) !== urlOf(source) || refOf(liveSource) !== refOf(source)) &&
+      `${describeObject(source)} follows ${describeOrigin(liveSource)}, not ${describeOrigin(source)}`,
+    liveRoot &&
+      pathOf(liveRoot) !== pathOf(root) &&
+      `${describeObject(root)} syncs ./${pathOf(liveRoot)}, not ./${pathOf(root)}`,
+    liveRoot &&
+      describeObject(sourceOf(liveRoot)) !== describeObject(source) &&
+      `${describeObject(root)} reads from ${describeObject(sourceOf(liveRoot))}`,
+    liveRoot && isHeld(liveRoot) && `${describeObject(root)} was left suspended by a run that did not finish`,
+    ...live.formerRoots.map((former) => `${describeObject(former)} has yet to hand over to ${root.metadata.name}`),
+  ].filter((reason) => typeof reason === 'string');
+}

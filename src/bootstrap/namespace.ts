@@ -1,0 +1,16 @@
+import type { Cluster } from '../cluster/client.js';
+import type { KubeObject } from '../support/kube-object.js';
+import { isFluxPart } from './flux-objects.js';
+
+// On the namespace itself, so that the knowledge outlives any state file.
+const createdElsewhere = 'fluxstrap/created-elsewhere';
+
+/** Must come before our first apply, after which the namespace looks like one of ours. */
+export async function markIfCreatedElsewhere(cluster: Cluster, namespace: KubeObject | undefined): Promise<void> {
+  if (!namespace || isFluxPart(namespace)) return;
+  await cluster.patch(namespace, { metadata: { annotations: { [createdElsewhere]: 'true' } } });
+}
+
+export function wasCreatedElsewhere(namespace: KubeObject): boolean {
+  return !isFluxPart(namespace) || namespace.metadata.annotations?.[createdElsewhere] !== undefined;
+}

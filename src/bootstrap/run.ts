@@ -1,0 +1,16 @@
+import type { Cluster } from '../cluster/client.js';
+import type { RemoteBranch } from '../git/types.js';
+import type { Spec } from '../spec/spec.js';
+import type { Operation } from '../support/operation.js';
+
+/** A run that needs the cluster alone. */
+export interface ClusterRun {
+  readonly cluster: Cluster;
+  readonly operation: Operation;
+}
+
+/** One install, its two ends and its deadline. */
+export interface Run extends ClusterRun {
+  readonly spec: Spec;
+  readonly branch: RemoteBranch;
+}
