@@ -1,0 +1,50 @@
+import { type Fields, fieldAt } from '../spec/field.js';
+import type { Terminal } from './terminal.js';
+
+export interface Flag {
+  /** A `list` takes commas and may repeat; a `repeated` flag only repeats. */
+  readonly type: 'string' | 'bool' | 'number' | 'list' | 'repeated';
+  readonly doc: string;
+  readonly short?: string;
+  /** For the help text. An option's own default applies by itself. */
+  readonly default?: string;
+  /** The library option that the flag sets, or that errors name in its place. */
+  readonly option?: string;
+  /** The value names a file, and the option takes its text. */
+  readonly isFile?: true;
+  /** The command sets the option itself. */
+  readonly isManual?: true;
+}
+
+export type Flags = Readonly<Record<string, Flag>>;
+export type FlagValue = string | boolean | number | readonly string[];
+export type FlagValues = Readonly<Record<string, FlagValue | undefined>>;
+
+export interface Invocation {
+  readonly flags: FlagValues;
+  readonly terminal: Terminal;
+  /** Aborts on Ctrl-C. */
+  readonly signal: AbortSignal;
+}
+
+export interface Command {
+  /** Its words, such as `bootstrap git`. */
+  readonly name: string;
+  readonly summary: string;
+  readonly flags: Flags;
+  readonly run: (invocation: Invocation) => Promise<void>;
+}
+
+/** A flag that takes its type, default and help from an option's declaration. */
+export function flagFor(fields: Fields, option: string, extra: Partial<Flag> = {}): Flag {
+  const field = fieldAt(fields, option);
+  if (!field || field.type === 'group') throw new TypeError(`${option} is not an option`);
+  const type = field.type === 'string' || field.type === 'bool' || field.type === 'number' ? field.type : 'list';
+  const fallback = field.default === undefined || field.default === false ? undefined : String(field.default);
+  return { type, doc: field.doc, default: fallback, option, ...extra };
+}
+
+export function flagName(flags: Flags, option: string): string | undefined {
+  const name = Object.keys(flags).find((candidate) => flags[candidate]?.option === option);
+  return name && `--${name}`;
+}

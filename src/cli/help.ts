@@ -1,0 +1,39 @@
+import { renameOptions } from '../spec/field.js';
+import { type Command, type Flag, flagName } from './command.js';
+
+const width = 100;
+
+export function overview(commands: readonly Command[]): string {
+  return [
+    'fluxstrap installs Flux CD into Kubernetes clusters from Git and keeps it installed.',
+    '',
+    'Usage: fluxstrap COMMAND [FLAGS]',
+    '',
+    ...columns(commands.map(({ name, summary }) => [name, summary])),
+    '',
+    'Add --help to a command for its flags. fluxstrap --version prints the version.',
+  ].join('\n');
+}
+
+export function commandHelp({ name, summary, flags }: Command): string {
+  const rows = Object.entries(flags).map(([flag, declared]): [string, string] => {
+    const doc = renameOptions(declared.doc, (option) => flagName(flags, option));
+    return [usageOf(flag, declared), declared.default ? `${doc} Default: ${declared.default}` : doc];
+  });
+  return [summary, '', `Usage: fluxstrap ${name} [FLAGS]`, '', ...columns(rows)].join('\n');
+}
+
+function usageOf(name: string, { type, short, isFile }: Flag): string {
+  const value = { string: isFile ? ' FILE' : ' TEXT', number: ' NUMBER', list: ' A,B', repeated: ' TEXT', bool: '' }[
+    type
+  ];
+  return `${short ? `-${short}, ` : '    '}--${name}${value}`;
+}
+
+function columns(rows: readonly (readonly [string, string])[]): string[] {
+  const indent = Math.max(...rows.map(([left]) => left.length)) + 4;
+  const lineOf = new RegExp(`\\S.{0,${width - indent - 1}}(?=\\s|$)|\\S+`, 'g');
+  return rows.map(
+    ([left, right]) => `  ${left}`.padEnd(indent) + (right.match(lineOf) ?? []).join(`\n${' '.repeat(indent)}`),
+  );
+}

@@ -1,0 +1,116 @@
+import { createInterface } from 'node:readline';
+import { Writable } from 'node:stream';
+import { styleText } from 'node:util';
+import type { Explanation } from '../support/errors.js';
+import type { ProgressEvent } from '../support/operation.js';
+
+export interface TerminalOptions {
+  readonly verbose: boolean;
+  /** Puts flag names where a text names library options. */
+  readonly reword: (text: string) => string;
+}
+
+const frames = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
+const clearLine = '\r\x1b[K';
+
+/** Progress and questions go to standard error, live on a terminal and as plain lines elsewhere. */
+export class Terminal {
+  readonly #options: TerminalOptions;
+  readonly #isLive = process.stderr.isTTY && process.env.TERM !== 'dumb';
+  readonly #warned = new Set<string>();
+  #step: { readonly message: string; readonly since: number } | undefined;
+  #spinner: NodeJS.Timeout | undefined;
+
+  constructor(options: TerminalOptions) {
+    this.#options = options;
+  }
+
+  show(event: ProgressEvent): void {
+    if (event.type === 'step') this.#begin(event.message);
+    if (event.type === 'debug' && this.#options.verbose)
+      this.#line(this.#paint('dim', `  ${printable(event.message)}`));
+    if (event.type === 'done') {
+      this.stop();
+      this.#line(`${this.#paint('green', '✔')} ${printable(event.message)}`);
+    }
+    if (event.type === 'warning' && !this.#warned.has(event.summary)) {
+      this.#warned.add(event.summary);
+      this.#explain(this.#paint('yellow', '⚠'), event);
+    }
+  }
+
+  fail(explanation: Explanation): void {
+    this.stop();
+    this.#explain(this.#paint('red', '✗'), explanation);
+  }
+
+  /** A result, for standard output. */
+  print(text: string): void {
+    process.stdout.write(`${text}\n`);
+  }
+
+  /** One line from the user or a pipe; undefined when input is closed. */
+  async ask(question: string, { signal, secret }: { signal: AbortSignal; secret?: true }): Promise<string | undefined> {
+    this.stop();
+    process.stderr.write(`${question} `);
+    const hides = secret === true && process.stdin.isTTY;
+    const output = new Writable({ write: (_chunk, _encoding, done) => done() });
+    const lines = createInterface({ input: process.stdin, output, terminal: hides, signal });
+    lines.on('SIGINT', () => lines.close());
+    const answer = await new Promise<string | undefined>((resolve) =>
+      lines.once('line', resolve).once('close', resolve),
+    );
+    lines.close();
+    if (hides || !process.stdin.isTTY) process.stderr.write('\n');
+    return answer;
+  }
+
+  async confirm(question: string, signal: AbortSignal): Promise<boolean> {
+    return /^y(es)?$/i.test((await this.ask(`${question} [y/N]`, { signal }))?.trim() ?? '');
+  }
+
+  /** Ends the live line. */
+  stop(): void {
+    if (this.#step) process.stderr.write(clearLine);
+    clearInterval(this.#spinner);
+    this.#step = undefined;
+  }
+
+  #begin(message: string): void {
+    if (!this.#isLive) {
+      this.#line(`► ${printable(message)}`);
+      return;
+    }
+    this.stop();
+    this.#step = { message: printable(message), since: performance.now() };
+    this.#spinner = setInterval(() => this.#draw(), 80).unref();
+    this.#draw();
+  }
+
+  #draw(): void {
+    if (!this.#step) return;
+    const elapsed = performance.now() - this.#step.since;
+    const frame = frames.charAt(Math.floor(elapsed / 80) % frames.length);
+    const text = `${this.#step.message} (${Math.floor(elapsed / 1000)}s)`.slice(0, (process.stderr.columns || 80) - 3);
+    process.stderr.write(`${clearLine}${this.#paint('cyan', frame)} ${text}`);
+  }
+
+  #explain(mark: string, { summary, detail, remedy }: Explanation): void {
+    const text = printable(this.#options.reword([summary, detail, remedy].filter(Boolean).join('\n')));
+    this.#line(`${mark} ${text.replaceAll('\n', '\n  ')}`);
+  }
+
+  #line(text: string): void {
+    process.stderr.write(`${this.#step ? clearLine : ''}${text}\n`);
+    this.#draw();
+  }
+
+  #paint(colour: Parameters<typeof styleText>[0], text: string): string {
+    return this.#isLive && !process.env.NO_COLOR ? styleText(colour, text) : text;
+  }
+}
+
+/** Servers' words reach the terminal, and must not steer it. */
+function printable(text: string): string {
+  return text.replace(/[^\P{Cc}\n\t]/gu, '');
+}

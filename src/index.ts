@@ -1,0 +1,52 @@
+import { withEngine } from './bootstrap/engine.js';
+import { type BootstrapOptions, resolveSpec, resolveUninstall, type UninstallOptions } from './spec/spec.js';
+import type { ProgressEvent, RunControls } from './support/operation.js';
+
+export { type ErrorCode, FluxstrapError } from './support/errors.js';
+export type { BootstrapOptions, ProgressEvent, UninstallOptions };
+
+export interface Controls {
+  /** The deadline for the whole call, in milliseconds. Five minutes if unset. */
+  readonly timeout?: number | undefined;
+  readonly signal?: AbortSignal | undefined;
+  readonly onProgress?: ((event: ProgressEvent) => void) | undefined;
+}
+
+export interface BootstrapResult {
+  /** The Flux release that is installed. */
+  readonly version: string;
+  /** The commit that was pushed, or the tip of the branch where Git needed none. */
+  readonly commit: string | undefined;
+  readonly pushed: boolean;
+  /** The objects that were created or changed, such as `Deployment flux-system/source-controller`. */
+  readonly applied: readonly string[];
+}
+
+/** Installs, updates, adopts or repairs Flux. A second call changes nothing. */
+export async function bootstrap(options: BootstrapOptions, controls: Controls = {}): Promise<BootstrapResult> {
+  const spec = resolveSpec(options);
+  const { version, commit, pushed, applied } = await withEngine((engine) => engine.converge(spec, limited(controls)));
+  return { version, commit, pushed, applied };
+}
+
+/** Says what is missing from Git, and where the cluster has fallen away from what Git holds. It writes nothing. */
+export async function findDrift(options: BootstrapOptions, controls: Controls = {}): Promise<readonly string[]> {
+  const spec = resolveSpec(options);
+  return (await withEngine((engine) => engine.inspect(spec, limited(controls)))).drift;
+}
+
+/** Uninstalls Flux, and then removes its files from Git. Workloads keep running. */
+export async function destroy(options: BootstrapOptions, controls: Controls = {}): Promise<void> {
+  const spec = resolveSpec(options);
+  await withEngine((engine) => engine.destroy(spec, limited(controls)));
+}
+
+/** Uninstalls Flux and leaves Git alone. Gives the objects that were deleted, or in a dry run would be. */
+export async function uninstall(options: UninstallOptions, controls: Controls = {}): Promise<readonly string[]> {
+  const spec = resolveUninstall(options);
+  return withEngine((engine) => engine.uninstall(spec, limited(controls)));
+}
+
+function limited(controls: Controls): RunControls {
+  return { ...controls, timeout: controls.timeout ?? 300_000 };
+}

@@ -1,0 +1,58 @@
+import { type Field, type Fields, renameOptions, snakeCase } from '../spec/field.js';
+import { pending } from '../spec/read-fields.js';
+import { isRecord } from '../support/data.js';
+import { attributeName } from './diagnostics.js';
+import type { Attribute, Attributes, ValueType } from './plugin/types.js';
+import { isKnown, type ObjectValue, unknown, type Value } from './plugin/value.js';
+
+/** Between declared fields and Terraform's attributes. */
+
+export function attributesOf(fields: Fields, { computeDefaults }: { readonly computeDefaults: boolean }): Attributes {
+  const describe = (field: Field): Attribute => {
+    const fallback = field.type === 'group' ? undefined : field.default;
+    const note = fallback === undefined ? '' : ` Defaults to \`${JSON.stringify(fallback)}\`.`;
+    return {
+      ...(field.type === 'group'
+        ? { nested: attributesOf(field.fields, { computeDefaults: false }) }
+        : { type: typeOf(field) }),
+      description: renameOptions(field.doc, attributeName) + note,
+      required: field.required,
+      optional: !field.required,
+      computed: computeDefaults && fallback !== undefined,
+      sensitive: field.sensitive,
+      deprecated: field.deprecated,
+    };
+  };
+  return Object.fromEntries(offered(fields).map(([name, field]) => [snakeCase(name), describe(field)]));
+}
+
+/** Library options, with `pending` for whatever Terraform does not know yet. */
+export function optionsOf(fields: Fields, values: ObjectValue): Record<string, unknown> {
+  const convert = (field: Field, value: Value): unknown => {
+    if (value === unknown) return pending;
+    if (field.type === 'group') return isRecord(value) ? optionsOf(field.fields, value as ObjectValue) : undefined;
+    if (!isKnown(value)) return pending;
+    // A set has no order of its own, and the generated files need one.
+    return field.type === 'set' && Array.isArray(value) ? value.toSorted() : (value ?? undefined);
+  };
+  return Object.fromEntries(
+    offered(fields).map(([name, field]) => [name, convert(field, values[snakeCase(name)] ?? null)]),
+  );
+}
+
+export function withDefaults(fields: Fields, values: ObjectValue): ObjectValue {
+  const defaults = offered(fields).flatMap(([name, field]): [string, Value][] => {
+    const isUnset = (values[snakeCase(name)] ?? null) === null;
+    return field.type !== 'group' && field.default !== undefined && isUnset ? [[snakeCase(name), field.default]] : [];
+  });
+  return { ...values, ...Object.fromEntries(defaults) };
+}
+
+function offered(fields: Fields): [string, Field][] {
+  return Object.entries(fields).filter(([, field]) => field.terraform !== false);
+}
+
+function typeOf({ type }: Exclude<Field, { type: 'group' }>): ValueType {
+  if (type === 'multimap') return ['map', ['list', 'string']];
+  return type === 'list' || type === 'set' || type === 'map' ? [type, 'string'] : type;
+}

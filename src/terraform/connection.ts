@@ -1,0 +1,75 @@
+import { createHash } from 'node:crypto';
+import { delimiter } from 'node:path';
+import type { Fields } from '../spec/field.js';
+import { gitConflicts, gitFields } from '../spec/git.js';
+import { kubernetesFields } from '../spec/kubernetes.js';
+import { refuseProblems } from '../spec/problems.js';
+import { readFields } from '../spec/read-fields.js';
+import { connectionFields } from '../spec/spec.js';
+import { isRecord, valueAt } from '../support/data.js';
+import { FluxstrapError } from '../support/errors.js';
+import { optionsOf } from './attributes.js';
+import { isKnown, type ObjectValue } from './plugin/value.js';
+
+// Optional here, so that a module that has no resource yet may leave the block empty.
+export const providerFields = {
+  git: { type: 'group', fields: gitFields, doc: connectionFields.git.doc },
+  kubernetes: { type: 'group', fields: kubernetesFields, doc: connectionFields.kubernetes.doc },
+} as const satisfies Fields;
+
+/** The provider block: the way to Git and to the cluster. */
+export class Connection {
+  readonly #config: ObjectValue;
+
+  constructor(config: ObjectValue) {
+    this.#config = config;
+  }
+
+  /** False while it depends on something that this apply has yet to create. */
+  get isKnown(): boolean {
+    return isKnown(this.#config);
+  }
+
+  validate(): void {
+    const { value, problems } = readFields(providerFields, optionsOf(providerFields, this.#config));
+    refuseProblems(problems);
+    if (value.git && isKnown(this.#config.git ?? null)) refuseProblems(gitConflicts(value.git));
+  }
+
+  /** Changes when the block points at another cluster, and not when a credential does. */
+  fingerprint(): string {
+    const names = [
+      'host',
+      'cluster_ca_certificate',
+      'config_path',
+      'config_paths',
+      'config_context',
+      'config_context_cluster',
+    ];
+    const place = names.map((name) => valueAt(this.#config, 'kubernetes', name) ?? null);
+    return createHash('sha256').update(JSON.stringify(place)).digest('hex');
+  }
+
+  options(): Record<string, unknown> {
+    const { git, kubernetes } = optionsOf(providerFields, this.#config);
+    const missing = Object.entries({ git, kubernetes }).flatMap(([name, value]) =>
+      value === undefined ? `\`${name}\`` : [],
+    );
+    if (missing.length > 0) {
+      throw new FluxstrapError('invalid-input', {
+        summary: `The flux provider block lacks ${missing.join(' and ')}`,
+        remedy: 'flux_bootstrap_git needs both: git = { url = ... } and kubernetes = { config_path = ... }.',
+      });
+    }
+    return { git, kubernetes: isRecord(kubernetes) ? withEnvironment(kubernetes) : kubernetes };
+  }
+}
+
+/** KUBECONFIG and ~/.kube/config are never read: whichever cluster they happen to name may be the wrong one. */
+function withEnvironment(kubernetes: Readonly<Record<string, unknown>>): object {
+  const { KUBE_CONFIG_PATH: configPath, KUBE_CONFIG_PATHS: paths } = process.env;
+  const namesFiles =
+    kubernetes.configPath || (Array.isArray(kubernetes.configPaths) && kubernetes.configPaths.length > 0);
+  const configPaths = paths ? [...new Set(paths.split(delimiter).filter(Boolean))] : undefined;
+  return { ...kubernetes, ...(namesFiles ? {} : { configPath, configPaths }), inCluster: true };
+}

@@ -1,0 +1,41 @@
+import { fieldAt, renameOptions, snakeCase } from '../spec/field.js';
+import { installFields } from '../spec/install.js';
+import { InvalidOptionsError } from '../spec/problems.js';
+import { bootstrapFields } from '../spec/spec.js';
+import { type Explanation, FluxstrapError, messageOf } from '../support/errors.js';
+import type { ProgressEvent } from '../support/operation.js';
+import type { Call, Diagnostic } from './plugin/types.js';
+
+export function diagnosticsOf(error: unknown): Diagnostic[] {
+  if (error instanceof InvalidOptionsError) return error.problems.map((problem) => diagnostic('error', problem));
+  if (error instanceof FluxstrapError) return [diagnostic('error', error)];
+  return [{ severity: 'error', summary: 'fluxstrap failed unexpectedly', detail: messageOf(error) }];
+}
+
+export function diagnostic(
+  severity: Diagnostic['severity'],
+  { summary, detail, remedy, field }: Explanation,
+): Diagnostic {
+  return {
+    severity,
+    summary: renameOptions(summary, attributeName),
+    detail: renameOptions([detail, remedy].filter(Boolean).join('\n\n'), attributeName),
+    // A resource's diagnostic cannot point into the provider block.
+    path: field !== undefined && fieldAt(installFields, field) ? snakeCase(field).split('.') : undefined,
+  };
+}
+
+/** Progress goes to the log. Each warning is shown once, though a retry may repeat it. */
+export function progressTo(call: Call, subject: string): (event: ProgressEvent) => void {
+  const shown = new Set<string>();
+  return (event) => {
+    if (event.type !== 'warning')
+      return call.log(event.type === 'debug' ? 'debug' : 'info', `${subject}: ${event.message}`);
+    if (!shown.has(event.summary)) call.diagnose(diagnostic('warning', event));
+    shown.add(event.summary);
+  };
+}
+
+export function attributeName(path: string): string | undefined {
+  return fieldAt(bootstrapFields, path) && snakeCase(path);
+}
