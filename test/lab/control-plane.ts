@@ -20,6 +20,9 @@ export interface ControlPlaneOptions {
 // Most of a start is spent allocating, so collecting less often saves processor time.
 const env = { GOGC: '400', GOMEMLIMIT: '700MiB' };
 
+// Flux has no use for these API groups, and each costs start-up time and memory.
+const unusedGroups = ['certificates', 'flowcontrol.apiserver', 'node', 'resource', 'storage'];
+
 /** Starts kube-apiserver, and the two controllers that make deletion real. Returns the function that stops them. */
 export async function startControlPlane(options: ControlPlaneOptions): Promise<() => Promise<void>> {
   const { dir, api, credentials } = options;
@@ -69,8 +72,9 @@ function serverFlags(options: ControlPlaneOptions, policyFile: string): string[]
     '--profiling=false',
     '--enable-priority-and-fairness=false',
     '--watch-cache=false',
-    // Both depend on controllers that do not run here.
-    '--disable-admission-plugins=ServiceAccount,ResourceQuota',
+    `--runtime-config=${unusedGroups.map((group) => `${group}.k8s.io/v1=false`).join(',')}`,
+    // These depend on the groups above, or on controllers that do not run here.
+    '--disable-admission-plugins=ServiceAccount,ResourceQuota,RuntimeClass,DefaultStorageClass,PersistentVolumeClaimResize',
   ];
 }
 

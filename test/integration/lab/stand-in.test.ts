@@ -210,11 +210,36 @@ describe('an install made by flux bootstrap git', () => {
     await untilReady(kustomization('flux-system'), { status: 'True', observedGeneration: 3 });
   });
 
+  test('with --watch-all-namespaces=false each instance serves its own namespace', async () => {
+    const [old] = await podsOf('source-controller');
+    const path = '/spec/template/spec/containers/0/args/-';
+    const { spec } = await cluster.patch(deployment('source-controller'), [
+      { op: 'add', path, value: '--watch-all-namespaces=false' },
+    ]);
+    await untilGone(`${namespace}/pods/${old?.metadata.name}`);
+
+    const outside = source('outside').replace('flux-system', 'default');
+    await cluster.apply({
+      apiVersion: 'source.toolkit.fluxcd.io/v1',
+      kind: 'GitRepository',
+      metadata: { name: 'outside', namespace: 'default' },
+      spec: { url: fleet.url, interval: '1h', secretRef: { name: 'absent' } },
+    });
+    await addSource('inside', fleet);
+    await untilReady(source('inside'));
+    expect((await cluster.get(outside))?.metadata.finalizers).toBeUndefined();
+
+    const metadata = { name: 'second', namespace: 'default' };
+    await cluster.apply({ apiVersion: 'apps/v1', kind: 'Deployment', metadata, spec });
+    await untilReady(outside, { status: 'False', reason: 'AuthenticationFailed' });
+    await cluster.patch(deployment('source-controller'), [{ op: 'add', path, value: '--watch-all-namespaces=true' }]);
+  });
+
   test('FLUXSTRAP_LAB_CONTROLLERS runs the executables in that folder, on loopback', async () => {
     const folder = join(lab.dir, 'controllers');
     await mkdir(folder);
     const script =
-      '#!/bin/sh\necho "$RUNTIME_NAMESPACE $SOURCE_CONTROLLER_LOCALHOST $*" > "$0.started"\nexec sleep 600\n';
+      '#!/bin/sh\necho "$RUNTIME_NAMESPACE $SOURCE_CONTROLLER_LOCALHOST $*" > "$0.$RUNTIME_NAMESPACE"\nexec sleep 600\n';
     for (const name of ['source-controller', 'kustomize-controller']) {
       await writeFile(join(folder, name), script, { mode: 0o755 });
     }
@@ -222,8 +247,8 @@ describe('an install made by flux bootstrap git', () => {
     vi.stubEnv('FLUXSTRAP_LAB_CONTROLLERS', folder);
     await cluster.startControllers();
     await eventually(async () => {
-      const [, address] = (await readFile(join(folder, 'kustomize-controller.started'), 'utf8')).split(' ');
-      const started = await readFile(join(folder, 'source-controller.started'), 'utf8');
+      const [, address] = (await readFile(join(folder, 'kustomize-controller.flux-system'), 'utf8')).split(' ');
+      const started = await readFile(join(folder, 'source-controller.flux-system'), 'utf8');
       expect(started).toMatch(/^flux-system 127\.0\.0\.1:\d+ --watch-all-namespaces=true /);
       expect(started).toContain(`--storage-addr=${address}`);
     });
