@@ -1,0 +1,47 @@
+import type { Agent } from 'node:http';
+import { isIP } from 'node:net';
+import { checkServerIdentity, createSecureContext, type SecureContext } from 'node:tls';
+import { FluxstrapError, messageOf } from '../support/errors.js';
+import { chooseProxy, createAgent } from '../support/proxy.js';
+import type { Access } from './access.js';
+import type { Credential } from './credential.js';
+
+/** A pool of connections for each client certificate, since a connection keeps the one that it began with. */
+export function createAgents({ endpoint, identity }: Access, signal: AbortSignal): (credential: Credential) => Agent {
+  const { ca, insecure, serverName } = endpoint;
+  const url = new URL(endpoint.server);
+  const proxy = chooseProxy(url, endpoint.proxyUrl);
+  const agents = new Map<string | undefined, Agent>();
+
+  const contextFor = ({ cert, key }: Credential): SecureContext => {
+    try {
+      if (cert && !key) throw new Error('The certificate has no key.');
+      return createSecureContext({ ca, cert, key });
+    } catch (error) {
+      throw new FluxstrapError('cluster-login', {
+        summary: `Cannot log in to ${endpoint.server} with ${identity}`,
+        detail: messageOf(error),
+        remedy: 'Give a client certificate and its own key, both as PEM and without a passphrase.',
+      });
+    }
+  };
+  return (credential) => {
+    const agent =
+      agents.get(credential.cert) ??
+      createAgent(url, {
+        signal,
+        proxy,
+        tls: {
+          secureContext: contextFor(credential),
+          rejectUnauthorized: !insecure,
+          ...(serverName && {
+            // TLS has no way to ask for a server by IP address.
+            servername: isIP(serverName) ? '' : serverName,
+            checkServerIdentity: (_, certificate) => checkServerIdentity(serverName, certificate),
+          }),
+        },
+      });
+    agents.set(credential.cert, agent);
+    return agent;
+  };
+}

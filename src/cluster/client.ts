@@ -1,0 +1,113 @@
+import type { KubernetesSpec } from '../spec/kubernetes.js';
+import { describeObject, type KubeObject, type ObjectRef } from '../support/kube-object.js';
+import type { Operation } from '../support/operation.js';
+import { resolveAccess } from './access.js';
+import { unlessAbsent, unservedKind } from './api-error.js';
+import { acceptMetadata, asObject, listAll, type Selection } from './list.js';
+import { normalize } from './normalize.js';
+import { createResources, type Kind } from './resources.js';
+import { type ApiRequest, createTransport, type Transport } from './transport.js';
+import { snapshots } from './watch.js';
+
+export type { Kind, Selection };
+
+/** Absence is a result: of an object, its kind or its version. Everything else that fails is an error. */
+export interface Cluster {
+  /** For messages. It holds no secret. */
+  readonly server: string;
+  get(ref: ObjectRef, options?: { metadataOnly?: boolean }): Promise<KubeObject | undefined>;
+  list(kind: Kind, selection?: Selection): Promise<KubeObject[]>;
+  /** The kind at its preferred served version. */
+  servedKind(group: string, kind: string): Promise<Kind | undefined>;
+  /** Server-side and forced, as the manager `flux` unless another is named. */
+  apply(object: KubeObject, options?: { dryRun?: boolean; fieldManager?: string }): Promise<KubeObject>;
+  /** When a reply is lost, the repeated request meets the first one's object and fails with `AlreadyExists`. */
+  create(object: KubeObject): Promise<KubeObject>;
+  patch(ref: ObjectRef, mergePatch: object, options?: { subresource?: 'status' }): Promise<KubeObject | undefined>;
+  /** Dependents go in the background. False when the object was absent. */
+  delete(ref: ObjectRef, options?: { uid?: string; resourceVersion?: string }): Promise<boolean>;
+  /**
+   * Calls `decide` with the whole current set, at first and after every change, until it returns something
+   * other than undefined. It outlasts dropped watches and restarts. `signal` ends it with the signal's reason.
+   */
+  watch<T>(
+    kind: Kind,
+    selection: Selection,
+    decide: (objects: readonly KubeObject[]) => T | undefined,
+    signal?: AbortSignal,
+  ): Promise<T>;
+  watchObject<T>(
+    ref: ObjectRef,
+    decide: (object: KubeObject | undefined) => T | undefined,
+    signal?: AbortSignal,
+  ): Promise<T>;
+}
+
+/** Sends nothing yet. Every call is bound to the operation's signal, which also closes the sockets. */
+export async function connect(spec: KubernetesSpec, operation: Operation): Promise<Cluster> {
+  const access = await resolveAccess(spec, operation);
+  return createCluster(access.endpoint.server, createTransport(access, spec, operation), operation);
+}
+
+function createCluster(server: string, transport: Transport, operation: Operation): Cluster {
+  const resources = createResources(transport);
+
+  type Details = Omit<ApiRequest, 'action' | 'path'> & { subresource?: string | undefined };
+  const send = async (verb: string, ref: ObjectRef, { subresource, ...details }: Details): Promise<KubeObject> => {
+    const action = `${verb} ${describeObject(ref)}`;
+    const place = await resources.locate(ref);
+    if (!place) throw unservedKind(`Cannot ${action} at ${server}`);
+    const path = details.method === 'POST' ? place.collection : [place.path, subresource].filter(Boolean).join('/');
+    return asObject(ref, await transport.request({ ...details, action, path }));
+  };
+
+  const watch: Cluster['watch'] = async (kind, selection, decide, early) => {
+    const signal = early ? AbortSignal.any([operation.signal, early]) : operation.signal;
+    for await (const objects of snapshots(transport, resources, { kind, selection, signal })) {
+      const verdict = decide(objects);
+      if (verdict !== undefined) return verdict;
+      early?.throwIfAborted();
+    }
+    throw signal.reason;
+  };
+
+  return {
+    server,
+    servedKind: resources.servedKind,
+    get: (ref, { metadataOnly } = {}) =>
+      unlessAbsent(send('get', ref, { accept: metadataOnly ? acceptMetadata('PartialObjectMetadata') : undefined })),
+    async list(kind, selection = {}) {
+      const path = await resources.listPath(kind, selection.namespace);
+      return (path ? await listAll(transport, { kind, path, selection }) : undefined)?.objects ?? [];
+    },
+    apply: (object, { dryRun, fieldManager = 'flux' } = {}) =>
+      send('apply', object, {
+        method: 'PATCH',
+        contentType: 'application/apply-patch+yaml',
+        query: { fieldManager, force: 'true', dryRun: dryRun ? 'All' : undefined },
+        body: normalize(object),
+      }),
+    create: (object) => send('create', object, { method: 'POST', query: { fieldManager: 'fluxstrap' }, body: object }),
+    patch: (ref, body, { subresource } = {}) =>
+      unlessAbsent(
+        send('patch', ref, {
+          method: 'PATCH',
+          contentType: 'application/merge-patch+json',
+          query: { fieldManager: 'fluxstrap' },
+          subresource,
+          body,
+        }),
+      ),
+    async delete(ref, { uid, resourceVersion } = {}) {
+      const body = { propagationPolicy: 'Background', preconditions: { uid, resourceVersion } };
+      return (await unlessAbsent(send('delete', ref, { method: 'DELETE', body }))) !== undefined;
+    },
+    watch,
+    async watchObject(ref, decide, signal) {
+      // Refuses a missing name or namespace, which would widen the watch to other objects.
+      await resources.locate(ref);
+      const fieldSelector = `metadata.name=${ref.metadata.name.replace(/[\\,=]/g, '\\$&')}`;
+      return watch(ref, { namespace: ref.metadata.namespace, fieldSelector }, ([object]) => decide(object), signal);
+    },
+  };
+}

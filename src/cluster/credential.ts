@@ -1,0 +1,48 @@
+import { FluxstrapError } from '../support/errors.js';
+
+export interface Credential {
+  /** The value of the Authorization header. */
+  readonly authorization?: string | undefined;
+  readonly cert?: string | undefined;
+  readonly key?: string | undefined;
+  /** In milliseconds since the epoch. */
+  readonly expires?: number | undefined;
+}
+
+/** Gives the credential to use now. Given one that the server rejected, it tries for another. */
+export type CredentialSource = (rejected?: Credential) => Promise<Credential>;
+
+/** Keeps what `obtain` gives until it expires or is rejected. Callers that overlap share one run. */
+export function cached(obtain: CredentialSource): CredentialSource {
+  let held: Credential | undefined;
+  let running: Promise<Credential> | undefined;
+  return async (rejected) => {
+    const usable = held && (held.expires ?? Infinity) > Date.now() && !(rejected && isSame(held, rejected));
+    if (held && usable && !running) return held;
+    running ??= obtain(rejected)
+      .then((fresh) => {
+        held = fresh;
+        return fresh;
+      })
+      .finally(() => {
+        running = undefined;
+      });
+    return running;
+  };
+}
+
+export function isSame(one: Credential, other: Credential): boolean {
+  return one.authorization === other.authorization && one.cert === other.cert;
+}
+
+export function bearer(token: string, source: string): string {
+  if (/^[ -~]+$/.test(token.trim())) return `Bearer ${token.trim()}`;
+  throw new FluxstrapError('cluster-login', {
+    summary: `The token from ${source} is empty, or is not one line of ASCII text`,
+    remedy: 'Give the token alone.',
+  });
+}
+
+export function basic(username: string, password: string): string {
+  return `Basic ${Buffer.from(`${username}:${password}`).toString('base64')}`;
+}

@@ -1,0 +1,73 @@
+import { textAt } from '../support/data.js';
+import { FluxstrapError, systemCodeOf } from '../support/errors.js';
+import { ApiError, unservedKind } from './api-error.js';
+import { describeFault, type HttpReply } from './http.js';
+import { parseJson } from './json.js';
+
+/** A failed attempt, and whether another is worth making. */
+export interface Failure {
+  readonly error: FluxstrapError;
+  /** How many attempts in all such a failure deserves. */
+  readonly attempts: number;
+  /** The pause that the server asked for, in milliseconds. */
+  readonly retryAfter?: number;
+  /** The reply, when it is a 404 that names no object and so may come from any web server. */
+  readonly vague404?: HttpReply;
+}
+
+const untilDeadline = Infinity;
+const longestMessage = 4000;
+const checkAddress = "Check `kubernetes.host` or the kubeconfig's server, and any proxy in between.";
+const remedies: Readonly<Record<number, string>> = {
+  401: 'The credentials are wrong or have expired. Log in again, or correct them.',
+  403: 'Grant this permission, or use credentials that have it. Installing Flux takes cluster-admin.',
+  409: 'Something else changed the object meanwhile. Run again.',
+  422: 'Correct the object. If the field is immutable, delete the object first.',
+};
+
+/** `answered` says whether the server has replied at all in this run: if not, its address is probably wrong. */
+export function networkFailure(summary: string, cause: unknown, answered: boolean): Failure {
+  const code = systemCodeOf(cause) ?? '';
+  const untrusted = /CERT|SIGNATURE/.test(code) && !code.startsWith('ERR_SSL');
+  const remedy = untrusted
+    ? "Give the cluster's CA in the kubeconfig or as `kubernetes.clusterCaCertificate`, and use an address that its certificate names."
+    : `Check that the cluster is running and can be reached from here. ${checkAddress}`;
+  const error = new FluxstrapError('cluster-unreachable', { summary, detail: describeFault(cause), remedy }, { cause });
+  if (answered) return { error, attempts: untilDeadline };
+  return { error, attempts: ['ECONNREFUSED', 'ECONNRESET', 'EPIPE', 'EAI_AGAIN'].includes(code) ? 4 : 1 };
+}
+
+/** Explains a reply that is not a success. `mask` takes secrets out of the server's words. */
+export function replyFailure(summary: string, reply: HttpReply, body: Buffer, mask: (text: string) => string): Failure {
+  const { status, headers } = reply;
+  const content = parseJson(body);
+  const isStatus = textAt(content, 'kind') === 'Status';
+  const retryAfter = Number(headers['retry-after']) * 1000 || 0;
+  const transient = status === 429 || status === 408 || (status >= 500 && status !== 501);
+  if (status === 404 && !(isStatus && textAt(content, 'details', 'name'))) {
+    return { error: unservedKind(summary), attempts: 1, vague404: reply };
+  }
+  if (!isStatus && !transient && status !== 401 && status !== 403) {
+    return { error: notAnApiServer(summary, status), attempts: 1 };
+  }
+
+  const words = mask(isStatus ? (textAt(content, 'message') ?? '') : plainText(reply, body)).slice(0, longestMessage);
+  const webhook = /failed calling webhook|conversion webhook/.test(words);
+  const error = new ApiError(status, textAt(content, 'reason') ?? '', {
+    summary,
+    detail: `${words || 'No reason was given'} (HTTP ${status})`,
+    remedy: webhook ? 'Repair that webhook, or remove its configuration if its service is gone.' : remedies[status],
+  });
+  // The server answers 500 to some mistakes in an object, too.
+  if (!transient || /failed to create typed|denied the request/.test(words)) return { error, attempts: 1 };
+  return { error, attempts: webhook ? 6 : untilDeadline, retryAfter };
+}
+
+export function notAnApiServer(summary: string, status: number): FluxstrapError {
+  const detail = `The reply (HTTP ${status}) did not come from a Kubernetes API server.`;
+  return new FluxstrapError('cluster-unreachable', { summary, detail, remedy: checkAddress });
+}
+
+function plainText({ headers }: HttpReply, body: Buffer): string {
+  return headers['content-type']?.startsWith('text/plain') ? body.toString().trim() : '';
+}

@@ -1,0 +1,8 @@
+/** Undefined when the bytes are not JSON. The parser's message is dropped, because it quotes them. */
+export function parseJson(bytes: Buffer): unknown {
+  try {
+    return JSON.parse(bytes.toString().replace(/^\uFEFF/, ''));
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,115 @@
+import { homedir } from 'node:os';
+import { dirname, resolve } from 'node:path';
+import type { KubernetesSpec } from '../spec/kubernetes.js';
+import { isRecord, listAt, textAt, valueAt } from '../support/data.js';
+import { FluxstrapError, systemCodeOf } from '../support/errors.js';
+import { parseYaml } from '../support/yaml.js';
+import { readLocalFile } from './local-file.js';
+
+/** A cluster, user or context, with the file that defines it, to which its paths are relative. */
+export interface Entry {
+  readonly name: string;
+  readonly file: string;
+  readonly settings: unknown;
+}
+
+export interface Choice {
+  readonly cluster?: Entry | undefined;
+  readonly user?: Entry | undefined;
+}
+
+interface Kubeconfig {
+  readonly file: string;
+  readonly content: unknown;
+}
+
+type Section = 'cluster' | 'user' | 'context';
+
+/** The cluster and user that the spec picks from its kubeconfig files, or undefined when it names no file. */
+export async function chooseFromKubeconfig(spec: KubernetesSpec): Promise<Choice | undefined> {
+  const configs = await readAll(spec);
+  if (configs.length === 0) return undefined;
+  const pick = (section: Section, name: string | undefined, field: string): Entry | undefined => {
+    if (!name) return undefined;
+    const entry = findEntry(configs, section, name);
+    if (entry) return entry;
+    const names = new Set(entriesOf(configs, section).map((known) => known.name));
+    throw new FluxstrapError('invalid-input', {
+      summary: `There is no ${section} "${name}" in ${configs.map(({ file }) => file).join(', ')}`,
+      detail: names.size > 0 ? `There are: ${[...names].slice(0, 30).join(', ')}.` : undefined,
+      remedy: `Correct the kubeconfig, or choose a ${section} with \`${field}\`.`,
+      field,
+    });
+  };
+
+  const current = configs.map(({ content }) => textAt(content, 'current-context')).find(Boolean);
+  const context = pick('context', spec.configContext || current, 'kubernetes.configContext')?.settings;
+  const clusterName = spec.configContextCluster || textAt(context, 'cluster');
+  return {
+    cluster: pick('cluster', clusterName, 'kubernetes.configContextCluster'),
+    // A context may name a user that is not defined, when the credentials come from elsewhere.
+    user:
+      pick('user', spec.configContextAuthInfo, 'kubernetes.configContextAuthInfo') ??
+      findEntry(configs, 'user', textAt(context, 'user')),
+  };
+}
+
+export function findEntry(configs: readonly Kubeconfig[], section: Section, name?: string): Entry | undefined {
+  return entriesOf(configs, section).find((entry) => entry.name === name);
+}
+
+export function parseKubeconfig(text: string, file: string): Kubeconfig {
+  const [content = {}] = parseYaml(text, `The kubeconfig ${file}`);
+  if (isRecord(content) && (content.kind ?? 'Config') === 'Config') return { file, content };
+  throw new FluxstrapError('invalid-input', {
+    summary: `${file} is not a kubeconfig`,
+    remedy: 'Give the path of a file with clusters, users and contexts.',
+  });
+}
+
+export function pathIn({ file }: Entry, path: string): string {
+  return resolve(dirname(file), path);
+}
+
+/** PEM text that an entry holds as base64 in `<key>-data`, or in the file that `<key>` names. */
+export async function pemIn(entry: Entry | undefined, key: string): Promise<string | undefined> {
+  const data = textAt(entry?.settings, `${key}-data`);
+  if (data) return Buffer.from(data, 'base64').toString();
+  const path = textAt(entry?.settings, key);
+  return entry && path ? readLocalFile(pathIn(entry, path), `the ${key} of "${entry.name}",`) : undefined;
+}
+
+function entriesOf(configs: readonly Kubeconfig[], section: Section): Entry[] {
+  return configs.flatMap(({ file, content }) =>
+    listAt(content, `${section}s`).map((item) => ({
+      name: textAt(item, 'name') ?? '',
+      file,
+      settings: valueAt(item, section),
+    })),
+  );
+}
+
+async function readAll({ configPath, configPaths = [] }: KubernetesSpec): Promise<Kubeconfig[]> {
+  const paths = (configPath ? [configPath] : configPaths).filter(Boolean).map(expand);
+  const configs = (await Promise.all(paths.map(readIfPresent))).filter((config) => config !== undefined);
+  if (paths.length === 0 || configs.length > 0) return configs;
+  const field = configPath ? 'kubernetes.configPath' : 'kubernetes.configPaths';
+  throw new FluxstrapError('invalid-input', {
+    summary: `There is no kubeconfig at ${paths.join(' or ')}`,
+    remedy: `Correct \`${field}\`.`,
+    field,
+  });
+}
+
+async function readIfPresent(file: string): Promise<Kubeconfig | undefined> {
+  try {
+    return parseKubeconfig(await readLocalFile(file, 'the kubeconfig'), file);
+  } catch (error) {
+    if (error instanceof FluxstrapError && systemCodeOf(error.cause) === 'ENOENT') return undefined;
+    throw error;
+  }
+}
+
+function expand(path: string): string {
+  return resolve(path.replace(/^~(?=$|[/\\])/, () => homedir()));
+}

@@ -1,0 +1,77 @@
+import { listAt, textAt } from '../support/data.js';
+import type { KubeObject } from '../support/kube-object.js';
+import { hasStatus, unlessAbsent } from './api-error.js';
+import type { Kind } from './resources.js';
+import type { Transport } from './transport.js';
+
+export interface Selection {
+  readonly namespace?: string | undefined;
+  readonly labelSelector?: string | undefined;
+  readonly fieldSelector?: string | undefined;
+  /** Stop after so many. */
+  readonly limit?: number | undefined;
+  readonly metadataOnly?: boolean | undefined;
+}
+
+export interface Collection {
+  readonly kind: Kind;
+  readonly path: string;
+  readonly selection: Selection;
+  readonly signal?: AbortSignal;
+}
+
+export interface Listing {
+  readonly objects: KubeObject[];
+  readonly resourceVersion: string;
+}
+
+const pageSize = 250;
+const mostRestarts = 3;
+
+/** Reads every page. Undefined when the kind does not exist. */
+export async function listAll(transport: Transport, collection: Collection): Promise<Listing | undefined> {
+  for (let restarts = 0; ; restarts++) {
+    try {
+      return await unlessAbsent(readPages(transport, collection));
+    } catch (error) {
+      // The snapshot behind the pages has expired.
+      if (!hasStatus(error, 410) || restarts === mostRestarts) throw error;
+    }
+  }
+}
+
+export function describeCollection({ kind, selection }: Collection): string {
+  return `${kind.kind} objects${selection.namespace ? ` in ${selection.namespace}` : ''}`;
+}
+
+export function acceptMetadata(form: 'PartialObjectMetadata' | 'PartialObjectMetadataList'): string {
+  return `application/json;as=${form};g=meta.k8s.io;v=v1,application/json`;
+}
+
+/** List items come without their kind, and metadata comes with a kind of its own. */
+export function asObject({ apiVersion, kind }: Kind, content: unknown): KubeObject {
+  return { ...(content as KubeObject), apiVersion, kind };
+}
+
+async function readPages(transport: Transport, collection: Collection): Promise<Listing> {
+  const { kind, path, selection, signal } = collection;
+  const { labelSelector, fieldSelector, limit = Infinity, metadataOnly } = selection;
+  const objects: KubeObject[] = [];
+  let next: string | undefined;
+  for (;;) {
+    // With a selector, the server may fill a small page slowly or not at all.
+    const size = labelSelector || fieldSelector ? pageSize : Math.min(pageSize, limit - objects.length);
+    const page = await transport.request({
+      action: `list ${describeCollection(collection)}`,
+      path,
+      query: { labelSelector, fieldSelector, limit: size, continue: next },
+      accept: metadataOnly ? acceptMetadata('PartialObjectMetadataList') : undefined,
+      signal,
+    });
+    for (const item of listAt(page, 'items')) objects.push(asObject(kind, item));
+    next = textAt(page, 'metadata', 'continue');
+    if (!next || objects.length >= limit) {
+      return { objects: objects.slice(0, limit), resourceVersion: textAt(page, 'metadata', 'resourceVersion') ?? '' };
+    }
+  }
+}

@@ -1,0 +1,122 @@
+import { textAt } from '../support/data.js';
+import { FluxstrapError } from '../support/errors.js';
+import { type Operation, untilAborted } from '../support/operation.js';
+import type { Access } from './access.js';
+import { createAgents } from './agents.js';
+import { type Credential, isSame } from './credential.js';
+import { networkFailure, notAnApiServer, replyFailure } from './failures.js';
+import { type HttpReply, readBody, sendHttp } from './http.js';
+import { parseJson } from './json.js';
+import { redactSecret } from './redact.js';
+import { createRetry, type Outcome } from './retry.js';
+import { createThrottle, type Rate } from './throttle.js';
+
+export interface ApiRequest {
+  /** For messages: `apply Deployment flux-system/source-controller`. */
+  readonly action: string;
+  readonly method?: 'POST' | 'PATCH' | 'DELETE';
+  readonly path: string;
+  readonly query?: Readonly<Record<string, string | number | undefined>>;
+  readonly accept?: string | undefined;
+  readonly contentType?: string;
+  readonly body?: object;
+  /** In place of the operation's signal, which it must follow. */
+  readonly signal?: AbortSignal | undefined;
+}
+
+/** Logs in, retries and explains failures. It throws an ApiError with status 404 only for a true absence. */
+export interface Transport {
+  request(request: ApiRequest): Promise<unknown>;
+  /** Resolves once the server has accepted the request, leaving the body to the caller. */
+  stream(request: ApiRequest): Promise<HttpReply>;
+}
+
+type Read<T> = (reply: HttpReply, summary: string) => Promise<T>;
+
+/** In milliseconds. A server that is known to be there may be waiting up to 30 s for a webhook. */
+const usualPatience = { unknownServer: 15_000, knownServer: 40_000 };
+
+export function createTransport(access: Access, rate: Rate, operation: Operation, patience = usualPatience): Transport {
+  const { endpoint, login } = access;
+  const agentFor = createAgents(access, operation.signal);
+  const throttle = createThrottle(rate);
+  const retry = createRetry(operation);
+  let answered = false;
+  /** Set once the server has proved to be an API server: whether its replies reach us with an Audit-Id. */
+  let stampsReplies: boolean | undefined;
+  let probe: Promise<unknown> | undefined;
+
+  const send = (request: ApiRequest, credential: Credential, signal: AbortSignal): Promise<HttpReply> => {
+    const url = new URL(`${endpoint.server}${request.path}`);
+    for (const [name, value] of Object.entries(request.query ?? {})) if (value) url.searchParams.set(name, `${value}`);
+    return sendHttp(url, {
+      method: request.method ?? 'GET',
+      headers: {
+        ...access.impersonation,
+        authorization: credential.authorization,
+        accept: request.accept ?? 'application/json',
+        'accept-encoding': endpoint.compression && !request.query?.watch ? 'gzip' : undefined,
+        'content-type': request.body && (request.contentType ?? 'application/json'),
+      },
+      body: request.body && JSON.stringify(request.body),
+      agent: agentFor(credential),
+      signal,
+      patience: answered ? patience.knownServer : patience.unknownServer,
+    });
+  };
+
+  const attempt = async <T>(request: ApiRequest, signal: AbortSignal, read: Read<T>): Promise<Outcome<T>> => {
+    const summary = `Cannot ${request.action} at ${endpoint.server} with ${access.identity}`;
+    const mask = (text: string): string =>
+      request.path.includes('/secrets') ? redactSecret(text, request.body) : text;
+    const exchange = async (credential: Credential, mayRenew: boolean): Promise<Outcome<T>> => {
+      const reply = await send(request, credential, signal);
+      answered = true;
+      if (reply.status < 300) return { value: await read(reply, summary) };
+      const failure = replyFailure(summary, reply, await readBody(reply), mask);
+      if (reply.status !== 401 || !mayRenew) return failure;
+      const renewed = await untilAborted(login.credential(credential), signal);
+      return isSame(renewed, credential) ? failure : exchange(renewed, false);
+    };
+
+    let outcome: Outcome<T>;
+    try {
+      outcome = await throttle(signal, async () => exchange(await untilAborted(login.credential(), signal), true));
+    } catch (error) {
+      signal.throwIfAborted();
+      if (error instanceof FluxstrapError) throw error;
+      return networkFailure(summary, error, answered);
+    }
+    if ('vague404' in outcome && outcome.vague404 && !(await isFromApiServer(request, outcome.vague404, signal))) {
+      throw notAnApiServer(summary, 404);
+    }
+    return outcome;
+  };
+
+  /** The 404 for an unknown kind looks like any web server's, so it needs other evidence. */
+  const isFromApiServer = async (request: ApiRequest, reply: HttpReply, signal: AbortSignal): Promise<boolean> => {
+    if (request.path === '/api') return false;
+    if (stampsReplies === undefined) {
+      probe ??= call({ action: request.action, path: '/api' }, readObject);
+      await untilAborted(probe, signal);
+    }
+    return !stampsReplies || 'audit-id' in reply.headers;
+  };
+
+  const readObject: Read<unknown> = async (reply, summary) => {
+    const content = parseJson(await readBody(reply));
+    if (!textAt(content, 'kind')) throw notAnApiServer(summary, reply.status);
+    stampsReplies ||= 'audit-id' in reply.headers;
+    return content;
+  };
+
+  const call = <T>(request: ApiRequest, read: Read<T>): Promise<T> => {
+    const signal = request.signal ?? operation.signal;
+    return retry(signal, () => attempt(request, signal, read));
+  };
+
+  return {
+    request: (request) => call(request, readObject),
+    stream: (request) => call(request, async (reply) => reply),
+  };
+}
