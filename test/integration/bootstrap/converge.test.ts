@@ -1,0 +1,151 @@
+import { expect, test } from 'vitest';
+import { destroy, findDrift, uninstall } from '../../../src/index.js';
+import { eventually } from '../../lab/lab.js';
+import {
+  containerOf,
+  expectReady,
+  identities,
+  login,
+  patched,
+  paths,
+  secretData,
+  setting,
+  syncNow,
+  workload,
+} from '../../support/flux.js';
+import { useScene } from './scene.js';
+
+const scene = useScene();
+
+test('a first run lists what the user has in the folder, spares their namespace, and is one commit', async () => {
+  const { cluster, repository, folder } = scene;
+  await cluster.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'flux-system' } });
+  await repository.commit({ [`${folder}/settings.yaml`]: workload('settings') });
+  const before = await repository.log();
+
+  const git = { authorName: 'Platform', authorEmail: 'platform@example.com', commitMessageAppendix: '[skip ci]' };
+  const { commit } = await scene.bootstrap({ git });
+  const message = 'Add Flux v2.8.8 component manifests\n\n[skip ci]';
+  const ours = expect.objectContaining({ sha: commit, author: 'Platform <platform@example.com>', message });
+  expect(await repository.log()).toEqual([ours, ...before]);
+  expect(await repository.read(`${folder}/kustomization.yaml`)).toContain('- settings.yaml');
+  expect(await secretData(cluster)).toEqual(login);
+});
+
+test('a generated file that means the same keeps its bytes', async () => {
+  const { repository, folder } = scene;
+  const path = `${folder}/gotk-sync.yaml`;
+  const head = await repository.commit({
+    [path]: `\uFEFF# Reviewed\n${await repository.read(path)}`.replaceAll('\n', '\r\n'),
+  });
+  expect(await scene.bootstrap()).toMatchObject({ pushed: false, commit: head, applied: [] });
+});
+
+test('a patch above the Flux folder is neither drift nor fought', async () => {
+  const { cluster, repository } = scene;
+  const patch = setting('Deployment', '/spec/template/spec/containers/0/args/-', '--concurrent=9', 'helm-controller');
+  const above = patched(patch).replace('gotk-components.yaml', 'flux-system').replace('gotk-sync.yaml', 'shop.yaml');
+  await repository.commit({ 'clusters/prod/kustomization.yaml': above });
+  await syncNow(cluster);
+  await eventually(async () => {
+    const { metadata, status } = (await cluster.get(paths.deployment('helm-controller'))) ?? {};
+    return (
+      status.observedGeneration === metadata?.generation && status.availableReplicas === 1 && status.replicas === 1
+    );
+  });
+
+  expect(await findDrift(scene.options())).toEqual([]);
+  expect((await scene.bootstrap()).applied).toEqual([]);
+  expect((await containerOf(cluster, 'helm-controller')).args).toContain('--concurrent=9');
+  await repository.commit({ 'clusters/prod/kustomization.yaml': null });
+});
+
+test('a controller that was scaled to zero is drift, and comes back', async () => {
+  await scene.cluster.patch(paths.deployment('kustomize-controller'), { spec: { replicas: 0 } });
+  expect(await findDrift(scene.options())).toEqual(['Deployment flux-system/kustomize-controller is scaled to zero']);
+  await scene.bootstrap();
+  expect((await scene.cluster.get(paths.deployment('kustomize-controller')))?.spec.replicas).toBe(1);
+});
+
+test("another kind of login replaces our keys in the Secret, and keeps the user's", async () => {
+  const { cluster, server } = scene;
+  await cluster.patch(paths.secret(), { stringData: { note: 'mine' } });
+  server.login = { bearerToken: 'token-1' };
+  const git = { http: { bearerToken: 'token-1\n', allowInsecureHttp: true } };
+  expect(await scene.bootstrap({ git })).toMatchObject({ pushed: false, applied: ['Secret flux-system/flux-system'] });
+  expect(await secretData(cluster)).toEqual({ bearerToken: 'token-1', note: 'mine' });
+  server.login = login;
+  await scene.bootstrap();
+});
+
+test('registry credentials may hold colons, and reach the pull Secret but not Git', async () => {
+  await scene.bootstrap({ registry: '10.0.0.1:5000/flux/', imagePullSecret: 'pull', registryCredentials: 'robot:a:b' });
+  const config = JSON.parse((await secretData(scene.cluster, paths.secret('pull')))['.dockerconfigjson'] ?? '');
+  expect(config).toEqual({
+    auths: { '10.0.0.1:5000/flux': { username: 'robot', password: 'a:b', auth: btoa('robot:a:b') } },
+  });
+  expect(await scene.repository.read(`${scene.folder}/gotk-components.yaml`)).not.toContain('robot');
+});
+
+test('with secret creation off, no Secret is made', async () => {
+  await scene.bootstrap({ secretName: 'mine', disableSecretCreation: true, healthCheck: 'skip' });
+  expect(await scene.cluster.get(paths.secret('mine'))).toBeUndefined();
+  await scene.bootstrap();
+});
+
+test('uninstalling one of two instances spares the other, the CRDs and all workloads', async () => {
+  const { cluster, repository } = scene;
+  await repository.commit({ 'tenants/blue/blog.yaml': workload('blog') });
+  const tenant = { namespace: 'blue', path: 'tenants/blue', watchAllNamespaces: false };
+  await scene.bootstrap(tenant);
+  const watched = [
+    paths.workload(),
+    paths.workload('blog'),
+    paths.root(),
+    paths.crd('kustomizations.kustomize.toolkit.fluxcd.io'),
+  ];
+  const before = await identities(cluster, watched);
+
+  await destroy(scene.options(tenant));
+  expect(await cluster.get(paths.namespace('blue'))).toBeUndefined();
+  expect(await cluster.get('/apis/rbac.authorization.k8s.io/v1/clusterroles/flux-view-blue')).toBeUndefined();
+  await syncNow(cluster);
+  await expectReady(cluster, paths.root());
+  expect(await identities(cluster, watched)).toEqual(before);
+});
+
+test('destroy refuses a cluster that syncs another path', async () => {
+  const writes = await scene.cluster.writes();
+  await expect(destroy(scene.options({ path: 'clusters/staging' }))).rejects.toThrow(
+    'This cluster syncs ./clusters/prod',
+  );
+  expect(await scene.cluster.writes()).toEqual(writes);
+});
+
+test('a dry run of uninstall lists and deletes nothing', async () => {
+  const writes = await scene.cluster.writes();
+  const listed = await uninstall({ kubernetes: scene.options().kubernetes, dryRun: true });
+  expect(listed).toContain('Deployment flux-system/source-controller');
+  expect(await scene.cluster.writes()).toEqual(writes);
+});
+
+test("destroy lifts Flux's finalizers, touches Git after the pods are gone, and spares the user's namespace", async () => {
+  const { cluster, server } = scene;
+  await cluster.apply({
+    apiVersion: 'helm.toolkit.fluxcd.io/v2',
+    kind: 'HelmRelease',
+    metadata: { name: 'database', namespace: 'default', finalizers: ['finalizers.fluxcd.io'] },
+    spec: { interval: '1h', chartRef: { kind: 'OCIRepository', name: 'database' } },
+  });
+  const watched = [paths.workload(), paths.workload('settings'), paths.namespace()];
+  const before = await identities(cluster, watched);
+  const podsAtPush: unknown[] = [];
+  const stop = server.intercept(async ({ isPush }) => {
+    if (isPush) podsAtPush.push(await cluster.list('/api/v1/namespaces/flux-system/pods'));
+  });
+
+  await destroy(scene.options()).finally(stop);
+  expect(podsAtPush).toEqual([[]]);
+  expect(await cluster.get(paths.crd('helmreleases.helm.toolkit.fluxcd.io'))).toBeUndefined();
+  expect(await identities(cluster, watched)).toEqual(before);
+});

@@ -1,0 +1,50 @@
+import { afterAll, beforeAll, expect, vi } from 'vitest';
+import { bootstrap, type FluxstrapError, type ProgressEvent } from '../../../src/index.js';
+import { type Cluster, type GitServer, type Lab, type Repository, startLab } from '../../lab/lab.js';
+import { pathWith } from '../../lab/programs.js';
+import { login, workload } from '../../support/flux.js';
+
+/** One cluster and one repository for a test file, reached through the library. */
+export function useScene() {
+  const scene = {
+    lab: undefined as unknown as Lab,
+    server: undefined as unknown as GitServer,
+    cluster: undefined as unknown as Cluster,
+    repository: undefined as unknown as Repository,
+    folder: 'clusters/prod/flux-system',
+    options: ({ git, ...install }: { git?: object; [option: string]: unknown } = {}) => ({
+      kubernetes: { configPath: scene.cluster.kubeconfig },
+      git: { url: scene.repository.url, http: { ...login, allowInsecureHttp: true }, ...git },
+      path: 'clusters/prod',
+      ...install,
+    }),
+    async bootstrap(changes = {}, timeout = 120_000) {
+      const warnings: string[] = [];
+      const onProgress = (event: ProgressEvent) => {
+        if (event.type === 'warning') warnings.push([event.summary, event.detail].join('\n'));
+      };
+      return { ...(await bootstrap(scene.options(changes), { timeout, onProgress })), warnings };
+    },
+    /** The run must fail, and must have written nothing to Git or the cluster. */
+    async refusal(changes = {}) {
+      const state = () => Promise.all([scene.repository.git('for-each-ref'), scene.cluster.writes()]);
+      const before = await state();
+      const error = await scene.bootstrap(changes).then(
+        () => expect.unreachable('The run was not refused'),
+        (thrown: FluxstrapError) => thrown,
+      );
+      expect(await state()).toEqual(before);
+      return error.message;
+    },
+  };
+  beforeAll(async () => {
+    vi.stubEnv('PATH', await pathWith(['kustomize']));
+    scene.lab = await startLab();
+    [scene.server, scene.cluster] = await Promise.all([scene.lab.gitServer({ login }), scene.lab.cluster()]);
+    scene.repository = await scene.server.createRepository('fleet', {
+      files: { 'clusters/prod/shop.yaml': workload() },
+    });
+  });
+  afterAll(() => scene.lab.stop());
+  return scene;
+}
