@@ -3,6 +3,7 @@ import type { Snapshot } from '../git/types.js';
 import { FluxstrapError } from '../support/errors.js';
 import { describeObject, type KubeObject, objectId } from '../support/kube-object.js';
 import { clusterChanges, isHealthy } from './changes.js';
+import { committer } from './commit.js';
 import type { Files } from './files.js';
 import { isSuspended, isTerminating, labels, namespaceRef, sourceOf } from './flux-objects.js';
 import { foreignObjects } from './guard-owner.js';
@@ -41,6 +42,7 @@ export async function converge(run: Run, memory: Memory): Promise<Converged> {
 
 async function publish(run: Run, memory: Memory): Promise<{ plan: Plan; commit: string | undefined; pushed: boolean }> {
   const { spec, cluster, branch, operation } = run;
+  const signer = await committer(run);
   operation.report({ type: 'step', message: 'Reading Git and the cluster' });
   // The first look at the cluster runs beside the fetch.
   let early: Promise<Survey> | undefined = survey(cluster, spec.install.namespace);
@@ -59,7 +61,7 @@ async function publish(run: Run, memory: Memory): Promise<{ plan: Plan; commit: 
     return planned;
   };
   try {
-    return await branch.publish({ author: spec.git.author, prepare }, operation);
+    return await branch.publish({ ...signer, prepare }, operation);
   } catch (error) {
     // Only a refusal proves that Git is as it was. After any other failure the push may have landed.
     const refused = error instanceof FluxstrapError && error.code === 'git-rejected';

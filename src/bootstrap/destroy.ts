@@ -1,4 +1,5 @@
 import type { Edit, Snapshot } from '../git/types.js';
+import { committer } from './commit.js';
 import { commitMessage, defaultKustomization, type Files, filePaths, readFiles } from './files.js';
 import { pathOf } from './flux-objects.js';
 import { guardPath } from './guard-owner.js';
@@ -11,6 +12,7 @@ import { uninstall } from './uninstall.js';
 export async function destroy(run: Run, remembered: Files): Promise<void> {
   const { spec, cluster, branch, operation } = run;
   const { namespace, keepNamespace, deleteGitManifests, syncFolder } = spec.install;
+  const signer = await committer(run);
   operation.report({ type: 'step', message: 'Reading Git and the cluster' });
   const snapshot = await branch.snapshot(operation);
   await readFiles(snapshot, spec.install, remembered.values());
@@ -24,7 +26,7 @@ export async function destroy(run: Run, remembered: Files): Promise<void> {
 
   operation.report({ type: 'step', message: `Removing Flux's files from ${spec.git.branch}` });
   const prepare = (tip: Snapshot): Promise<Edit> => withoutOurFiles(run, tip);
-  const { pushed } = await branch.publish({ author: spec.git.author, prepare }, operation);
+  const { pushed } = await branch.publish({ ...signer, prepare }, operation);
   operation.report({
     type: 'done',
     message: pushed ? "Removed Flux's files from Git" : "Git holds none of Flux's files",

@@ -7,6 +7,7 @@ import { type Converged, converge } from './converge.js';
 import { destroy } from './destroy.js';
 import { type Files, filePaths, renderFiles, wantedFiles } from './files.js';
 import { type Inspection, inspect } from './inspect.js';
+import { openRun } from './open-run.js';
 import type { Memory } from './plan.js';
 import { planRemoval } from './removal.js';
 import type { Run } from './run.js';
@@ -55,8 +56,8 @@ export class Engine {
 
   #run<T>(spec: Spec, controls: RunControls, work: (run: Run) => Promise<T>): Promise<T> {
     return runOperation(controls, async (operation) => {
-      const branch = this.#remotes.branch({ ...spec.git.access, branch: spec.git.branch }, spec.git.retry);
-      return work({ spec, operation, branch, cluster: await connect(spec.kubernetes, operation) });
+      const cluster = await connect(spec.kubernetes, operation);
+      return work(await openRun(spec, { cluster, operation }, this.#remotes));
     });
   }
 }

@@ -2,19 +2,18 @@ import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { positiveDuration } from '../spec/checks.js';
-import { bootstrapFields } from '../spec/spec.js';
 import { parseDuration } from '../support/duration.js';
 import { FluxstrapError } from '../support/errors.js';
 import type { RunControls } from '../support/operation.js';
-import { type Flag, type Flags, type FlagValues, flagFor, type Invocation } from './command.js';
+import { type Flag, type Flags, type FlagValues, type Invocation, option } from './command.js';
 import { type Options, optionsFrom, setOption } from './options.js';
 
 const defaultTimeout = '5m';
-const kube = (name: string, extra?: Partial<Flag>): Flag => flagFor(bootstrapFields, `kubernetes.${name}`, extra);
+const kube = (name: string, extra?: Partial<Flag>): Flag => option(`kubernetes.${name}`, extra);
 
 /** The flags of every command that talks to a cluster. */
 export const clusterFlags: Flags = {
-  namespace: flagFor(bootstrapFields, 'namespace', {
+  namespace: option('namespace', {
     short: 'n',
     doc: "Flux's namespace; else FLUX_SYSTEM_NAMESPACE.",
   }),

@@ -1,4 +1,5 @@
 import { type Fields, fieldAt } from '../spec/field.js';
+import { bootstrapFields } from '../spec/spec.js';
 import type { Terminal } from './terminal.js';
 
 export interface Flag {
@@ -42,6 +43,10 @@ export function flagFor(fields: Fields, option: string, extra: Partial<Flag> = {
   const type = field.type === 'string' || field.type === 'bool' || field.type === 'number' ? field.type : 'list';
   const fallback = field.default === undefined || field.default === false ? undefined : String(field.default);
   return { type, doc: field.doc, default: fallback, option, ...extra };
+}
+
+export function option(path: string, extra?: Partial<Flag>): Flag {
+  return flagFor(bootstrapFields, path, extra);
 }
 
 export function flagName(flags: Flags, option: string): string | undefined {

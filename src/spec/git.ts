@@ -4,6 +4,7 @@ import { duration, matching, oneLine, pemText, positiveInteger, secretLine, tidy
 import type { Fields, Filled } from './field.js';
 import { checkBranch, formatGitUrl, type GitUrl, parseGitUrl } from './git-url.js';
 import { problem } from './problems.js';
+import { resolveSigning, type Signing, signingConflicts, signingFields } from './signing.js';
 
 const authorText = matching(/^[^\p{Cc}<>]*$/u, 256, 'must be one line of at most 256 characters, without < or >');
 
@@ -45,9 +46,7 @@ export const gitFields = {
     tidy: tidyLines,
     doc: 'Text to add to commit messages, after a blank line.',
   },
-  gpgKeyRing: { type: 'string', doc: 'The GPG key ring to sign commits with.' },
-  gpgPassphrase: { ...secretLine, doc: 'The passphrase of the GPG key.' },
-  gpgKeyId: { type: 'string', tidy: tidyLine, doc: 'Which key of the ring to sign with; the first if unset.' },
+  ...signingFields,
   retry: {
     type: 'group',
     doc: 'How to retry lost races and passing faults. Refusals are never retried.',
@@ -85,6 +84,7 @@ export interface GitSpec {
   readonly access: Access;
   readonly branch: string;
   readonly author: { readonly name: string; readonly email: string };
+  readonly signing: Signing | undefined;
   readonly messageAppendix: string | undefined;
   readonly retry: { readonly maxAttempts?: number; readonly minBackoff?: number; readonly maxBackoff?: number };
 }
@@ -97,9 +97,6 @@ export function gitConflicts(git: GitOptions): Explanation[] {
     problem(field, `needs ${feature}, which this version does not support`);
   return [
     scheme === 'ssh' && unsupported('git.url', 'SSH'),
-    git.gpgKeyRing !== undefined && unsupported('git.gpgKeyRing', 'commit signing'),
-    git.gpgKeyId !== undefined && unsupported('git.gpgKeyId', 'commit signing'),
-    git.gpgPassphrase !== undefined && unsupported('git.gpgPassphrase', 'commit signing'),
     scheme === 'ssh' && git.http && problem('git.http', 'does not apply to an SSH URL', 'Use `git.ssh`.'),
     scheme !== 'ssh' && git.ssh && problem('git.ssh', `does not apply to an ${scheme} URL`, 'Use `git.http`.'),
     scheme === 'http' &&
@@ -108,6 +105,7 @@ export function gitConflicts(git: GitOptions): Explanation[] {
     git.http?.password !== undefined &&
       git.http.bearerToken !== undefined &&
       problem('git.http.bearerToken', 'cannot be used with `git.http.password`', 'Set one of them.'),
+    ...signingConflicts(git),
     minBackoff > maxBackoff && problem('git.retry.minBackoff', 'is longer than `git.retry.maxBackoff`'),
   ].filter((found) => typeof found === 'object');
 }
@@ -118,6 +116,7 @@ export function resolveGit(git: GitOptions): GitSpec {
     access: { url: formatGitUrl(url), login: loginOf(url, git), certificateAuthority: git.http?.certificateAuthority },
     branch: git.branch,
     author: { name: git.authorName, email: git.authorEmail ?? '' },
+    signing: resolveSigning(git),
     messageAppendix: git.commitMessageAppendix,
     retry: retryOf(git),
   };
