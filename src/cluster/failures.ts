@@ -1,7 +1,7 @@
 import { textAt } from '../support/data.js';
 import { FluxstrapError, systemCodeOf } from '../support/errors.js';
+import { describeFault, type HttpReply } from '../support/http.js';
 import { ApiError, unservedKind } from './api-error.js';
-import { describeFault, type HttpReply } from './http.js';
 import { parseJson } from './json.js';
 
 /** A failed attempt, and whether another is worth making. */
