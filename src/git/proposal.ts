@@ -4,7 +4,7 @@ import type { NewObjects } from './objects/new-objects.js';
 import { blobOf, checkSize, idOf } from './objects/object.js';
 import { type Found, find, type Trees } from './objects/tree.js';
 import type { TipSnapshot } from './snapshot.js';
-import type { Author, Edit } from './types.js';
+import type { Committer, Edit } from './types.js';
 
 /** A commit and its root tree. An empty repository has no commit. */
 export interface Position {
@@ -16,10 +16,10 @@ export interface Position {
 export class Proposal<Plan extends Edit = Edit> {
   readonly plan: Plan;
   readonly writes: Writes;
-  readonly #author: Author;
+  readonly #committer: Committer;
   readonly #seen: ReadonlyMap<string, Found | undefined>;
 
-  constructor(plan: Plan, author: Author, snapshot: TipSnapshot) {
+  constructor(plan: Plan, { author, signer }: Committer, snapshot: TipSnapshot) {
     const writes = new Map<string, string | null>();
     for (const [path, text] of plan.files) {
       snapshot.lookUp(path);
@@ -28,7 +28,7 @@ export class Proposal<Plan extends Edit = Edit> {
     }
     this.plan = plan;
     this.writes = writes;
-    this.#author = author;
+    this.#committer = { author, signer };
     this.#seen = snapshot.seen;
   }
 
@@ -46,10 +46,10 @@ export class Proposal<Plan extends Edit = Edit> {
     });
   }
 
-  commitOn(parent: Position, objects: NewObjects): Position & { readonly commit: string } {
+  async commitOn(parent: Position, objects: NewObjects): Promise<Position & { readonly commit: string }> {
     const tree = editTree(objects, parent.tree, this.writes);
     for (const text of this.plan.files.values()) if (text !== null) objects.add(blobOf(text));
-    const commit = createCommit({ tree, parent: parent.commit, author: this.#author, message: this.plan.message });
+    const commit = await createCommit({ ...this.#committer, tree, parent: parent.commit, message: this.plan.message });
     return { commit: objects.add(commit), tree };
   }
 }

@@ -78,7 +78,7 @@ export class Publication<Plan extends Edit> {
     if (this.#proposal?.holdsIn(reader.trees, tip.tree)) return this.#proposal;
     const snapshot = reader.snapshotAt(tip, this.#operation);
     const plan = await untilAborted(this.#change.prepare(snapshot), this.#operation.signal);
-    this.#proposal = new Proposal(plan, this.#change.author, snapshot);
+    this.#proposal = new Proposal(plan, this.#change, snapshot);
     this.#failed = [];
     claims.stake(this.#claim, this.#proposal.writes);
     return this.#proposal;

@@ -120,7 +120,7 @@ async function commitEach(
     const { proposal, operation, reject } = ticket;
     try {
       if (operation.signal.aborted || !proposal.holdsIn(objects, position.tree)) continue;
-      const next = proposal.commitOn(position, objects);
+      const next = await proposal.commitOn(position, objects);
       commits.set(ticket, next.commit);
       position = next;
     } catch (error) {

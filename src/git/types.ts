@@ -54,8 +54,15 @@ export interface Author {
   readonly email: string;
 }
 
-export interface Change<Plan extends Edit> {
+/** Gives the armoured, detached signature of a commit. */
+export type Signer = (payload: Buffer) => Promise<string>;
+
+export interface Committer {
   readonly author: Author;
+  readonly signer?: Signer | undefined;
+}
+
+export interface Change<Plan extends Edit> extends Committer {
   /** Called again when somebody else changes a path that it read or that its plan writes. */
   prepare(snapshot: Snapshot): Promise<Plan>;
 }

@@ -1,19 +1,22 @@
-import type { Author } from '../types.js';
+import type { Committer } from '../types.js';
 import type { GitObject } from './object.js';
 
-export interface CommitFields {
+export interface CommitFields extends Committer {
   readonly tree: string;
   readonly parent: string | undefined;
-  readonly author: Author;
   readonly message: string;
 }
 
 /** Every commit that we push is made here. */
-export function createCommit({ tree, parent, author, message }: CommitFields): GitObject {
+export async function createCommit({ tree, parent, author, signer, message }: CommitFields): Promise<GitObject> {
   const person = `${plain(author.name)} <${plain(author.email)}> ${Math.floor(Date.now() / 1000)} +0000`;
   const headers = [`tree ${tree}`, ...(parent ? [`parent ${parent}`] : []), `author ${person}`, `committer ${person}`];
   const body = message.replaceAll('\0', '').trimEnd();
-  return { type: 'commit', content: Buffer.from(`${headers.join('\n')}\n\n${body}\n`) };
+  const encode = (lines: readonly string[]): Buffer => Buffer.from(`${lines.join('\n')}\n\n${body}\n`);
+  const signature = await signer?.(encode(headers));
+  // Git uses this header for SSH signatures too. A leading space continues a header.
+  const signed = signature === undefined ? [] : [`gpgsig ${signature.trimEnd().replaceAll('\n', '\n ')}`];
+  return { type: 'commit', content: encode([...headers, ...signed]) };
 }
 
 /** The ids that a commit or tag gives under one header. */
