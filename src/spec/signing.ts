@@ -1,25 +1,81 @@
 import type { Explanation } from '../support/errors.js';
-import { secretLine, tidyLine } from './checks.js';
+import { pemText, secretLine, tidyLine, tidyLines } from './checks.js';
 import type { Fields, Filled } from './field.js';
 import { problem } from './problems.js';
 
 export const signingFields = {
-  gpgKeyRing: { type: 'string', doc: 'The GPG key ring to sign commits with.' },
+  gpgKeyRing: {
+    type: 'string',
+    sensitive: true,
+    tidy: (text) => tidyLine(tidyLines(text)),
+    doc: 'The GPG key to sign commits with: the path of a binary or armoured export, or the armoured text itself.',
+  },
   gpgPassphrase: { ...secretLine, doc: 'The passphrase of the GPG key.' },
-  gpgKeyId: { type: 'string', tidy: tidyLine, doc: 'Which key of the ring to sign with; the first if unset.' },
+  gpgKeyId: {
+    type: 'string',
+    // gpg prints fingerprints in groups of four.
+    tidy: (text) => text.replace(/\s/g, ''),
+    // Not checkText, which would quote a key or passphrase that was put here by mistake.
+    check: (text) =>
+      /^(0x)?([\da-f]{16}|[\da-f]{40}|[\da-f]{64})$/i.test(text)
+        ? undefined
+        : 'must be 16 hexadecimal digits or a whole fingerprint, as gpg --list-secret-keys --keyid-format long shows',
+    doc: 'The id or fingerprint of the key or subkey to sign with. If unset, the first key that can sign.',
+  },
+  sshSigningKey: { ...pemText, sensitive: true, doc: 'The SSH private key to sign commits with.' },
+  sshSigningPassword: { ...secretLine, doc: 'The passphrase of the SSH signing key.' },
+  sshSigningReusePrivateKey: { type: 'bool', doc: 'Sign commits with `git.ssh.privateKey`.' },
 } as const satisfies Fields;
 
-type SigningOptions = Filled<typeof signingFields>;
+type SigningOptions = Filled<typeof signingFields> & {
+  readonly ssh?: { readonly privateKey?: string | undefined; readonly password?: string | undefined } | undefined;
+};
 
-export interface Signing {
-  readonly keyRing: string;
-}
+export type Signing =
+  | {
+      readonly kind: 'gpg';
+      /** A path, or armoured text. */
+      readonly keyRing: string;
+      /** In upper case, without `0x`. */
+      readonly keyId: string | undefined;
+      readonly passphrase: string | undefined;
+    }
+  | {
+      readonly kind: 'ssh';
+      readonly privateKey: string;
+      readonly passphrase: string | undefined;
+      /** The options that gave the two, for errors to name. */
+      readonly fields: { readonly key: string; readonly passphrase: string };
+    };
 
+/** Signing that is half set up is refused, since the commits would go out unsigned. */
 export function signingConflicts(options: SigningOptions): Explanation[] {
-  const given = (['gpgKeyRing', 'gpgKeyId', 'gpgPassphrase'] as const).filter((name) => options[name] !== undefined);
-  return given.map((name) => problem(`git.${name}`, 'needs commit signing, which this version does not support'));
+  const given = (name: keyof typeof signingFields): boolean => Boolean(options[name]);
+  const needs = (name: keyof typeof signingFields, other: string, isThere: boolean): Explanation[] =>
+    given(name) && !isThere ? [problem(`git.${name}`, `needs \`git.${other}\``, 'Set both, or neither.')] : [];
+  const [chosen, ...surplus] = (['gpgKeyRing', 'sshSigningKey', 'sshSigningReusePrivateKey'] as const).filter(given);
+  return [
+    ...surplus.map((name) => problem(`git.${name}`, `cannot be used with \`git.${chosen}\``, 'Set one of them.')),
+    ...needs('gpgKeyId', 'gpgKeyRing', given('gpgKeyRing')),
+    ...needs('gpgPassphrase', 'gpgKeyRing', given('gpgKeyRing')),
+    ...needs('sshSigningPassword', 'sshSigningKey', given('sshSigningKey')),
+    ...needs('sshSigningReusePrivateKey', 'ssh.privateKey', options.ssh?.privateKey !== undefined),
+  ];
 }
 
-export function resolveSigning({ gpgKeyRing }: SigningOptions): Signing | undefined {
-  return gpgKeyRing === undefined ? undefined : { keyRing: gpgKeyRing };
+export function resolveSigning(options: SigningOptions): Signing | undefined {
+  const { gpgKeyRing, gpgKeyId, gpgPassphrase, sshSigningKey, sshSigningPassword, ssh } = options;
+  if (gpgKeyRing !== undefined) {
+    const keyId = gpgKeyId?.replace(/^0x/i, '').toUpperCase();
+    return { kind: 'gpg', keyRing: gpgKeyRing, keyId, passphrase: gpgPassphrase };
+  }
+  if (sshSigningKey !== undefined) {
+    const fields = { key: 'git.sshSigningKey', passphrase: 'git.sshSigningPassword' };
+    return { kind: 'ssh', privateKey: sshSigningKey, passphrase: sshSigningPassword, fields };
+  }
+  if (options.sshSigningReusePrivateKey && ssh?.privateKey !== undefined) {
+    const fields = { key: 'git.ssh.privateKey', passphrase: 'git.ssh.password' };
+    return { kind: 'ssh', privateKey: ssh.privateKey, passphrase: ssh.password, fields };
+  }
+  return undefined;
 }
