@@ -1,36 +1,58 @@
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { existsSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fetchRelease } from '../src/manifests/fetch-release.js';
 import { releaseFromComponents } from '../src/manifests/recover.js';
+import type { Release } from '../src/manifests/release.js';
+import { openSite } from '../src/manifests/release-site.js';
+import type { ReleaseSource } from '../src/manifests/releases.js';
 import { coreComponents, defaultFluxVersion, extraComponents } from '../src/spec/flux.js';
+import { messageOf } from '../src/support/errors.js';
+import { runOperation } from '../src/support/operation.js';
 import { program } from '../test/lab/programs.js';
+import { projectRoot, readIfPresent, replaceFile } from './files.js';
 
-const folder = new URL('../src/manifests/', import.meta.url);
-const target = new URL('embedded-release.generated.js', folder);
+const folder = join(projectRoot, 'src/manifests');
+const components = [...coreComponents, ...extraComponents].join(',');
 
-/** Writes the default Flux release as a module, from a flux CLI of that version, unless it is current. */
-export async function embedRelease(): Promise<void> {
-  const components = [...coreComponents, ...extraComponents].join(',');
-  const stamp = `// Flux ${defaultFluxVersion} manifests, by the Flux authors (Apache-2.0). Inputs: ${digest(components)}\n`;
-  if (existsSync(target) && readFileSync(target, 'utf8').startsWith(stamp)) return;
+/** Writes the default Flux release as a module, unless it is current: from a flux CLI of that version, else by download. */
+export async function embedRelease(
+  source: ReleaseSource = {},
+  target = join(folder, 'embedded-release.generated.js'),
+): Promise<void> {
+  const stamp = `// Flux ${defaultFluxVersion} manifests, by the Flux authors (Apache-2.0). Inputs: ${digest()}\n`;
+  if (readIfPresent(target)?.startsWith(stamp)) return;
 
-  const flux = await program('flux');
-  const args = ['install', '--export', '--namespace=flux-system', `--components=${components}`];
-  const { version, files } = releaseFromComponents(execFileSync(flux, args, { encoding: 'utf8', maxBuffer: 2 ** 26 }));
-  if (version !== defaultFluxVersion)
-    throw new Error(`${flux} is Flux ${version}; the build needs ${defaultFluxVersion}.`);
-
+  const { version, files } = await program('flux').then(releaseFromCli, (error) => downloadInstead(error, source));
+  if (version !== defaultFluxVersion) {
+    throw new Error(`The flux CLI is Flux ${version}; the build needs ${defaultFluxVersion}.`);
+  }
   const module = `export const release = { version: ${JSON.stringify(version)}, files: new Map(${JSON.stringify([...files])}) };\n`;
-  // Tests in other processes may be importing the module, and must never see half of it.
-  const draft = new URL(`${process.pid}.generated.tmp`, folder);
-  writeFileSync(draft, stamp + module);
-  renameSync(draft, target);
+  replaceFile(target, stamp + module);
+}
+
+/** The release that a flux CLI carries, with every component. */
+export function releaseFromCli(flux: string): Release {
+  const args = ['install', '--export', '--namespace=flux-system', `--components=${components}`];
+  return releaseFromComponents(execFileSync(flux, args, { encoding: 'utf8', maxBuffer: 2 ** 26 }));
+}
+
+async function downloadInstead(whyNoCli: unknown, { mirror, cacheDir }: ReleaseSource): Promise<Release> {
+  try {
+    return await runOperation({ timeout: 120_000 }, (operation) =>
+      fetchRelease(defaultFluxVersion, openSite(mirror), cacheDir, operation),
+    );
+  } catch (error) {
+    const summary = `The build needs Flux ${defaultFluxVersion}, from a flux CLI of that version or by download.`;
+    throw new Error(`${summary}\n${messageOf(whyNoCli)}`, { cause: error });
+  }
 }
 
 /** The module also depends on the code that recovers it. */
-function digest(components: string): string {
+function digest(): string {
   const hash = createHash('sha256').update(components);
   const sources = readdirSync(folder).filter((name) => name.endsWith('.ts'));
-  for (const name of sources.sort()) hash.update(readFileSync(new URL(name, folder)));
+  for (const name of sources.sort()) hash.update(readFileSync(join(folder, name)));
   return hash.digest('hex').slice(0, 16);
 }

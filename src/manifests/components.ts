@@ -2,14 +2,7 @@ import { textAt } from '../support/data.js';
 import { FluxstrapError } from '../support/errors.js';
 import type { KubeObject } from '../support/kube-object.js';
 import { containersWith, imageIn, movedSubjects, patched, writeManifests } from './edit.js';
-import {
-  externalArtifactGate,
-  generatedNotice,
-  instanceLabel,
-  partOfLabel,
-  versionHeading,
-  versionLabel,
-} from './generated.js';
+import { componentsHeader, externalArtifactGate, instanceLabel, partOfLabel, versionLabel } from './generated.js';
 import { type Manifest, readManifests } from './objects.js';
 import { archiveNamespace, policiesFile, type Release, rbacFile } from './release.js';
 
@@ -50,7 +43,7 @@ export function renderComponents(release: Release, options: ComponentOptions): s
       return { object: patched(configured, { metadata }), crdSpec };
     }),
   );
-  return `---\n${generatedNotice}\n${versionHeading} ${release.version}\n# Components: ${components.join(',')}\n${body}`;
+  return componentsHeader(release.version, components) + body;
 }
 
 function manifestsIn({ version, files }: Release, name: string): Manifest[] {

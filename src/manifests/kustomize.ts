@@ -1,11 +1,20 @@
 import { mkdir, realpath, writeFile } from 'node:fs/promises';
 import { availableParallelism } from 'node:os';
-import { dirname, join, sep } from 'node:path';
+import { dirname, join, resolve, sep } from 'node:path';
 import { FluxstrapError, systemCodeOf } from '../support/errors.js';
 import { type Operation, untilAborted } from '../support/operation.js';
 import { type ProgramOptions, type ProgramResult, runProgram } from '../support/program.js';
 import { withScratch } from '../support/scratch.js';
 import { nameOf } from './files.js';
+
+interface Build {
+  /** For messages. */
+  readonly folder: string;
+  readonly args: readonly string[];
+  readonly scratch: string;
+  /** Rewrites the paths in kustomize's messages. */
+  readonly shorten?: (words: string) => string;
+}
 
 /** A process takes about 60 MB, and Terraform may ask for hundreds of builds at once. */
 const inTurn = limitTo(Math.min(4, availableParallelism()));
@@ -16,7 +25,6 @@ export function runKustomize(
   folder: string,
   operation: Operation,
 ): Promise<string> {
-  const { signal } = operation;
   const build = async (scratch: string): Promise<string> => {
     // kustomize resolves symlinks in the paths that it reports.
     const root = join(await realpath(scratch), 'repository');
@@ -24,24 +32,32 @@ export function runKustomize(
       await mkdir(dirname(join(root, path)), { recursive: true });
       await writeFile(join(root, path), content);
     }
-    const args = ['--load-restrictor=LoadRestrictionsNone', join(root, folder)];
-    const { status, stdout, stderr } = await runFirstFound(args, folder, { signal, env: environment(scratch) });
-    const words = stderr
-      .replaceAll(`${root}${sep}`, '')
-      .replaceAll(root, '.')
-      .replace(/:\/\/[^/\s]*@/g, '://')
-      .trim();
-    if (status !== 0) {
-      throw new FluxstrapError('manifests', {
-        summary: `kustomize cannot build ${nameOf(folder)}`,
-        detail: words.replace(/^# Warning: .*\n/gm, '').replace(/^error: /im, ''),
-        remedy: 'Correct the kustomization, or the files that it refers to.',
-      });
-    }
-    if (words) operation.report({ type: 'debug', message: `kustomize: ${words}` });
-    return stdout.toString();
+    const shorten = (words: string): string => words.replaceAll(`${root}${sep}`, '').replaceAll(root, '.');
+    return printBuild({ folder, args: [join(root, folder)], scratch, shorten }, operation);
   };
-  return inTurn(() => withScratch(build), signal);
+  return inTurn(() => withScratch(build), operation.signal);
+}
+
+/** What the real kustomize prints for a folder of this machine, unsorted as the flux CLI leaves it. */
+export function runKustomizeInPlace(folder: string, operation: Operation): Promise<string> {
+  const args = ['--reorder=none', resolve(folder)];
+  return inTurn(() => withScratch((scratch) => printBuild({ folder, args, scratch }, operation)), operation.signal);
+}
+
+async function printBuild({ folder, args, scratch, shorten }: Build, { signal, report }: Operation): Promise<string> {
+  const options = { signal, env: environment(scratch) };
+  const allArgs = ['--load-restrictor=LoadRestrictionsNone', ...args];
+  const { status, stdout, stderr } = await runFirstFound(allArgs, folder, options);
+  const words = (shorten?.(stderr) ?? stderr).replace(/:\/\/[^/\s]*@/g, '://').trim();
+  if (status !== 0) {
+    throw new FluxstrapError('manifests', {
+      summary: `kustomize cannot build ${nameOf(folder)}`,
+      detail: words.replace(/^(?:# Warning: |Flag --reorder ).*\n/gm, '').replace(/^error: /im, ''),
+      remedy: 'Correct the kustomization, or the files that it refers to.',
+    });
+  }
+  if (words) report({ type: 'debug', message: `kustomize: ${words}` });
+  return stdout.toString();
 }
 
 /** Plugins and Helm are off unless a flag turns them on. */

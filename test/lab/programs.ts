@@ -8,6 +8,8 @@ import { outputOf } from './processes.js';
 interface Source {
   /** The conda-forge package and its pinned version. */
   readonly conda: string;
+  /** Its name in the package, where that is another. */
+  readonly executable?: string;
   /** A copy on PATH is used only if these arguments print a version that fits. */
   readonly version?: { readonly args: readonly string[]; readonly fits: RegExp };
 }
@@ -22,6 +24,8 @@ const sources = {
   kubectl: { conda: 'kubernetes-client=1.34.3' },
   kustomize: { conda: 'kustomize=5.8.1' },
   flux: { conda: 'flux=2.8.8', version: { args: ['--version'], fits: /\bv?2\.8\.8\s*$/ } },
+  // The release that upgrades start from.
+  'flux-2.8.3': { conda: 'flux=2.8.3', executable: 'flux' },
   terraform: { conda: 'terraform=1.15.5', version: withWriteOnlyAttributes },
   tofu: { conda: 'opentofu=1.11.5', version: withWriteOnlyAttributes },
 } satisfies Record<string, Source>;
@@ -37,7 +41,7 @@ export async function program(name: ProgramName): Promise<string> {
   if (found && (await fits(found, source))) return found;
   const prefix = join(cacheFolder(), source.conda.replace('=', '-'));
   if (!existsSync(prefix)) await install(name, prefix);
-  return join(prefix, 'bin', name);
+  return join(prefix, 'bin', source.executable ?? name);
 }
 
 /** A value for PATH on which these programs come first, followed by this process's own PATH. */

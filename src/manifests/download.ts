@@ -1,0 +1,136 @@
+import { setMaxListeners } from 'node:events';
+import { unescape as percentDecode } from 'node:querystring';
+import { collectWithin } from '../support/bounded.js';
+import { FluxstrapError, systemCodeOf } from '../support/errors.js';
+import { describeFault, type HttpReply, sendHttp } from '../support/http.js';
+import type { Operation } from '../support/operation.js';
+import { chooseProxy, createAgent } from '../support/proxy.js';
+import { createRetry, type Failure, type Outcome } from '../support/retry.js';
+import { mostFileBytes, otherSources, tooLargeFile } from './release-file.js';
+
+interface Reader<T> {
+  /** Sees each redirect before it is followed, and may end the request with a value. */
+  readonly redirect?: (target: URL) => T | undefined;
+  readonly body?: (reply: HttpReply) => Promise<T>;
+  /** Whether a lasting refusal means the same as a 404. */
+  readonly mayBeRefused?: boolean | undefined;
+}
+
+const mostRedirects = 10;
+const mostAttempts = 10;
+/** In milliseconds. */
+const patience = 15_000;
+
+/** The bytes as they were sent, or undefined for a 404. User info in `url` is a login for its origin alone. */
+export function download(url: URL, operation: Operation): Promise<Buffer | undefined> {
+  // Some servers call a .tar.gz file gzip-encoded. No encoding was asked for, so none is undone.
+  const body = async ({ chunks }: HttpReply): Promise<Buffer> => {
+    const content = await collectWithin(chunks, mostFileBytes);
+    if (!content) throw tooLargeFile(shownUrl(url));
+    return content;
+  };
+  return get(url, { body }, operation);
+}
+
+/** The first thing that `find` sees in the addresses to which `url` redirects. */
+export function findInRedirects<T>(
+  url: URL,
+  find: (target: URL) => T | undefined,
+  operation: Operation,
+  { mayBeRefused = false } = {},
+): Promise<T | undefined> {
+  return get(url, { redirect: find, mayBeRefused }, operation);
+}
+
+/** User info and queries carry logins. */
+export function shownUrl({ origin, pathname }: URL): string {
+  return origin + pathname;
+}
+
+function get<T>(start: URL, reader: Reader<T>, operation: Operation): Promise<T | undefined> {
+  const answered = new Set<string>();
+
+  const follow = async (url: URL, redirects: number, signal: AbortSignal): Promise<Outcome<T | undefined>> => {
+    const summary = `Cannot download ${shownUrl(start)}${url.origin === start.origin ? '' : ` from ${url.origin}`}`;
+    let reply: HttpReply;
+    try {
+      reply = await send(url, url.origin === start.origin ? loginOf(start) : undefined, signal);
+      answered.add(url.origin);
+      if (reply.status === 200) return { value: await reader.body?.(reply) };
+    } catch (error) {
+      signal.throwIfAborted();
+      if (error instanceof FluxstrapError) throw error;
+      return networkFailure(summary, error, answered.has(url.origin));
+    }
+    if (![301, 302, 303, 307, 308].includes(reply.status)) {
+      const failure = replyFailure(summary, reply);
+      return reply.status === 404 || (reader.mayBeRefused && failure.attempts === 1) ? { value: undefined } : failure;
+    }
+    const target = redirectTarget(summary, url, reply, redirects);
+    const value = reader.redirect?.(target);
+    return value === undefined ? follow(target, redirects + 1, signal) : { value };
+  };
+
+  return createRetry(operation)(operation.signal, async () => {
+    // Closes the attempt's sockets, and with them the replies that were not read.
+    const attempt = new AbortController();
+    const signal = AbortSignal.any([operation.signal, attempt.signal]);
+    setMaxListeners(0, signal);
+    try {
+      return await follow(start, 0, signal);
+    } finally {
+      attempt.abort();
+    }
+  });
+}
+
+function send(url: URL, authorization: string | undefined, signal: AbortSignal): Promise<HttpReply> {
+  const agent = createAgent(url, { signal, proxy: chooseProxy(url) });
+  const bare = Object.assign(new URL(url), { username: '', password: '' });
+  return sendHttp(bare, { method: 'GET', headers: { authorization }, agent, signal, patience });
+}
+
+function loginOf({ username, password }: URL): string | undefined {
+  if (!username && !password) return undefined;
+  return `Basic ${Buffer.from(`${percentDecode(username)}:${percentDecode(password)}`).toString('base64')}`;
+}
+
+function redirectTarget(summary: string, from: URL, { headers: { location } }: HttpReply, redirects: number): URL {
+  const target = location && URL.canParse(location, from.href) ? new URL(location, from) : undefined;
+  if (!target || !/^https?:$/.test(target.protocol)) throw failed(summary, 'It redirects to no http(s) address.');
+  if (from.protocol === 'https:' && target.protocol === 'http:') {
+    throw failed(summary, `It redirects from https to ${target.origin}, which is not encrypted.`);
+  }
+  if (redirects >= mostRedirects) throw failed(summary, `It redirects more than ${mostRedirects} times.`);
+  return target;
+}
+
+/** A server that has never answered probably has another address, or is out of reach. */
+function networkFailure(summary: string, cause: unknown, answered: boolean): Failure {
+  const code = systemCodeOf(cause) ?? '';
+  const advice = /CERT|SIGNATURE/.test(code)
+    ? "To trust a private CA, put its file's path in NODE_EXTRA_CA_CERTS."
+    : 'Check the address, and HTTPS_PROXY if you need a proxy.';
+  const error = failed(summary, describeFault(cause), advice);
+  if (answered) return { error, attempts: mostAttempts };
+  return { error, attempts: ['ECONNRESET', 'EPIPE', 'EAI_AGAIN'].includes(code) ? 4 : 1 };
+}
+
+function replyFailure(summary: string, { status, headers }: HttpReply): Failure {
+  const transient = status === 408 || status === 429 || (status >= 500 && status !== 501);
+  const refused = status === 401 || status === 403;
+  const advice = "A mirror's login goes in its URL, and it must answer 404 for a file that it lacks.";
+  return {
+    error: failed(summary, `The server answered HTTP ${status}.`, refused ? advice : undefined),
+    attempts: transient ? mostAttempts : 1,
+    retryAfter: Number(headers['retry-after']) * 1000 || 0,
+  };
+}
+
+function failed(summary: string, detail: string, advice?: string): FluxstrapError {
+  return new FluxstrapError('manifests', {
+    summary,
+    detail,
+    remedy: advice ? `${advice} ${otherSources}` : otherSources,
+  });
+}

@@ -1,0 +1,56 @@
+import { FluxstrapError } from './errors.js';
+import { type Operation, pause } from './operation.js';
+
+/** A failed attempt, and whether another is worth making. */
+export interface Failure {
+  readonly error: FluxstrapError;
+  /** How many attempts in all such a failure deserves. */
+  readonly attempts: number;
+  /** The pause that the server asked for, in milliseconds. */
+  readonly retryAfter?: number;
+}
+
+export type Outcome<T> = { readonly value: T } | Failure;
+export type Retry = <T>(signal: AbortSignal, attempt: () => Promise<Outcome<T>>) => Promise<T>;
+
+const quietAttempts = 4;
+
+/** Repeats an attempt as often as its failures deserve, and says so when that takes a while. */
+export function createRetry(operation: Operation): Retry {
+  // Requests fail together, and one warning for each cause is enough.
+  const warned = new Set<string | undefined>();
+  const tell = ({ summary, detail }: FluxstrapError, attempts: number): void => {
+    operation.report({ type: 'debug', message: `${summary}: ${detail} Trying again.` });
+    if (attempts < quietAttempts || warned.has(detail)) return;
+    warned.add(detail);
+    operation.report({ type: 'warning', summary: `${summary}; trying again`, detail });
+  };
+
+  return async (signal, attempt) => {
+    let last: FluxstrapError | undefined;
+    try {
+      for (let attempts = 1; ; attempts++) {
+        const outcome = await attempt();
+        if ('value' in outcome) return outcome.value;
+        if (attempts >= outcome.attempts) throw outcome.error;
+        last = outcome.error;
+        tell(last, attempts);
+        await pause(Math.max(outcome.retryAfter ?? 0, backOff(attempts)), signal);
+      }
+    } catch (error) {
+      throw last && error === operation.signal.reason && error instanceof FluxstrapError
+        ? withCause(error, last)
+        : error;
+    }
+  };
+}
+
+/** In milliseconds: about 200 after the first attempt, and doubling up to about 3000. */
+export function backOff(attempts: number): number {
+  return Math.min(100 * 2 ** attempts, 3000) * (0.75 + Math.random() / 2);
+}
+
+function withCause({ code, summary, remedy }: FluxstrapError, cause: FluxstrapError): FluxstrapError {
+  const detail = `${cause.summary}: ${cause.detail}`;
+  return new FluxstrapError(code, { summary, detail, remedy: cause.remedy ?? remedy }, { cause });
+}
