@@ -12,7 +12,7 @@ import { HealthWatch, requestReconcile } from './health.js';
 import { hold, release } from './hold.js';
 import { markIfCreatedElsewhere } from './namespace.js';
 import { observe, type Survey, survey } from './observe.js';
-import { type Memory, type Plan, plan } from './plan.js';
+import { type Plan, plan, type Sources } from './plan.js';
 import type { Run } from './run.js';
 import { isCurrent, secretRefs, wantedSecrets, writeSecret } from './secrets.js';
 import { awaitDeletion } from './terminating.js';
@@ -28,8 +28,8 @@ export interface Converged {
 }
 
 /** Create, update, adopt and repair: closes whatever gap there is between the spec, Git and the cluster. */
-export async function converge(run: Run, memory: Memory): Promise<Converged> {
-  const published = await publish(run, memory);
+export async function converge(run: Run, sources: Sources): Promise<Converged> {
+  const published = await publish(run, sources);
   const { commit, pushed } = published;
   const message = pushed ? `Pushed ${commit?.slice(0, 7)} to ${run.spec.git.branch}` : 'Git is up to date';
   run.operation.report({ type: 'done', message });
@@ -40,7 +40,10 @@ export async function converge(run: Run, memory: Memory): Promise<Converged> {
   return { version: planned.version, files: planned.wanted, commit, pushed, applied };
 }
 
-async function publish(run: Run, memory: Memory): Promise<{ plan: Plan; commit: string | undefined; pushed: boolean }> {
+async function publish(
+  run: Run,
+  sources: Sources,
+): Promise<{ plan: Plan; commit: string | undefined; pushed: boolean }> {
   const { spec, cluster, branch, operation } = run;
   const signer = await committer(run);
   operation.report({ type: 'step', message: 'Reading Git and the cluster' });
@@ -52,7 +55,7 @@ async function publish(run: Run, memory: Memory): Promise<{ plan: Plan; commit: 
   const prepare = async (snapshot: Snapshot): Promise<Plan> => {
     const known = early ?? survey(cluster, spec.install.namespace);
     early = undefined;
-    const planned = await plan(run, snapshot, await known, memory);
+    const planned = await plan(run, snapshot, await known, sources);
     for (const root of rootsToHold(planned.install, planned.live)) {
       if (!isSuspended(root)) stopped.push(root);
       await hold(cluster, root);

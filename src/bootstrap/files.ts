@@ -1,7 +1,5 @@
 import type { Snapshot } from '../git/types.js';
-import { renderComponents } from '../manifests/components.js';
 import { renderKustomization, sameMeaning } from '../manifests/kustomization.js';
-import type { Release } from '../manifests/release.js';
 import { renderSync } from '../manifests/sync.js';
 import { componentsFile, kustomizationFile, syncFile } from '../spec/flux.js';
 import type { InstallSpec } from '../spec/install.js';
@@ -36,7 +34,7 @@ export async function readFiles(snapshot: Snapshot, install: InstallSpec, guesse
 }
 
 /** The two generated files. */
-export function renderFiles({ git, install }: Spec, release: Release): Files {
+export function renderFiles({ git, install }: Spec, components: string): Files {
   const paths = filePaths(install);
   const sync = renderSync({
     ...install,
@@ -48,7 +46,7 @@ export function renderFiles({ git, install }: Spec, release: Release): Files {
     path: `./${(install.path ?? '').replace(/^\.\//, '')}`,
   });
   return new Map([
-    [paths.components, renderComponents(release, { ...install, tolerationKeys: install.tolerationKeys ?? [] })],
+    [paths.components, components],
     [paths.sync, sync],
   ]);
 }

@@ -68,3 +68,14 @@ function setByBootstrap({ metadata }: KubeObject): boolean {
     ({ fieldsV1 }) => valueAt(fieldsV1, 'f:metadata', 'f:labels', `f:${labels.managedBy}`) !== undefined,
   );
 }
+
+/** For what `force` cannot help: the other manager would bring the controllers back, to find their objects gone. */
+export function refuseForeign(controllers: readonly KubeObject[]): void {
+  const managers = controllers.filter((each) => !setByBootstrap(each)).map((each) => labelOf(each, 'managedBy'));
+  const manager = managers.find((name) => name === 'Helm' || name === 'flux-operator');
+  if (!manager) return;
+  throw new FluxstrapError('refused', {
+    summary: `Flux on this cluster is managed by ${manager}`,
+    remedy: `Check that this is the right cluster. Use ${manager}, or first take the install over by bootstrapping with \`force\`.`,
+  });
+}

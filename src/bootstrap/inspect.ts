@@ -1,4 +1,8 @@
+import { versionOfComponents } from '../manifests/recover.js';
+import type { Releases } from '../manifests/releases.js';
+import { followsLatest } from '../spec/install.js';
 import { numberAt } from '../support/data.js';
+import { FluxstrapError } from '../support/errors.js';
 import { describeObject, type KubeObject, type ObjectRef } from '../support/kube-object.js';
 import { isEncrypted } from './changes.js';
 import { type Files, filePaths, readFiles } from './files.js';
@@ -16,10 +20,34 @@ export interface Inspection {
   readonly files: Files;
   /** What converging would repair, a sentence each. */
   readonly drift: readonly string[];
+  /** The Flux release in Git. */
+  readonly version: string | undefined;
+  /** What `latest` means now, if that is the wanted version. */
+  readonly latest: string | undefined;
 }
 
 /** Compares the cluster with what Git holds, and writes nothing. What converging cannot mend is a warning. */
-export async function inspect(run: Run, remembered: Files): Promise<Inspection> {
+export async function inspect(run: Run, releases: Releases, remembered: Files): Promise<Inspection> {
+  const [{ files, drift }, latest] = await Promise.all([compare(run, remembered), resolveLatest(run, releases)]);
+  return {
+    files,
+    drift,
+    latest,
+    version: versionOfComponents(files.get(filePaths(run.spec.install).components) ?? ''),
+  };
+}
+
+/** A failure must not block the plan that pins a version instead. */
+async function resolveLatest({ spec, operation }: Run, releases: Releases): Promise<string | undefined> {
+  if (!followsLatest(spec.install)) return undefined;
+  return releases.latest(spec.install.releaseSource, operation).catch((error: unknown) => {
+    if (!(error instanceof FluxstrapError) || operation.signal.aborted) throw error;
+    operation.report({ type: 'warning', summary: error.summary, detail: error.detail, remedy: error.remedy });
+    return undefined;
+  });
+}
+
+async function compare(run: Run, remembered: Files): Promise<Pick<Inspection, 'files' | 'drift'>> {
   const { spec, cluster, branch, operation } = run;
   const { namespace } = spec.install;
   operation.report({ type: 'step', message: 'Reading Git and the cluster' });

@@ -1,4 +1,4 @@
-import type { Cluster } from '../cluster/client.js';
+import type { Cluster, Kind } from '../cluster/client.js';
 import { groupOf, type KubeObject, type ObjectRef, objectId } from '../support/kube-object.js';
 import {
   deployments,
@@ -117,15 +117,26 @@ function wasBootstrapped({ metadata }: KubeObject): boolean {
 
 async function listKustomizations(cluster: Cluster, namespace: string): Promise<KubeObject[]> {
   const current = await cluster.list(kustomizations, { namespace });
-  if (current.length > 0) return current;
-  // Flux before 2.0 serves only beta versions.
-  const served = await cluster.servedKind(groupOf(kustomizations), kustomizations.kind);
-  return served && served.apiVersion !== kustomizations.apiVersion ? cluster.list(served, { namespace }) : [];
+  const older = current.length > 0 ? undefined : await otherVersion(cluster, kustomizations);
+  return older ? cluster.list(older, { namespace }) : current;
+}
+
+/** An object at whichever version of its kind the cluster serves. */
+export async function getServed(cluster: Cluster, ref: ObjectRef): Promise<KubeObject | undefined> {
+  const found = await cluster.get(ref);
+  const older = found || !groupOf(ref).endsWith('.fluxcd.io') ? undefined : await otherVersion(cluster, ref);
+  return older ? cluster.get({ ...older, metadata: ref.metadata }) : found;
+}
+
+/** Flux before 2.0 serves only beta versions. */
+async function otherVersion(cluster: Cluster, { apiVersion, kind }: Kind): Promise<Kind | undefined> {
+  const served = await cluster.servedKind(groupOf({ apiVersion }), kind);
+  return served?.apiVersion === apiVersion ? undefined : served;
 }
 
 /** Those that exist. */
 export async function getAll(cluster: Cluster, refs: readonly ObjectRef[]): Promise<KubeObject[]> {
   const distinct = new Map(refs.map((ref) => [objectId(ref), ref]));
-  const found = await Promise.all([...distinct.values()].map((ref) => cluster.get(ref)));
+  const found = await Promise.all([...distinct.values()].map((ref) => getServed(cluster, ref)));
   return found.filter((object) => object !== undefined);
 }

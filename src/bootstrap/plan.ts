@@ -2,6 +2,7 @@ import type { Edit, Snapshot } from '../git/types.js';
 import { type FileSource, withFiles } from '../manifests/build.js';
 import { listResources, renderKustomization } from '../manifests/kustomization.js';
 import { parseObjects } from '../manifests/objects.js';
+import type { Releases } from '../manifests/releases.js';
 import { findKustomization } from '../manifests/scan.js';
 import type { InstallSpec } from '../spec/install.js';
 import { FluxstrapError } from '../support/errors.js';
@@ -16,13 +17,19 @@ import { buildInstall, type Install, tryBuildInstall } from './install.js';
 import { type Live, observe, type Survey } from './observe.js';
 import type { Run } from './run.js';
 import { secretRefs } from './secrets.js';
-import { chooseRelease } from './version.js';
+import { type VersionMemory, wantedComponents } from './version.js';
 
 /** What a caller remembers of earlier runs. None of it is needed to converge. */
-export interface Memory {
+export interface Memory extends VersionMemory {
   readonly files?: Files | undefined;
   /** An override that is no longer set, so that its file goes back to the default. */
   readonly formerOverride?: string | undefined;
+}
+
+/** What one run brings to planning. */
+export interface Sources {
+  readonly releases: Releases;
+  readonly memory: Memory;
 }
 
 /** One commit and the cluster work that follows it, with every check passed. */
@@ -36,16 +43,16 @@ export interface Plan extends Edit {
 }
 
 /** Reads, renders, builds and checks. It writes nothing. */
-export async function plan(run: Run, snapshot: Snapshot, known: Survey, memory: Memory): Promise<Plan> {
+export async function plan(run: Run, snapshot: Snapshot, known: Survey, { releases, memory }: Sources): Promise<Plan> {
   const { spec, cluster, operation } = run;
   const paths = filePaths(spec.install);
   const existing = await readFiles(snapshot, spec.install, memory.files?.values() ?? []);
   const installed = { componentsText: existing.get(paths.components), controllers: known.controllers };
-  const release = await chooseRelease(spec.install, installed, operation);
-  const rendered = renderFiles(spec, release);
+  const { version, text } = await wantedComponents({ releases, operation }, spec.install, installed, memory);
+  const rendered = renderFiles(spec, text);
   const kept = wantedFiles(spec.install, rendered, existing, memory.formerOverride);
   const wanted = await withKustomization(snapshot, spec.install, kept, existing);
-  const edits = new Map([...wanted].filter(([path, text]) => existing.get(path) !== text));
+  const edits = new Map([...wanted].filter(([path, content]) => existing.get(path) !== content));
 
   const files = withFiles(snapshot, wanted);
   const install = await buildInstall(files, spec.install, operation);
@@ -57,7 +64,7 @@ export async function plan(run: Run, snapshot: Snapshot, known: Survey, memory: 
     const moves = movesSource(install, live);
     const unchanged = edits.size === 0 ? install : undefined;
     const before = moves ? undefined : (unchanged ?? (await tryBuildInstall(snapshot, spec.install, operation)));
-    const components = parseObjects(rendered.get(paths.components) ?? '', paths.components);
+    const components = parseObjects(text, paths.components);
     await guardPrune(
       run,
       { files, install, rendered: components, before: before instanceof Error ? undefined : before },
@@ -68,13 +75,11 @@ export async function plan(run: Run, snapshot: Snapshot, known: Survey, memory: 
   const changes = clusterChanges(install, live, edits.size > 0);
   if (edits.size > 0) await rehearse(run, changes.apply, live);
 
-  const subject = existing.has(paths.components)
-    ? 'Update Flux manifests'
-    : `Add Flux ${release.version} component manifests`;
+  const subject = existing.has(paths.components) ? 'Update Flux manifests' : `Add Flux ${version} component manifests`;
   return {
     files: edits,
     message: commitMessage(spec, subject),
-    version: release.version,
+    version,
     wanted,
     install,
     live,

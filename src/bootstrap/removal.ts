@@ -1,17 +1,18 @@
 import type { Cluster, Kind } from '../cluster/client.js';
-import { FluxstrapError } from '../support/errors.js';
 import { type KubeObject, objectId } from '../support/kube-object.js';
 import { listFluxCrds } from './finalizers.js';
 import {
   anyFlux,
   deployments,
   instanceSelector,
+  isFluxPart,
   isKind,
   labelOf,
   namespaceRef,
   ownerOf,
   sourceOf,
 } from './flux-objects.js';
+import { refuseForeign } from './guard-owner.js';
 import type { Install } from './install.js';
 import { wasCreatedElsewhere } from './namespace.js';
 import { getAll, rootsOf, survey } from './observe.js';
@@ -47,6 +48,14 @@ const partKinds: readonly Kind[] = [
   { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRole' },
 ];
 
+const workloadKinds: readonly Kind[] = [
+  deployments,
+  { apiVersion: 'apps/v1', kind: 'StatefulSet' },
+  { apiVersion: 'apps/v1', kind: 'DaemonSet' },
+  { apiVersion: 'batch/v1', kind: 'CronJob' },
+  { apiVersion: 'v1', kind: 'PersistentVolumeClaim' },
+];
+
 export async function planRemoval(cluster: Cluster, { namespace, keepNamespace, install }: Target): Promise<Removal> {
   const labelSelector = instanceSelector(namespace);
   const isPart = (object: KubeObject): boolean =>
@@ -66,7 +75,7 @@ export async function planRemoval(cluster: Cluster, { namespace, keepNamespace, 
     ...inNamespace,
     ...named.filter((each) => isKind(each, deployments)),
   ]);
-  refuseForeign(controllers, install);
+  refuseForeign(controllers);
   const isSelfOwned = (root: KubeObject, owner = ownerOf(root)): boolean =>
     !owner || objectId(owner) === objectId(root);
   const roots = distinct([
@@ -75,10 +84,8 @@ export async function planRemoval(cluster: Cluster, { namespace, keepNamespace, 
   ]);
   const ours = new Set(controllers.map(objectId));
   const home = known.namespace;
-  const isSpared =
-    home &&
-    (wasCreatedElsewhere(home) ||
-      (install && !install.objects.some((each) => objectId(each) === objectId(namespaceRef(namespace)))));
+  const isBuilt = install?.objects.some((each) => objectId(each) === objectId(namespaceRef(namespace))) ?? true;
+  const isSpared = home && (wasCreatedElsewhere(home) || !isBuilt || (await holdsWorkloads(cluster, namespace, ours)));
   return {
     roots,
     sources: await getAll(cluster, [...roots.map(sourceOf), ...(install ? [install.source] : [])]),
@@ -91,17 +98,10 @@ export async function planRemoval(cluster: Cluster, { namespace, keepNamespace, 
   };
 }
 
-/** Its manager would bring the controllers back, to find their objects gone. */
-function refuseForeign(controllers: readonly KubeObject[], install: Install | undefined): void {
-  const expected = ['flux', labelOf(install?.controllers[0], 'managedBy')];
-  const manager = controllers
-    .map((each) => labelOf(each, 'managedBy'))
-    .find((name) => name && ['Helm', 'flux-operator'].includes(name) && !expected.includes(name));
-  if (!manager) return;
-  throw new FluxstrapError('refused', {
-    summary: `Flux on this cluster is managed by ${manager}`,
-    remedy: `Check that this is the right cluster, and uninstall Flux through ${manager}.`,
-  });
+/** What runs in the namespace would go with it. */
+async function holdsWorkloads(cluster: Cluster, namespace: string, controllers: ReadonlySet<string>): Promise<boolean> {
+  const found = await Promise.all(workloadKinds.map((kind) => cluster.list(kind, { namespace, metadataOnly: true })));
+  return found.flat().some((object) => !controllers.has(objectId(object)) && !isFluxPart(object));
 }
 
 function distinct(objects: readonly KubeObject[]): KubeObject[] {

@@ -40,7 +40,7 @@ export async function uninstall(run: ClusterRun, removal: Removal, namespace: st
   if (awaited.length > 0) await awaitDeletion(run, awaited, namespace);
 
   if (removal.sparedNamespace) {
-    const summary = `${describeObject(removal.sparedNamespace)} stays, because it was not made for Flux by a bootstrap`;
+    const summary = `${describeObject(removal.sparedNamespace)} stays, because it was made elsewhere or holds workloads`;
     operation.report({ type: 'warning', summary, remedy: 'Set `keepNamespace` to silence this.' });
   }
   operation.report({ type: 'done', message: 'Flux is uninstalled; the workloads keep running' });

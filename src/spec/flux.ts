@@ -27,3 +27,8 @@ export function isNewer(version: string, than: string): boolean {
     return leftSuffix === undefined && rightSuffix !== undefined;
   return leftSuffix.localeCompare(rightSuffix, 'en', { numeric: true }) > 0;
 }
+
+export function newest(candidates: readonly (string | undefined)[]): string | undefined {
+  const versions = candidates.filter((text) => text !== undefined && isVersion(text));
+  return versions.find((version = '') => !versions.some((other = '') => isNewer(other, version)));
+}

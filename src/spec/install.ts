@@ -35,7 +35,17 @@ export const installFields = {
   embeddedManifests: {
     type: 'bool',
     default: false,
-    doc: 'Download nothing: install the release that is built in, whatever `version` says.',
+    doc: 'Download nothing: use the release that is built in, or the one that Git holds already.',
+  },
+  releaseMirror: {
+    type: 'string',
+    tidy: tidyLine,
+    doc: "A URL or folder laid out like Flux's release downloads, to use in their place; else FLUXSTRAP_RELEASE_MIRROR.",
+  },
+  cacheDir: {
+    type: 'string',
+    terraform: false,
+    doc: "Where to keep downloaded releases; else FLUXSTRAP_CACHE_DIR, else the user's cache folder.",
   },
   manifestsPath: {
     type: 'string',
@@ -119,7 +129,11 @@ export const installFields = {
 
 export type InstallOptions = Filled<typeof installFields>;
 
-export interface InstallSpec extends Omit<InstallOptions, 'componentsExtra'> {
+export interface InstallSpec
+  extends Omit<InstallOptions, 'componentsExtra' | 'releaseMirror' | 'cacheDir' | 'manifestsPath'> {
+  readonly releaseSource: { readonly mirror: string | undefined; readonly cacheDir: string | undefined };
+  /** A kustomize folder that takes the place of any release. */
+  readonly localManifests: string | undefined;
   /** With the extra ones, in the order of the file. */
   readonly components: readonly string[];
   readonly gitRepositoryName: string;
@@ -143,20 +157,30 @@ export function installConflicts(install: InstallOptions): Explanation[] {
     install.imagePullSecret === install.secretName &&
       problem('imagePullSecret', 'names the same Secret as `secretName`', 'Choose another name for one of them.'),
     install.manifestsPath !== undefined &&
-      problem('manifestsPath', 'needs downloads or local manifests, which this version does not support'),
+      install.releaseMirror !== undefined &&
+      problem('manifestsPath', 'cannot be used with `releaseMirror`', 'Set one of them.'),
   ].filter((found) => typeof found === 'object');
 }
 
-export function resolveInstall({ componentsExtra = [], ...install }: InstallOptions): InstallSpec {
+export function resolveInstall(options: InstallOptions): InstallSpec {
+  const { componentsExtra = [], releaseMirror, cacheDir, manifestsPath, ...install } = options;
   const syncFolder = cleanPath(install.path ?? '');
+  const isMirror = /^https?:\/\//i.test(manifestsPath ?? '');
+  const mirror = isMirror ? manifestsPath : (releaseMirror ?? (process.env.FLUXSTRAP_RELEASE_MIRROR || undefined));
   return {
     ...install,
+    releaseSource: { mirror, cacheDir },
+    localManifests: isMirror || install.embeddedManifests ? undefined : manifestsPath,
     components: [...install.components, ...componentsExtra],
     gitRepositoryName: install.gitRepositoryName ?? install.namespace,
     kustomizationName: install.kustomizationName ?? install.namespace,
     syncFolder,
     fluxFolder: cleanPath(syncFolder, install.namespace),
   };
+}
+
+export function followsLatest({ version, embeddedManifests, localManifests }: InstallSpec): boolean {
+  return version === 'latest' && !embeddedManifests && localManifests === undefined;
 }
 
 function checkOverride(text: string): string | undefined {

@@ -1,19 +1,22 @@
 import type { Engine } from '../bootstrap/engine.js';
-import type { Memory } from '../bootstrap/plan.js';
-import { defaultFluxVersion, kustomizationFile } from '../spec/flux.js';
+import { defaultFluxVersion } from '../spec/flux.js';
 import { installConflicts } from '../spec/install.js';
 import { problem, refuseProblems } from '../spec/problems.js';
 import { readFields } from '../spec/read-fields.js';
-import { cleanPath, howToMove } from '../spec/repository-path.js';
 import { textAt } from '../support/data.js';
 import { FluxstrapError } from '../support/errors.js';
-import { optionsOf, withDefaults } from './attributes.js';
+import { optionsOf } from './attributes.js';
 import { Connection } from './connection.js';
 import { diagnostic } from './diagnostics.js';
+import { importedState } from './imported.js';
+import { planResource } from './plan.js';
 import type { Attributes, Call, Resource, Stored } from './plugin/types.js';
-import { isKnown, type ObjectValue, unknown, type Value } from './plugin/value.js';
-import { resourceAttributes, resourceFields } from './resource-schema.js';
-import { controlsOf, filesOf, specOfConfig, specOfState } from './state.js';
+import { isKnown, type ObjectValue } from './plugin/value.js';
+import { resourceAttributes, resourceFields, withResourceDefaults } from './resource-schema.js';
+import { controlsOf, filesOf, memoryOf, specOfConfig, specOfState } from './state.js';
+import { refreshedVersion, rememberVersion } from './versions.js';
+
+type Request<Method extends 'plan' | 'apply' | 'acceptsMove'> = Parameters<Resource[Method]>[0];
 
 const notInspected = 'The provider block is not known until apply, so the cluster may be a new one';
 
@@ -36,96 +39,77 @@ export class BootstrapGit implements Resource {
     refuseProblems(problems);
     if (isKnown(config)) refuseProblems(installConflicts(value));
     if (config.manifests_path !== null) {
-      call.diagnose(diagnostic('warning', problem('manifestsPath', 'is deprecated', 'Use `embeddedManifests`.')));
+      call.diagnose(
+        diagnostic('warning', problem('manifestsPath', 'is deprecated', 'Use `releaseMirror` or `embeddedManifests`.')),
+      );
     }
   }
 
   upgrade(state: ObjectValue): ObjectValue {
-    return { ...withDefaults(resourceFields, state), drift: state.drift ?? [] };
+    return { ...withResourceDefaults(state), drift: state.drift ?? [] };
   }
 
-  async read({ state, memory }: Stored, call: Call): Promise<Stored> {
+  async read(stored: Stored, call: Call): Promise<Stored> {
+    const { state, memory } = stored;
     // Terraform plans again at apply, and skips a resource that then shows no difference. This is one.
     if (!this.#connection.isKnown) return { state: { ...state, drift: [notInspected] }, memory };
-    const spec = specOfState(this.#connection, state);
-    const { files, drift } = await (await this.#engine()).inspect(
-      spec,
-      controlsOf(state, 'read', call),
-      filesOf(state),
-    );
+    const spec = specOfState(this.#connection, stored);
+    const found = await (await this.#engine()).inspect(spec, controlsOf(state, 'read', call), filesOf(state));
+    const { files, drift, version, latest } = found;
     return {
-      state: { ...state, repository_files: Object.fromEntries(files), drift },
-      memory: { ...memory, cluster: this.#connection.fingerprint() },
+      state: {
+        ...state,
+        version: refreshedVersion(stored, version),
+        repository_files: Object.fromEntries(files),
+        drift,
+      },
+      memory: {
+        defaultVersion: defaultFluxVersion,
+        ...memory,
+        ...(latest && { latest }),
+        cluster: this.#connection.fingerprint,
+      },
     };
   }
 
-  async plan(
-    { config, prior }: { config: ObjectValue; prior: Stored | undefined },
-    call: Call,
-  ): Promise<Stored & { replace: readonly string[] }> {
-    const values = withDefaults(resourceFields, config);
-    // Replacing uninstalls Flux, so a namespace that is merely not known yet is no reason for it.
-    const replaces = prior !== undefined && values.namespace !== unknown && values.namespace !== prior.state.namespace;
-    const kept = replaces ? undefined : prior;
-    if (kept) refuseNewPath(kept.state, config);
-    const movesCluster =
-      kept?.memory.cluster !== undefined &&
-      (!this.#connection.isKnown || kept.memory.cluster !== this.#connection.fingerprint());
-    const state: ObjectValue = {
-      ...values,
-      id: values.namespace ?? null,
-      version: config.version ?? defaultFluxVersion,
-      repository_files: await this.#plannedFiles(config, kept, call),
-      drift: movesCluster ? unknown : [],
-    };
-    return { state, memory: kept?.memory ?? {}, replace: replaces ? ['namespace'] : [] };
+  plan(request: Request<'plan'>, call: Call): ReturnType<Resource['plan']> {
+    return planResource({ ...request, connection: this.#connection, engine: () => this.#engine() }, call);
   }
 
-  async apply(
-    { config, planned, prior }: { config: ObjectValue; planned: Stored; prior: Stored | undefined },
-    call: Call,
-  ): Promise<Stored> {
+  async apply({ config, planned, prior }: Request<'apply'>, call: Call): Promise<Stored> {
     const spec = specOfConfig(this.#connection, config);
     const controls = controlsOf(config, prior ? 'update' : 'create', call);
-    const { files } = await (await this.#engine()).converge(spec, controls, memoryOf(prior));
+    const { files, version } = await (await this.#engine()).converge(spec, controls, memoryOf(config, planned, prior));
     // What was planned must come back even if Git has moved since; the next refresh reads the truth.
-    const promised = filesOf(planned.state);
-    const isPromised = (path: string): boolean => textAt(planned.state, 'repository_files', path) !== undefined;
-    const stored = [...files].map(([path, text]) => [path, isPromised(path) ? promised.get(path) : text]);
+    const stored = [...files].map(([path, text]) => [path, textAt(planned.state, 'repository_files', path) ?? text]);
     return {
       state: { ...planned.state, repository_files: Object.fromEntries(stored), drift: [] },
-      memory: { ...planned.memory, cluster: this.#connection.fingerprint() },
+      memory: { ...rememberVersion(config, version), cluster: this.#connection.fingerprint },
     };
   }
 
-  async destroy({ state }: Stored, call: Call): Promise<void> {
-    const spec = specOfState(this.#connection, state);
-    await (await this.#engine()).destroy(spec, controlsOf(state, 'delete', call), filesOf(state));
+  async destroy(stored: Stored, call: Call): Promise<void> {
+    const spec = specOfState(this.#connection, stored);
+    await (await this.#engine()).destroy(spec, controlsOf(stored.state, 'delete', call), filesOf(stored.state));
   }
 
-  async import(): Promise<Stored> {
-    throw new FluxstrapError('invalid-input', {
-      summary: 'This version does not support import',
-      remedy: 'Apply instead: an existing install is adopted.',
-    });
+  async import(id: string, call: Call): Promise<Stored> {
+    if (!this.#connection.isKnown) {
+      throw new FluxstrapError('invalid-input', {
+        summary: 'An import needs a provider block whose values are known',
+        remedy: 'Apply what it depends on first, or leave the import out: an apply adopts an existing install.',
+      });
+    }
+    const options = { ...this.#connection.options(), namespace: id };
+    return importedState(await (await this.#engine()).discover(options, controlsOf({}, 'read', call)));
   }
 
-  acceptsMove(): boolean {
-    return false;
+  acceptsMove({ typeName, schemaVersion }: Request<'acceptsMove'>): boolean {
+    return typeName === 'flux_bootstrap_git' && schemaVersion === this.schemaVersion;
   }
 
   async close(): Promise<void> {
     await (await this.#started)?.close();
-  }
-
-  async #plannedFiles(config: ObjectValue, prior: Stored | undefined, call: Call): Promise<Value> {
-    // Fails here, and not at apply, when the provider block is incomplete.
-    this.#connection.options();
-    if (!this.#connection.isKnown || !isKnown(config)) return unknown;
-    const spec = specOfConfig(this.#connection, config);
-    if (!prior) return unknown;
-    const files = await (await this.#engine()).preview(spec, controlsOf(config, 'read', call), memoryOf(prior));
-    return { [cleanPath(spec.install.fluxFolder, kustomizationFile)]: unknown, ...Object.fromEntries(files) };
   }
 
   /** Two of the three starts in a Terraform run only validate, and need not load it. */
@@ -133,19 +117,4 @@ export class BootstrapGit implements Resource {
     this.#started ??= import('../bootstrap/engine.js').then(({ Engine }) => new Engine());
     return this.#started;
   }
-}
-
-function memoryOf(prior: Stored | undefined): Memory {
-  return { files: filesOf(prior?.state), formerOverride: textAt(prior?.state, 'kustomization_override') };
-}
-
-function refuseNewPath(prior: ObjectValue, config: ObjectValue): void {
-  const [from, to] = [prior, config].map((values) => cleanPath(textAt(values, 'path') ?? ''));
-  if (config.path === unknown || from === to) return;
-  throw new FluxstrapError('refused', {
-    summary: `\`path\` cannot change from ./${from} to ./${to}`,
-    detail: 'Pointed at another path, the running Flux prunes all that the new one lacks.',
-    remedy: `${howToMove} In Terraform, that is a destroy of this resource with the old path, and an apply with the new one.`,
-    field: 'path',
-  });
 }

@@ -37,7 +37,7 @@ export class Connection {
   }
 
   /** Changes when the block points at another cluster, and not when a credential does. */
-  fingerprint(): string {
+  get fingerprint(): string {
     const names = [
       'host',
       'cluster_ca_certificate',

@@ -1,8 +1,9 @@
 import { positiveDuration } from '../spec/checks.js';
 import type { Fields } from '../spec/field.js';
 import { installFields } from '../spec/install.js';
-import { attributesOf } from './attributes.js';
+import { attributesOf, withDefaults } from './attributes.js';
 import type { Attributes } from './plugin/types.js';
+import type { ObjectValue, Value } from './plugin/value.js';
 
 const timeout = { type: 'string', checkText: positiveDuration } as const;
 
@@ -18,11 +19,28 @@ export const resourceFields = {
   timeouts: { type: 'group', fields: timeoutFields, doc: 'A deadline for each kind of operation.' },
 } as const satisfies Fields;
 
-export function resourceAttributes(): Attributes {
-  const { version, ...declared } = attributesOf(resourceFields, { computeDefaults: true });
+// These have no fixed default, but may hold a value that the configuration does not.
+const derived = ['version', 'git_repository_name', 'kustomization_name', 'kustomization_override'];
+
+export function withResourceDefaults(values: ObjectValue): ObjectValue {
+  const filled = withDefaults(resourceFields, values);
+  const named = (name: string): Value => filled[name] ?? filled.namespace ?? null;
   return {
-    ...declared,
-    ...(version && { version: { ...version, computed: true } }),
+    ...filled,
+    git_repository_name: named('git_repository_name'),
+    kustomization_name: named('kustomization_name'),
+  };
+}
+
+export function resourceAttributes(): Attributes {
+  const declared = Object.entries(attributesOf(resourceFields, { computeDefaults: true }));
+  return {
+    ...Object.fromEntries(
+      declared.map(([name, attribute]) => [
+        name,
+        derived.includes(name) ? { ...attribute, computed: true } : attribute,
+      ]),
+    ),
     id: { type: 'string', computed: true, description: 'The namespace.' },
     repository_files: {
       type: ['map', 'string'],

@@ -1,4 +1,5 @@
 import type { Files } from '../bootstrap/files.js';
+import type { Memory } from '../bootstrap/plan.js';
 import { installFields } from '../spec/install.js';
 import { readFields } from '../spec/read-fields.js';
 import { resolveSpec, type Spec } from '../spec/spec.js';
@@ -8,9 +9,11 @@ import type { RunControls } from '../support/operation.js';
 import { optionsOf, withDefaults } from './attributes.js';
 import type { Connection } from './connection.js';
 import { progressTo } from './diagnostics.js';
-import type { Call } from './plugin/types.js';
+import { isImported } from './imported.js';
+import type { Call, Stored } from './plugin/types.js';
 import type { ObjectValue } from './plugin/value.js';
 import { timeoutFields } from './resource-schema.js';
+import { versionMemoryOf } from './versions.js';
 
 /** Reading a resource's values, from its configuration or its state. */
 
@@ -19,12 +22,24 @@ export function specOfConfig(connection: Connection, config: ObjectValue): Spec 
 }
 
 /** Another provider may have stored a value that we refuse, which must not block the plan that replaces it. */
-export function specOfState(connection: Connection, state: ObjectValue): Spec {
-  const options = optionsOf(installFields, state);
+export function specOfState(connection: Connection, stored: Stored): Spec {
+  const options: Record<string, unknown> = {
+    ...optionsOf(installFields, stored.state),
+    kustomizationOverride: overrideOf(stored),
+  };
   for (const { field = '' } of readFields(installFields, options).problems) {
     if (field !== 'path' && field !== 'namespace') delete options[field];
   }
   return resolveSpec({ ...connection.options(), ...options });
+}
+
+export function memoryOf(config: ObjectValue, planned: Stored, prior: Stored | undefined): Memory {
+  return { files: filesOf(prior?.state), formerOverride: overrideOf(prior), ...versionMemoryOf(planned, config) };
+}
+
+/** An imported file may well be the user's own edit, which we must neither reset nor delete. */
+function overrideOf(stored: Stored | undefined): string | undefined {
+  return isImported(stored) ? undefined : textAt(stored?.state, 'kustomization_override');
 }
 
 export function filesOf(state: ObjectValue | undefined): Files {

@@ -1,0 +1,46 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Settings } from '../bootstrap/discover.js';
+import { snakeCase } from '../spec/field.js';
+import { parseDuration } from '../support/duration.js';
+import type { Stored } from './plugin/types.js';
+import type { ObjectValue, Value } from './plugin/value.js';
+import { withResourceDefaults } from './resource-schema.js';
+
+/** An import sees no configuration, so it can only guess how one spells a setting. */
+
+type Equivalence = (imported: Value, planned: Value) => boolean;
+
+const sameWhenRead =
+  (read: (text: string) => unknown): Equivalence =>
+  (a, b) =>
+    typeof a === 'string' && typeof b === 'string' && read(a) === read(b);
+
+const equivalences: Readonly<Record<string, Equivalence>> = {
+  interval: sameWhenRead(parseDuration),
+  path: sameWhenRead((path) => path.replace(/^\.\//, '')),
+  registry: sameWhenRead((registry) => registry.replace(/\/+$/, '') || 'fluxcd'),
+  // These two show in the files if they matter, and are read from the configuration when they are used.
+  embedded_manifests: (_imported, planned) => typeof planned === 'boolean',
+  version: (_imported, planned) => planned === 'latest',
+  // The same file may be an override or the user's own edit.
+  kustomization_override: (_imported, planned) => planned === null,
+};
+
+export function importedState(settings: Settings): Stored {
+  const values = Object.fromEntries(Object.entries(settings).map(([name, value]) => [snakeCase(name), value ?? null]));
+  const state = { ...withResourceDefaults(values), id: values.namespace ?? null, repository_files: {}, drift: [] };
+  return { state, memory: { imported: 'true' } };
+}
+
+/** True until the first apply. */
+export function isImported(stored: Stored | undefined): boolean {
+  return stored?.memory.imported !== undefined;
+}
+
+export function meansTheSame(imported: ObjectValue, planned: ObjectValue): boolean {
+  const unordered = (value: Value): unknown => (Array.isArray(value) ? new Set(value) : value);
+  return Object.entries(planned).every(([name, value]) => {
+    const stored = imported[name] ?? null;
+    return isDeepStrictEqual(unordered(stored), unordered(value)) || equivalences[name]?.(stored, value);
+  });
+}

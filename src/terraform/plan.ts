@@ -1,0 +1,77 @@
+import type { Engine } from '../bootstrap/engine.js';
+import { kustomizationFile } from '../spec/flux.js';
+import { followsLatest } from '../spec/install.js';
+import { cleanPath, howToMove } from '../spec/repository-path.js';
+import { textAt } from '../support/data.js';
+import { FluxstrapError } from '../support/errors.js';
+import type { Connection } from './connection.js';
+import { isImported, meansTheSame } from './imported.js';
+import type { Call, Stored } from './plugin/types.js';
+import { isKnown, type ObjectValue, unknown, type Value } from './plugin/value.js';
+import { withResourceDefaults } from './resource-schema.js';
+import { controlsOf, memoryOf, specOfConfig } from './state.js';
+import { plannedVersion } from './versions.js';
+
+export interface PlanRequest {
+  readonly config: ObjectValue;
+  readonly prior: Stored | undefined;
+  readonly connection: Connection;
+  readonly engine: () => Promise<Engine>;
+}
+
+/** Terraform plans again at apply and demands the same answer, so this looks at neither Git nor the cluster. */
+export async function planResource(request: PlanRequest, call: Call): Promise<Stored & { replace: readonly string[] }> {
+  const { config, connection } = request;
+  const values = withResourceDefaults(config);
+  // Replacing uninstalls Flux, so a namespace that is merely not known yet is no reason for it.
+  const replaces = request.prior && values.namespace !== unknown && values.namespace !== request.prior.state.namespace;
+  const prior = replaces ? undefined : request.prior;
+  if (prior) refuseNewPath(prior.state, config);
+
+  const memory = prior?.memory ?? {};
+  const movesCluster =
+    prior && (!connection.isKnown || (memory.cluster ?? connection.fingerprint) !== connection.fingerprint);
+  const planned: ObjectValue = {
+    ...values,
+    id: values.namespace ?? null,
+    version: plannedVersion(config, prior),
+    drift: movesCluster ? unknown : [],
+  };
+  const state: ObjectValue = {
+    ...planned,
+    repository_files: await plannedFiles({ ...request, prior }, { state: planned, memory }, call),
+  };
+  const isUnchanged = prior && isImported(prior) && meansTheSame(prior.state, state);
+  return { state: isUnchanged ? prior.state : state, memory, replace: replaces ? ['namespace'] : [] };
+}
+
+async function plannedFiles(
+  { config, prior, connection, engine }: PlanRequest,
+  planned: Stored,
+  call: Call,
+): Promise<Value> {
+  // Fails here, and not at apply, when the provider block is incomplete.
+  connection.options();
+  if (!connection.isKnown || !isKnown(config)) return unknown;
+  const spec = specOfConfig(connection, config);
+  // Resolved here, `latest` could mean something else by the second plan.
+  const awaitsLatest = followsLatest(spec.install) && planned.memory.latest === undefined;
+  if (!prior || awaitsLatest) return unknown;
+  const files = await (await engine()).preview(
+    spec,
+    controlsOf(config, 'read', call),
+    memoryOf(config, planned, prior),
+  );
+  return { [cleanPath(spec.install.fluxFolder, kustomizationFile)]: unknown, ...Object.fromEntries(files) };
+}
+
+function refuseNewPath(prior: ObjectValue, config: ObjectValue): void {
+  const [from, to] = [prior, config].map((values) => cleanPath(textAt(values, 'path') ?? ''));
+  if (config.path === unknown || from === to) return;
+  throw new FluxstrapError('refused', {
+    summary: `\`path\` cannot change from ./${from} to ./${to}`,
+    detail: 'Pointed at another path, the running Flux prunes all that the new one lacks.',
+    remedy: `${howToMove} In Terraform, that is a destroy of this resource with the old path, and an apply with the new one.`,
+    field: 'path',
+  });
+}
