@@ -74,6 +74,10 @@ export async function startReleaseServer({ tls }: { tls?: Identity } = {}) {
   return site;
 }
 
+/** The least that passes for a release, for `pack`. Each file holds `content`. */
+export const smallRelease = (content = 'small') =>
+  ['rbac.yaml', 'source-controller.yaml', 'kustomize-controller.yaml'].map((path) => ({ path, content }));
+
 /** A .tar.gz of exactly these entries, however odd. */
 export function pack(entries: readonly (HeaderData & { content?: string })[]) {
   const blocks = entries.flatMap(({ content = '', ...fields }) => {

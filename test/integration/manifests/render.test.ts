@@ -6,24 +6,45 @@ import { type ComponentOptions, renderComponents } from '../../../src/manifests/
 import { embeddedRelease } from '../../../src/manifests/embedded.js';
 import { releaseFromComponents } from '../../../src/manifests/recover.js';
 import type { Release } from '../../../src/manifests/release.js';
+import { Releases } from '../../../src/manifests/releases.js';
 import { renderSync } from '../../../src/manifests/sync.js';
 import { writeYaml } from '../../../src/manifests/yaml-writer.js';
 import { coreComponents, extraComponents, requiredComponents } from '../../../src/spec/flux.js';
+import { runOperation } from '../../../src/support/operation.js';
+import { withScratch } from '../../../src/support/scratch.js';
 import { program } from '../../lab/programs.js';
 import { seeded } from '../../support/random.js';
+import { fluxPrograms, type LabVersion, startReleaseServer } from '../../support/release-server.js';
 import { defaults } from '../../unit/manifests/fixtures.js';
 
-let flux: (...args: string[]) => string;
-let release: Release;
+type Flux = (...args: string[]) => string;
+
+let flux: Flux;
+const subjects = {} as Record<LabVersion, { flux: Flux; release: Release }>;
+const versions = Object.keys(fluxPrograms) as LabVersion[];
+
+async function cliOf(version: LabVersion): Promise<Flux> {
+  const path = await program(fluxPrograms[version]);
+  return (...args) => execFileSync(path, [...args, '--export'], { encoding: 'utf8' });
+}
 
 beforeAll(async () => {
-  const path = await program('flux');
-  flux = (...args) => execFileSync(path, [...args, '--export'], { encoding: 'utf8' });
+  flux = await cliOf('v2.8.8');
   await embedRelease();
-  release = (await embeddedRelease()) as Release;
+  subjects['v2.8.8'] = { flux, release: (await embeddedRelease()) as Release };
+
+  const server = await startReleaseServer();
+  await server.add('v2.8.3');
+  const release = await withScratch((cacheDir) =>
+    runOperation({ timeout: 60_000 }, (operation) =>
+      new Releases().load('v2.8.3', { mirror: server.url, cacheDir }, operation),
+    ),
+  ).finally(server.stop);
+  subjects['v2.8.3'] = { flux: await cliOf('v2.8.3'), release };
 });
 
-it('renders the defaults as the flux CLI does', () => {
+it.each(versions)('renders the defaults as the flux CLI %s does', (version) => {
+  const { flux, release } = subjects[version];
   expect(renderComponents(release, defaults)).toBe(flux('install'));
 });
 
@@ -34,7 +55,10 @@ it('leaves a current embedded release alone', async () => {
   expect(inode()).toBe(before);
 });
 
-it.each([1, 2, 3, 4, 5, 6, 7, 8])('renders and recovers random options as the flux CLI does (seed %i)', (seed) => {
+const draws = versions.flatMap((version) => [1, 2, 3, 4, 5, 6, 7, 8].map((seed) => [version, seed] as const));
+
+it.each(draws)('renders and recovers random options as the flux CLI %s does (seed %i)', (version, seed) => {
+  const { flux, release } = subjects[version];
   const random = seeded(seed);
   const optional = [...coreComponents.slice(2), ...extraComponents];
   const options: ComponentOptions = {
