@@ -93,6 +93,30 @@ test('with secret creation off, no Secret is made', async () => {
   await scene.bootstrap();
 });
 
+test('encrypted objects are left to the controller, whose key the root names from the first apply', async () => {
+  const { cluster, repository, folder } = scene;
+  const ciphertext = 'ENC[AES256_GCM,data:c2VjcmV0,iv:aXY=,tag:dGFn,type:str]';
+  const secret = { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'sealed', namespace: 'flux-system' } };
+  await repository.commit({
+    [`${folder}/sealed.yaml`]: JSON.stringify({
+      ...secret,
+      stringData: { token: ciphertext },
+      sops: { mac: ciphertext },
+    }),
+    [`${folder}/sealed.env`]: `token=${ciphertext}\n`,
+  });
+  const decrypting = patched(setting('Kustomization', '/spec/decryption', { provider: 'sops' }));
+  const generator = 'secretGenerator:\n  - { name: generated, namespace: flux-system, envs: [sealed.env] }\n';
+  const listed = decrypting.replace('patches:', '  - settings.yaml\n  - sealed.yaml\npatches:');
+  const original = (await repository.read(`${folder}/kustomization.yaml`)) ?? '';
+
+  const { applied } = await scene.bootstrap({ kustomizationOverride: listed + generator, healthCheck: 'skip' });
+  expect(applied).toEqual(['Kustomization flux-system/flux-system']);
+  expect((await cluster.get(paths.root()))?.spec.decryption).toEqual({ provider: 'sops' });
+  expect((await cluster.writes()).filter(({ path }) => /secrets\/(sealed|generated)/.test(path))).toEqual([]);
+  await scene.bootstrap({ kustomizationOverride: original });
+});
+
 test('uninstalling one of two instances spares the other, the CRDs and all workloads', async () => {
   const { cluster, repository } = scene;
   await repository.commit({ 'tenants/blue/blog.yaml': workload('blog') });

@@ -1,0 +1,77 @@
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { containerOf, identities, paths } from '../support/flux.js';
+import { archivePath, pack, type ReleaseServer, startReleaseServer } from '../support/release-server.js';
+import { oneLine, type Site, useScene } from './scene.js';
+
+const scene = useScene();
+let site: Site;
+let releases: ReleaseServer;
+let mirrored: object;
+beforeAll(async () => {
+  [site, releases] = await Promise.all([scene.site(), startReleaseServer()]);
+  await releases.add('v2.8.3');
+  const { files } = await releases.add('v2.8.8');
+  // Stands for a release that is newer than our default.
+  releases.publish('v2.9.0', pack([...files].map(([path, content]) => ({ path, content }))));
+  mirrored = { release_mirror: releases.url, registry: 'mirror.invalid/fluxcd' };
+});
+afterAll(() => releases.stop());
+
+async function expectVersion(version: string) {
+  expect(await site.repository.read(`${site.folder}/gotk-components.yaml`)).toContain(`# Flux Version: ${version}\n`);
+  const labels = (await site.cluster.get(paths.deployment('source-controller')))?.metadata.labels;
+  expect(labels['app.kubernetes.io/version']).toBe(version);
+}
+
+test('an upgrade from a mirror replaces the images and nothing else, with one download of each release', async () => {
+  const { cluster } = site;
+  await site.configure({ ...mirrored, version: 'v2.8.3' });
+  await site.apply();
+  await expectVersion('v2.8.3');
+  const watched = [paths.workload(), paths.root(), paths.deployment('source-controller')];
+  const [before, old] = await Promise.all([identities(cluster, watched), containerOf(cluster, 'source-controller')]);
+
+  await site.configure({ ...mirrored, version: 'v2.8.8' });
+  await site.apply();
+  await expectVersion('v2.8.8');
+  const { image } = await containerOf(cluster, 'source-controller');
+  expect(image).toBe('mirror.invalid/fluxcd/source-controller:v1.8.5');
+  expect(old.image).not.toBe(image);
+  expect(await identities(cluster, watched)).toEqual(before);
+  const downloads = releases.requests.map(({ path }) => path).filter((path) => path.endsWith('.tar.gz'));
+  expect(downloads).toEqual([archivePath('v2.8.3'), archivePath('v2.8.8')]);
+});
+
+test('latest is resolved to a real version, and a saved plan keeps the one that it showed', async () => {
+  releases.latest = 'v2.8.8';
+  await site.configure({ ...mirrored, version: 'latest' });
+  await site.apply();
+  await expectVersion('v2.8.8');
+
+  releases.latest = 'v2.9.0';
+  expect((await site.run(['plan', '-detailed-exitcode', '-out=saved'])).status).toBe(2);
+  releases.latest = 'v2.8.3';
+  await site.apply({ args: ['saved'] });
+  await expectVersion('v2.9.0');
+});
+
+test('an unset version never downgrades, even after lost state and with no network', async () => {
+  const head = await site.repository.head();
+  await site.forgetState();
+  await site.configure({ ...mirrored, embedded_manifests: true });
+  releases.requests.length = 0;
+  await site.apply();
+  await site.expectEmptyPlan();
+  expect(await site.repository.head()).toBe(head);
+  expect(releases.requests).toEqual([]);
+  await expectVersion('v2.9.0');
+});
+
+test('an explicit downgrade warns in the plan, and so does a version that is not built in', async () => {
+  await site.configure({ ...mirrored, version: 'v2.8.3' });
+  expect(oneLine((await site.run(['plan'])).stdout)).toContain('Warning: This downgrades Flux from v2.9.0 to v2.8.3');
+
+  await site.configure({ ...mirrored, version: 'v2.8.3', embedded_manifests: true });
+  expect(oneLine(await site.apply())).toContain('`version` is v2.8.3, but `embedded_manifests` has v2.8.8 built in');
+  await expectVersion('v2.9.0');
+});
