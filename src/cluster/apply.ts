@@ -24,22 +24,18 @@ const freshKindPauses = [50, 100, 200, 400, 800, ...Array<number>(9).fill(1000)]
 /** Applies exactly these objects, stage by stage and in parallel within a stage. It ends with every CRD established. */
 export async function applyInStages(cluster: Cluster, objects: readonly KubeObject[]): Promise<void> {
   const definitions: KubeObject[] = [];
-  const waits = new Map<KubeObject, Promise<void>>();
-  const established = (definition: KubeObject): Promise<void> => {
-    const wait = waits.get(definition) ?? untilEstablished(cluster, definition);
-    waits.set(definition, wait);
-    return wait;
-  };
   const apply = async (object: KubeObject): Promise<void> => {
-    const definition = definitions.find((candidate) => defines(candidate, object));
-    if (definition) return established(definition).then(() => applyFreshKind(cluster, object));
+    if (definitions.some((definition) => defines(definition, object))) return applyFreshKind(cluster, object);
     const applied = await cluster.apply(object);
     if (object.kind === 'CustomResourceDefinition') definitions.push(applied);
   };
 
   for (const stage of stages) {
     const work = objects.filter((object) => stageOf(object) === stage).map(apply);
-    await settleAll(stage === 'custom' ? [...work, ...definitions.map(established)] : work);
+    // A controller that starts before its kinds are served exits, and Kubernetes restarts it only after a pause.
+    await settleAll(
+      stage === 'bindings' ? [...work, ...definitions.map((each) => untilEstablished(cluster, each))] : work,
+    );
   }
 }
 

@@ -67,6 +67,8 @@ function* compareFields(wanted: Fields, live: Fields, place: Place): Iterable<Di
 function* dropped(live: unknown, place: Place): Iterable<Difference> {
   if (live === undefined || live === null) return;
   const keys = keysOfFlux(place.owners);
+  // The flux CLI applies empty values for these, which the server fills in whether they are applied or not.
+  if (keys.length === 0 && isFilledIn({}, place)) return;
   if (keys.length === 0 || keys.includes('.')) yield differenceAt(place);
   else yield* compare(Array.isArray(live) ? [] : {}, live, place);
 }
