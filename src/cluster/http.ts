@@ -1,5 +1,4 @@
 import { FluxstrapError } from '../support/errors.js';
-import { version } from '../support/version.js';
 import { type HttpReply, readBodyWithin } from '../support/http.js';
 
 const mostBytes = 256 * 1024 * 1024;
