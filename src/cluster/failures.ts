@@ -17,6 +17,10 @@ export interface Failure {
 
 const untilDeadline = Infinity;
 const longestMessage = 4000;
+/** The server answers 500 to these, too. */
+const mistakeInObject =
+  /failed to create typed|failed to convert new object|denied the request|request is too large|larger than max/;
+const troubleInStore = /etcd|rpc error|storage|time(d )?out|deadline|connection/i;
 const checkAddress = "Check `kubernetes.host` or the kubeconfig's server, and any proxy in between.";
 const remedies: Readonly<Record<number, string>> = {
   401: 'The credentials are wrong or have expired. Log in again, or correct them.',
@@ -58,9 +62,10 @@ export function replyFailure(summary: string, reply: HttpReply, body: Buffer, ma
     detail: `${words || 'No reason was given'} (HTTP ${status})`,
     remedy: webhook ? 'Repair that webhook, or remove its configuration if its service is gone.' : remedies[status],
   });
-  // The server answers 500 to some mistakes in an object, too.
-  if (!transient || /failed to create typed|denied the request/.test(words)) return { error, attempts: 1 };
-  return { error, attempts: webhook ? 6 : untilDeadline, retryAfter };
+  if (!transient || mistakeInObject.test(words)) return { error, attempts: 1 };
+  // A 500 that does not blame the store may be a mistake that we do not recognise, which no wait would mend.
+  const doubtful = webhook || (isStatus && status === 500 && !troubleInStore.test(words));
+  return { error, attempts: doubtful ? 6 : untilDeadline, retryAfter };
 }
 
 export function notAnApiServer(summary: string, status: number): FluxstrapError {

@@ -9,8 +9,7 @@ export async function readLocalFile(path: string, what: string): Promise<string>
   try {
     const bytes = await buffer(createReadStream(path, { end: mostBytes }));
     if (bytes.length > mostBytes) throw new Error('It is larger than 32 MiB.');
-    // Windows PowerShell saves redirected output as UTF-16.
-    return bytes.toString(bytes[0] === 0xff && bytes[1] === 0xfe ? 'utf16le' : 'utf8');
+    return bytes.toString(encodingOf(bytes));
   } catch (cause) {
     throw new FluxstrapError(
       'invalid-input',
@@ -18,4 +17,9 @@ export async function readLocalFile(path: string, what: string): Promise<string>
       { cause },
     );
   }
+}
+
+/** Windows PowerShell saves redirected output as UTF-16. */
+export function encodingOf(bytes: Buffer): BufferEncoding {
+  return bytes[0] === 0xff && bytes[1] === 0xfe ? 'utf16le' : 'utf8';
 }

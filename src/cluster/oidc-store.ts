@@ -5,6 +5,7 @@ import { textAt, valueAt } from '../support/data.js';
 import { messageOf, systemCodeOf } from '../support/errors.js';
 import { type Operation, pause } from '../support/operation.js';
 import { type Entry, findEntry, parseKubeconfig } from './kubeconfig.js';
+import { encodingOf, readLocalFile } from './local-file.js';
 
 /** Empty text stands for a missing token. */
 export interface Tokens {
@@ -29,13 +30,15 @@ export async function withTokenStore<T>(
   const file = await realpath(user.file).catch(() => user.file);
   const unlock = await lock(`${file}.fluxstrap-lock`, operation.signal);
   const read = async (): Promise<Tokens | undefined> => {
-    const stored = findEntry([parseKubeconfig(await readFile(file, 'utf8'), file)], 'user', user.name);
+    const stored = findEntry([parseKubeconfig(await readLocalFile(file, 'the kubeconfig'), file)], 'user', user.name);
     return stored && tokensOf(stored);
   };
   const write = async ({ id, refresh }: Tokens): Promise<boolean> => {
     try {
-      const text = await readFile(file, 'utf8');
-      await replaceFile(file, setToken(setToken(text, user, 'id-token', id), user, 'refresh-token', refresh));
+      const bytes = await readFile(file);
+      const encoding = encodingOf(bytes);
+      const text = setToken(setToken(bytes.toString(encoding), user, 'id-token', id), user, 'refresh-token', refresh);
+      await replaceFile(file, Buffer.from(text, encoding));
       return true;
     } catch (error) {
       const summary = `The renewed OIDC tokens could not be saved in ${user.file}`;
@@ -88,12 +91,12 @@ function* possibleEdits(text: string, key: string, value: string): Iterable<stri
 }
 
 /** In one step, so that neither a reader nor a crash meets half a file. */
-async function replaceFile(file: string, text: string): Promise<void> {
+async function replaceFile(file: string, bytes: Buffer): Promise<void> {
   await access(file, constants.W_OK);
   const { mode, uid, gid } = await stat(file);
   const draft = `${file}.${randomUUID()}`;
   try {
-    await writeFile(draft, text, { mode: 0o600, flag: 'wx', flush: true });
+    await writeFile(draft, bytes, { mode: 0o600, flag: 'wx', flush: true });
     await chown(draft, uid, gid);
     await chmod(draft, mode);
     await rename(draft, file);

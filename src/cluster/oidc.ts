@@ -80,12 +80,15 @@ async function refresh(provider: Entry, refreshToken: string, signal: AbortSigna
     const grant = { grant_type: 'refresh_token', refresh_token: refreshToken };
     let reply = await ask(address, grant, basic(encodeURIComponent(id), encodeURIComponent(secret)));
     if (textAt(reply, 'error')) {
-      reply = await ask(address, { ...grant, client_id: id, ...(secret && { client_secret: secret }) });
+      const second = await ask(address, { ...grant, client_id: id, ...(secret && { client_secret: secret }) });
+      // An issuer that took the first login has already named the real cause.
+      if (textAt(second, 'error') !== 'invalid_client') reply = second;
     }
     const idToken = textAt(reply, 'id_token');
     if (idToken) return { id: idToken, refresh: textAt(reply, 'refresh_token') || refreshToken };
     const words = [textAt(reply, 'error') ?? 'no id_token', textAt(reply, 'error_description')].filter(Boolean);
-    throw new Error(`${issuer} answered: ${words.join(': ').replaceAll(refreshToken, '***')}`);
+    const masked = words.join(': ').replaceAll(refreshToken, '***');
+    throw new Error(`${issuer} answered: ${secret ? masked.replaceAll(secret, '***') : masked}`);
   } catch (error) {
     signal.throwIfAborted();
     throw new FluxstrapError('cluster-login', {
