@@ -10,6 +10,8 @@ export interface Controls {
   readonly timeout?: number | undefined;
   readonly signal?: AbortSignal | undefined;
   readonly onProgress?: ((event: ProgressEvent) => void) | undefined;
+  /** Gets the public half of a key generated for the cluster, to add to the repository. The run waits for it. */
+  readonly onDeployKey?: RunControls['onDeployKey'];
 }
 
 export interface BootstrapResult {

@@ -4,6 +4,7 @@ import { FluxstrapError } from '../support/errors.js';
 import { describeObject, type KubeObject, objectId } from '../support/kube-object.js';
 import { clusterChanges, isHealthy } from './changes.js';
 import { committer } from './commit.js';
+import { announceDeployKey, guardDeployKey } from './deploy-key.js';
 import type { Files } from './files.js';
 import { isSuspended, isTerminating, labels, namespaceRef, sourceOf } from './flux-objects.js';
 import { foreignObjects } from './guard-owner.js';
@@ -56,6 +57,7 @@ async function publish(
     const known = early ?? survey(cluster, spec.install.namespace);
     early = undefined;
     const planned = await plan(run, snapshot, await known, sources);
+    await guardDeployKey(run, planned);
     for (const root of rootsToHold(planned.install, planned.live)) {
       if (!isSuspended(root)) stopped.push(root);
       await hold(cluster, root);
@@ -91,8 +93,10 @@ async function withoutTerminating(run: Run, planned: Plan): Promise<Plan> {
 }
 
 async function apply(run: Run, { install, live, changes }: Plan): Promise<string[]> {
-  const { spec, cluster, operation } = run;
-  const secrets = wantedSecrets(spec, install, live).filter((secret) => !isCurrent(secret, live.find(secret.ref)));
+  const { cluster, operation } = run;
+  const secrets = (await wantedSecrets(run, install, live)).filter(
+    (secret) => !isCurrent(secret, live.find(secret.ref)),
+  );
   const applied = [...changes.apply, ...secrets.map(({ ref }) => ref)].map(describeObject);
   const handsOver = rootsToHold(install, live).length > 0;
   if (applied.length > 0) operation.report({ type: 'step', message: `Applying ${applied.length} objects` });
@@ -102,6 +106,7 @@ async function apply(run: Run, { install, live, changes }: Plan): Promise<string
   await applyInStages(cluster, namespaces);
   // Before the Deployments, so that the first image pull and the first fetch have their credentials.
   await Promise.all(secrets.map((secret) => writeSecret(cluster, secret)));
+  await announceDeployKey(run, { install, live });
   const rest = changes.apply.filter(
     (object) => !namespaces.includes(object) && !(handsOver && object === install.root),
   );

@@ -38,7 +38,7 @@ export function renderFiles({ git, install }: Spec, components: string): Files {
   const paths = filePaths(install);
   const sync = renderSync({
     ...install,
-    url: git.access.url,
+    url: git.clusterAccess.url,
     branch: git.branch,
     interval: formatDuration(parseDuration(install.interval) ?? 0),
     recurseSubmodules: install.recurseSubmodules ?? false,

@@ -33,7 +33,7 @@ export async function guardSource(run: Run, files: FileSource, install: Install,
   await guardFilters(run, source);
   if (!movesSource(install, live)) return;
 
-  if (!isOurRepository(run.spec.git.access.url, source)) {
+  if (!isOurRepository(run.spec.git, source)) {
     if (run.spec.install.force) return;
     throw new FluxstrapError('refused', {
       summary: `A patch points the running Flux at ${describeOrigin(source)}`,

@@ -69,20 +69,20 @@ async function compare(run: Run, remembered: Files): Promise<Pick<Inspection, 'f
     const warning = isHeld(found) ? undefined : healthWarning(found, install);
     if (warning) operation.report({ type: 'warning', ...warning });
   }
-  return { files, drift: clusterDrift(run, install, live) };
+  return { files, drift: await clusterDrift(run, install, live) };
 }
 
 /**
  * Edited fields are left out on purpose: Flux sets them back by itself, and those that an admission webhook
  * or a patch above the Flux folder changes would differ for ever.
  */
-function clusterDrift({ spec }: Run, install: Install, live: Live): string[] {
-  const home = namespaceRef(install.root.metadata.namespace ?? spec.install.namespace);
+async function clusterDrift(run: Run, install: Install, live: Live): Promise<string[]> {
+  const home = namespaceRef(install.root.metadata.namespace ?? run.spec.install.namespace);
   const lostHome = absence(home, live.find(home));
   if (lostHome.length > 0) return lostHome;
 
   const own = [...install.objects.filter(isFluxPart), ...install.controllers, install.source, install.root];
-  const secretDrift = wantedSecrets(spec, install, live).flatMap((secret) => {
+  const secretDrift = (await wantedSecrets(run, install, live)).flatMap((secret) => {
     const found = live.find(secret.ref);
     return found && !isCurrent(secret, found)
       ? [`${describeObject(found)} differs from the configured credential`]

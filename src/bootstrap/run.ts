@@ -2,6 +2,7 @@ import type { Cluster } from '../cluster/client.js';
 import type { RemoteBranch } from '../git/types.js';
 import type { Spec } from '../spec/spec.js';
 import type { Operation } from '../support/operation.js';
+import type { ClusterSsh } from './cluster-ssh.js';
 
 /** A run that needs the cluster alone. */
 export interface ClusterRun {
@@ -13,4 +14,6 @@ export interface ClusterRun {
 export interface Run extends ClusterRun {
   readonly spec: Spec;
   readonly branch: RemoteBranch;
+  /** Undefined unless the cluster fetches over SSH, with a Secret that we write. */
+  readonly clusterSsh: ClusterSsh | undefined;
 }

@@ -1,5 +1,4 @@
 import type { Cluster } from '../cluster/client.js';
-import type { Access } from '../spec/git.js';
 import type { InstallSpec } from '../spec/install.js';
 import type { Spec } from '../spec/spec.js';
 import { textAt, valueAt } from '../support/data.js';
@@ -7,6 +6,7 @@ import { type KubeObject, type ObjectRef, objectId } from '../support/kube-objec
 import { secretRef } from './flux-objects.js';
 import type { Install } from './install.js';
 import type { Live } from './observe.js';
+import type { Run } from './run.js';
 
 /** A Secret that is never in Git. Keys that it does not mention are the user's. */
 export interface WantedSecret {
@@ -30,16 +30,18 @@ export function secretRefs({ install: spec }: Spec, install: Install): ObjectRef
   return [...gitSecretRefs(spec, install), ...pullSecretRefs(spec, install)];
 }
 
-export function wantedSecrets({ git, install: spec }: Spec, install: Install, live: Live): WantedSecret[] {
+export async function wantedSecrets(run: Run, install: Install, live: Live): Promise<WantedSecret[]> {
+  const spec = run.spec.install;
   // A Secret that only a patch names is the user's, unless it is we who made it.
   const isOurs = (ref: ObjectRef, found = live.find(ref)): boolean =>
     ref.metadata.name === spec.secretName || !found || wroteKey(found);
-  const gitSecrets = spec.disableSecretCreation ? [] : gitSecretRefs(spec, install).filter((ref) => isOurs(ref));
   const inGit = new Set(install.objects.map(objectId));
-  return [
-    ...gitSecrets.map((ref) => ({ ref, type: 'Opaque', data: gitSecretData(git.access, live.find(ref)) })),
-    ...pullSecretRefs(spec, install).map((ref) => pullSecret(ref, spec)),
-  ].filter(({ ref }) => !inGit.has(objectId(ref)) || !live.find(ref));
+  const isLeftToFlux = (ref: ObjectRef): boolean => inGit.has(objectId(ref)) && live.find(ref) !== undefined;
+  const gitSecrets = (spec.disableSecretCreation ? [] : gitSecretRefs(spec, install))
+    .filter((ref) => isOurs(ref) && !isLeftToFlux(ref))
+    .map(async (ref) => ({ ref, type: 'Opaque', data: await gitSecretData(run, live.find(ref)) }));
+  const pullSecrets = pullSecretRefs(spec, install).filter((ref) => !isLeftToFlux(ref));
+  return [...(await Promise.all(gitSecrets)), ...pullSecrets.map((ref) => pullSecret(ref, spec))];
 }
 
 export function isCurrent({ data }: WantedSecret, live: KubeObject | undefined): boolean {
@@ -66,8 +68,11 @@ function pullSecretRefs(spec: InstallSpec, { controllers }: Install): ObjectRef[
   return [...namespaces].map((namespace) => secretRef(imagePullSecret, namespace));
 }
 
-function gitSecretData({ login, certificateAuthority }: Access, live: KubeObject | undefined): WantedSecret['data'] {
-  const data: Record<string, string | null> = login.kind === 'none' ? {} : { ...noLogin };
+async function gitSecretData({ spec, clusterSsh }: Run, live: KubeObject | undefined): Promise<WantedSecret['data']> {
+  const { login, certificateAuthority } = spec.git.clusterAccess;
+  const data: Record<string, string | null> =
+    login.kind === 'none' || clusterSsh?.keepsKeyOf(live) ? {} : { ...noLogin };
+  if (clusterSsh) Object.assign(data, await clusterSsh.secretData(live));
   if (login.kind === 'basic') Object.assign(data, { username: login.username, password: login.password });
   if (login.kind === 'bearer') data.bearerToken = login.token;
   // A CA that somebody else added may be all that lets the cluster trust a server which this machine trusts anyway.

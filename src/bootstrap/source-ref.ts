@@ -1,4 +1,5 @@
 import type { Snapshot } from '../git/types.js';
+import type { GitSpec } from '../spec/git.js';
 import { sameRepository } from '../spec/git-url.js';
 import { textAt } from '../support/data.js';
 import type { KubeObject } from '../support/kube-object.js';
@@ -32,11 +33,14 @@ export function sameOrigin(a: KubeObject, b: KubeObject): boolean {
 
 /** Whether what we push is what the source fetches. */
 export function followsBranch({ spec }: Run, source: KubeObject): boolean {
-  return isOurRepository(spec.git.access.url, source) && refOf(source) === `refs/heads/${spec.git.branch}`;
+  return isOurRepository(spec.git, source) && refOf(source) === `refs/heads/${spec.git.branch}`;
 }
 
-export function isOurRepository(url: string, source: KubeObject): boolean {
-  return source.kind === 'GitRepository' && sameRepository(urlOf(source), url);
+/** Under the address that we push to, or the one given for the cluster. */
+export function isOurRepository({ access, clusterAccess }: GitSpec, source: KubeObject): boolean {
+  return (
+    source.kind === 'GitRepository' && [access, clusterAccess].some(({ url }) => sameRepository(urlOf(source), url))
+  );
 }
 
 /** What a source on our repository would fetch now, if its ref exists. */

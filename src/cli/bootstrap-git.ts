@@ -2,6 +2,7 @@ import { cleanPath } from '../spec/repository-path.js';
 import { resolveSpec } from '../spec/spec.js';
 import { clusterFlags, clusterOptionsFrom, controlsFrom } from './cluster-flags.js';
 import { type Command, type Flags, type Invocation, option } from './command.js';
+import { deployKeyPrompt } from './deploy-key.js';
 import { addLogin, loginFlags } from './git-login.js';
 import { signingFlags } from './signing-flags.js';
 
@@ -55,7 +56,8 @@ export const bootstrapGit: Command = {
     if (typeof options.path === 'string') options.path = cleanPath(options.path);
     await addLogin(options, invocation);
     const spec = resolveSpec(options);
+    const onDeployKey = await deployKeyPrompt(invocation);
     const { withEngine } = await import('../bootstrap/engine.js');
-    await withEngine((engine) => engine.converge(spec, controls));
+    await withEngine((engine) => engine.converge(spec, { ...controls, onDeployKey }));
   },
 };

@@ -11,6 +11,8 @@ export interface Flag {
   readonly default?: string;
   /** The library option that the flag sets, or that errors name in its place. */
   readonly option?: string;
+  /** A second option that the flag stands for. */
+  readonly alsoSets?: string;
   /** The value names a file, and the option takes its text. */
   readonly isFile?: true;
   /** The command sets the option itself. */
@@ -50,6 +52,8 @@ export function option(path: string, extra?: Partial<Flag>): Flag {
 }
 
 export function flagName(flags: Flags, option: string): string | undefined {
-  const name = Object.keys(flags).find((candidate) => flags[candidate]?.option === option);
+  const name = Object.keys(flags).find((candidate) =>
+    [flags[candidate]?.option, flags[candidate]?.alsoSets].includes(option),
+  );
   return name && `--${name}`;
 }

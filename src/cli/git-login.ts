@@ -1,50 +1,121 @@
+import { isEncryptedKey } from '../git/ssh/keys.js';
+import { formatGitUrl, type GitUrl, parseGitUrl } from '../spec/git-url.js';
+import { textAt } from '../support/data.js';
 import { FluxstrapError } from '../support/errors.js';
-import { type Flags, type Invocation, option } from './command.js';
+import { type Flags, type FlagValues, type Invocation, option } from './command.js';
 import { type Options, setOption } from './options.js';
 
+const generationFlags: Flags = {
+  'ssh-key-algorithm': option('git.cluster.generateKey.algorithm'),
+  'ssh-ecdsa-curve': option('git.cluster.generateKey.curve'),
+  'ssh-rsa-bits': option('git.cluster.generateKey.bits'),
+};
+
 const sshFlags: Flags = {
-  'private-key-file': { type: 'string', doc: 'The SSH key to push with, and for the cluster.' },
-  'ssh-hostname': { type: 'string', doc: "The host and port for the cluster's SSH URL." },
-  'ssh-hostkey-algos': { type: 'list', doc: 'The host key algorithms to accept.' },
-  'ssh-key-algorithm': { type: 'string', doc: 'The kind of key to generate.' },
-  'ssh-ecdsa-curve': { type: 'string', doc: 'The curve of a generated ECDSA key.' },
-  'ssh-rsa-bits': { type: 'number', doc: 'The size of a generated RSA key.' },
+  'private-key-file': option('git.ssh.privateKey', {
+    isFile: true,
+    doc: 'The SSH key to push with, and for the cluster. If unset, your agent pushes and the cluster gets a new key.',
+  }),
+  'ssh-hostkey-algos': option('git.ssh.hostkeyAlgos'),
+  'ssh-known-hosts': option('git.ssh.knownHosts', { isFile: true }),
 };
 
 export const loginFlags: Flags = {
   'token-auth': { type: 'bool', doc: 'Let the cluster fetch over HTTPS with the password, in place of SSH.' },
-  username: option('git.http.username', { short: 'u', isManual: true }),
+  username: option('git.http.username', {
+    short: 'u',
+    isManual: true,
+    alsoSets: 'git.ssh.username',
+    doc: "The user name; else the URL's, else git.",
+  }),
   password: option('git.http.password', {
     short: 'p',
     isManual: true,
-    doc: 'The password or token; else GIT_PASSWORD, else asked for.',
+    alsoSets: 'git.ssh.password',
+    doc: "The password or token, or the private key's passphrase; else GIT_PASSWORD.",
   }),
   'with-bearer-token': { type: 'bool', doc: 'Send the password as a bearer token. Implies --token-auth.' },
-  'allow-insecure-http': option('git.http.allowInsecureHttp'),
+  'allow-insecure-http': option('git.http.allowInsecureHttp', { isManual: true }),
   'ca-file': option('git.http.certificateAuthority', { isFile: true }),
   ...sshFlags,
+  'ssh-hostname': option('git.cluster.url', { isManual: true, doc: "The host and port for the cluster's SSH URL." }),
+  ...generationFlags,
   silent: { type: 'bool', short: 's', doc: 'Ask nothing.' },
 };
 
-export async function addLogin(options: Options, { flags: given, terminal, signal }: Invocation): Promise<void> {
-  if (!given.url) return;
-  const sshFlag = Object.keys(sshFlags).find((name) => given[name] !== undefined);
-  if (sshFlag || !(given['token-auth'] || given['with-bearer-token'])) {
+/** --url says how we push. The cluster fetches over SSH, or over HTTPS with --token-auth, whatever --url says. */
+export async function addLogin(options: Options, invocation: Invocation): Promise<void> {
+  const given = invocation.flags;
+  const url = parseGitUrl(String(given.url ?? '').trim());
+  // The spec's own checks name a missing or bad URL.
+  if (!url) return;
+  const usesToken = Boolean(given['token-auth'] || given['with-bearer-token']);
+  const isEncrypted = isEncryptedKey(textAt(options, 'git', 'ssh', 'privateKey') ?? '');
+  refuseIdleFlags(given, { pushesOverSsh: url.scheme === 'ssh', usesToken, isEncrypted });
+
+  const password = await findPassword(invocation, usesToken);
+  if (isEncrypted) setOption(options, 'git.ssh.password', password);
+  if (usesToken || url.scheme !== 'ssh') {
+    setOption(options, 'git.http.username', given.username);
+    setOption(options, given['with-bearer-token'] ? 'git.http.bearerToken' : 'git.http.password', password);
+    setOption(options, 'git.http.allowInsecureHttp', given['allow-insecure-http']);
+  }
+  // The user of an http(s) URL is the cluster's too, unless the flag names another.
+  const sshUser = url.scheme !== 'ssh' && (given.username ?? 'git') === 'git' ? url.username : given.username;
+  if (!usesToken) setOption(options, 'git.ssh.username', sshUser);
+  setOption(options, 'git.cluster.url', usesToken ? httpsUrl(url) : sshUrl(url, given['ssh-hostname']));
+}
+
+interface Mode {
+  readonly pushesOverSsh: boolean;
+  readonly usesToken: boolean;
+  readonly isEncrypted: boolean;
+}
+
+function refuseIdleFlags(given: FlagValues, { pushesOverSsh, usesToken, isEncrypted }: Mode): void {
+  const generation = Object.keys(generationFlags);
+  const onlySsh = pushesOverSsh && !usesToken;
+  const rules: readonly (readonly [applies: unknown, flags: readonly string[], reason: string])[] = [
+    [usesToken, [...generation, 'ssh-hostname'], 'with --token-auth the cluster does not use SSH'],
+    [usesToken && !pushesOverSsh, Object.keys(sshFlags), 'with --token-auth and this --url nothing uses SSH'],
+    [given['private-key-file'], generation, 'with --private-key-file no key is generated'],
+    [given['disable-secret-creation'], generation, 'with --disable-secret-creation no key is generated'],
+    [pushesOverSsh, ['allow-insecure-http'], '--url is an SSH address'],
+    [onlySsh, ['ca-file'], 'with an SSH --url and no --token-auth nothing uses HTTPS'],
+    [onlySsh && !isEncrypted, ['password'], 'over SSH it is the passphrase of an encrypted --private-key-file'],
+    [given['with-bearer-token'], ['username'], 'a bearer token has no user'],
+  ];
+  for (const [applies, flags, reason] of rules) {
+    // Scripts pass the default user out of habit.
+    const idle = applies && flags.find((name) => given[name] && !(name === 'username' && given[name] === 'git'));
+    if (!idle) continue;
     throw new FluxstrapError('invalid-input', {
-      summary: `${sshFlag ? `--${sshFlag}` : 'A run without --token-auth'} needs SSH, which this version does not support`,
-      remedy: 'Use an https URL and --token-auth.',
+      summary: `--${idle} cannot apply: ${reason}`,
+      remedy: 'Leave it out.',
     });
   }
-  const password =
-    given.password ||
-    process.env.GIT_PASSWORD ||
-    (given.silent ? undefined : await terminal.ask('Git password or token:', { signal, secret: true }));
-  if (!password) {
-    throw new FluxstrapError('invalid-input', {
-      summary: '--token-auth needs a password or token',
-      remedy: 'Set GIT_PASSWORD, or pass --password.',
-    });
+}
+
+async function findPassword({ flags, terminal, signal }: Invocation, isNeeded: boolean): Promise<string | undefined> {
+  const given = String(flags.password || process.env.GIT_PASSWORD || '') || undefined;
+  if (given || !isNeeded) return given;
+  const answer = flags.silent ? undefined : await terminal.ask('Git password or token:', { signal, secret: true });
+  if (answer) return answer;
+  throw new FluxstrapError('invalid-input', {
+    summary: '--token-auth needs a password or token',
+    remedy: 'Set GIT_PASSWORD, or pass --password.',
+  });
+}
+
+function httpsUrl(url: GitUrl): string | undefined {
+  return url.scheme === 'ssh' ? formatGitUrl({ ...url, scheme: 'https', port: undefined }) : undefined;
+}
+
+function sshUrl(url: GitUrl, hostname: FlagValues[string]): string | undefined {
+  if (url.scheme === 'ssh' && !hostname) return undefined;
+  const server = hostname ? parseGitUrl(`ssh://${hostname}/`) : { host: url.host, port: undefined };
+  if (!server || /[/@]/.test(String(hostname ?? ''))) {
+    throw new FluxstrapError('invalid-input', { summary: '--ssh-hostname must look like host or host:port' });
   }
-  setOption(options, 'git.http.username', given.username);
-  setOption(options, given['with-bearer-token'] ? 'git.http.bearerToken' : 'git.http.password', password);
+  return formatGitUrl({ ...url, scheme: 'ssh', host: server.host, port: server.port, username: undefined });
 }

@@ -8,6 +8,7 @@ export type FaultKind =
   /** No connection: a wrong address, or a server that is restarting. */
   | 'unreachable'
   | 'certificate'
+  | 'host-key'
   | 'proxy'
   | 'denied'
   | 'no-repository'
@@ -40,12 +41,13 @@ const contention =
 const lastingObstacle = /Permission denied|Read-only file system|exists; cannot create|denying non-fast-forward/;
 
 /** Says what kind of fault the words describe. Whether a push landed or lost a race is for the next fetch to tell. */
-export function classify({ text, status, retryAfter }: Answer): FaultKind {
+export function classify({ text, status, retryAfter, kind }: Answer): FaultKind {
   const own = text.replace(/^remote:.*$/gm, '');
   if (/\[remote rejected\].*hook declined/.test(own)) return 'refusal';
   if (/\[(remote )?rejected\]/.test(own)) {
     return contention.test(text) && !lastingObstacle.test(text) ? 'contention' : 'refusal';
   }
+  if (kind) return kind;
   if (status === 407 || /CONNECT tunnel failed|from proxy after CONNECT/.test(own)) {
     return status !== undefined && status >= 500 ? 'unreachable' : 'proxy';
   }

@@ -19,7 +19,7 @@ export class GitFault extends FluxstrapError {
 export interface Exchange {
   readonly url: string;
   readonly access: Access;
-  readonly transport: Transport;
+  readonly transport: Pick<Transport, 'credential' | 'loginAdvice'>;
   /** Whether this server has answered us before, which rules out a wrong address. */
   readonly reachedBefore: boolean;
 }
@@ -42,11 +42,15 @@ export function isFault(error: unknown, ...kinds: readonly FaultKind[]): error i
 export function faultOf(answer: Answer, exchange: Exchange): GitFault {
   const found = classify(answer);
   const kind = found === 'unreachable' && exchange.reachedBefore ? 'transient' : found;
-  const [code, explanation] = explainFault(kind, tidy(answer.text), exchange);
+  const [code, explanation] = explainFault(kind, answer, exchange);
   return new GitFault(kind, code, explanation, answer.retryAfter);
 }
 
-function explainFault(kind: FaultKind, words: string, { url, access, transport }: Exchange): [ErrorCode, Explanation] {
+function explainFault(kind: FaultKind, answer: Answer, { url, access, transport }: Exchange): [ErrorCode, Explanation] {
+  const words = tidy(answer.text);
+  if (kind === 'host-key') {
+    return ['refused', { summary: `The host key of ${url} is not trusted`, detail: words, remedy: answer.remedy }];
+  }
   const detail = `Tried ${transport.credential}.\n${words}`;
   const advice = transport.loginAdvice(access);
   if (access === 'write' && (kind === 'denied' || kind === 'no-repository')) {

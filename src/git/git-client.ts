@@ -1,9 +1,12 @@
+import { writeFile } from 'node:fs/promises';
 import { devNull } from 'node:os';
+import { join } from 'node:path';
 import { FluxstrapError } from '../support/errors.js';
 import type { Operation } from '../support/operation.js';
 import { runProgram } from '../support/program.js';
 import { faultOf } from './fault.js';
 import { openHttpTransport } from './http-transport.js';
+import { openSshTransport } from './ssh/transport.js';
 import type { Access, GitConfig, Transport } from './transport.js';
 import type { Remote } from './types.js';
 import { inheritedEnvironment } from './user-settings.js';
@@ -36,10 +39,13 @@ export class GitClient {
   #url: string;
   #reachedBefore = false;
 
-  /** `folder` is private and lasts as long as the client is used. */
+  /** `folder` is private. It and `signal` last as long as the client is used. */
   static async open(remote: Remote, folder: string, signal: AbortSignal): Promise<GitClient> {
     await checkGitVersion(folder, signal);
-    return new GitClient(remote, await openHttpTransport(remote, folder, signal));
+    const { login } = remote;
+    const opening =
+      login.kind === 'ssh' ? openSshTransport(remote, login, signal) : openHttpTransport(remote, login, folder, signal);
+    return new GitClient(remote, await opening);
   }
 
   private constructor(remote: Remote, transport: Transport) {
@@ -52,6 +58,9 @@ export class GitClient {
   async run(command: Command, { signal, report }: Operation): Promise<string> {
     const { args, access, gitDir, input } = command;
     const transport = this.#transport;
+    for (const [name, text] of Object.entries(transport.files ?? {})) {
+      await writeFile(join(gitDir, name), text, { mode: 0o600 });
+    }
     for (let redirects = 0; ; redirects++) {
       const url = this.#url;
       const started = performance.now();

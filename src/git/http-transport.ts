@@ -2,10 +2,11 @@ import { existsSync } from 'node:fs';
 import { readFile, writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
+import type { HttpLogin } from '../spec/git-access.js';
 import { FluxstrapError, messageOf } from '../support/errors.js';
 import { readHttpAnswer } from './http-answer.js';
 import type { Access, GitConfig, Transport } from './transport.js';
-import type { Login, Remote } from './types.js';
+import type { Remote } from './types.js';
 import { userNetworkConfig } from './user-settings.js';
 
 const defaults: GitConfig = {
@@ -18,8 +19,13 @@ const defaults: GitConfig = {
 const systemBundles = ['/etc/ssl/certs/ca-certificates.crt', '/etc/pki/tls/certs/ca-bundle.crt', '/etc/ssl/cert.pem'];
 
 /** `folder` is private and lasts as long as the transport is used. */
-export async function openHttpTransport(remote: Remote, folder: string, signal: AbortSignal): Promise<Transport> {
-  const { login, certificateAuthority } = remote;
+export async function openHttpTransport(
+  remote: Remote,
+  login: HttpLogin,
+  folder: string,
+  signal: AbortSignal,
+): Promise<Transport> {
+  const { certificateAuthority } = remote;
   const userConfig = await userNetworkConfig(remote.url, folder, signal);
   const bundle = certificateAuthority && (await writeBundle(certificateAuthority, userConfig, folder));
   const secrets = secretsOf(login);
@@ -43,7 +49,7 @@ export async function openHttpTransport(remote: Remote, folder: string, signal: 
   };
 }
 
-function loginConfig(login: Login, url: string): GitConfig {
+function loginConfig(login: HttpLogin, url: string): GitConfig {
   if (login.kind === 'none') return {};
   const authorization = login.kind === 'basic' ? `Basic ${encodeBasic(login)}` : `Bearer ${login.token.trim()}`;
   if (/\p{Cc}/u.test(authorization)) {
@@ -61,25 +67,25 @@ function loginConfig(login: Login, url: string): GitConfig {
   };
 }
 
-function encodeBasic({ username, password }: Extract<Login, { kind: 'basic' }>): string {
+function encodeBasic({ username, password }: Extract<HttpLogin, { kind: 'basic' }>): string {
   return Buffer.from(`${username}:${password}`).toString('base64');
 }
 
-function secretsOf(login: Login): string[] {
+function secretsOf(login: HttpLogin): string[] {
   if (login.kind === 'none') return [];
   if (login.kind === 'bearer') return [login.token.trim()];
   // Without a password, the user name is a token.
   return [encodeBasic(login), login.password || login.username];
 }
 
-function describeLogin(login: Login): string {
+function describeLogin(login: HttpLogin): string {
   if (login.kind === 'none') return 'no credentials';
   if (login.kind === 'bearer') return 'a bearer token';
   if (!login.password) return 'a user name without a password (HTTP basic)';
   return `the user ${JSON.stringify(login.username)} with a password or token (HTTP basic)`;
 }
 
-function loginAdvice(login: Login, access: Access): string {
+function loginAdvice(login: HttpLogin, access: Access): string {
   if (login.kind === 'none')
     return `Set \`git.http.username\` and \`git.http.password\` to a login that may ${access}.`;
   if (access === 'write') {

@@ -1,10 +1,14 @@
 import { isRecord } from '../support/data.js';
+import type { Operation } from '../support/operation.js';
 import { BranchReader, type LastPush } from './branch-reader.js';
 import { PathClaims } from './path-claims.js';
 import { Publication } from './publish.js';
 import { PushQueue } from './push-queue.js';
 import { Repository } from './repository.js';
-import type { Remote, RemoteBranch, RetryPolicy } from './types.js';
+import { retryRead } from './retries.js';
+import { SharedWork } from './shared-work.js';
+import { discoverHostKeys, type HostQuery } from './ssh/scan.js';
+import type { HostTrust, Remote, RemoteBranch, RetryPolicy } from './types.js';
 
 /** What holds for a branch whichever login or policy reaches it. */
 interface Activity {
@@ -17,6 +21,7 @@ export class GitRemotes {
   readonly #branches = new Map<string, RemoteBranch>();
   readonly #activity = new Map<string, Activity>();
   readonly #repositories: Repository[] = [];
+  readonly #discoveries = new Map<string, SharedWork<HostTrust>>();
 
   /** Gives the same object for equal arguments, so that its users share fetches and pushes. */
   branch(remote: Remote, retry: RetryPolicy): RemoteBranch {
@@ -24,6 +29,17 @@ export class GitRemotes {
     const branch = this.#branches.get(key) ?? this.#open(remote, retry);
     this.#branches.set(key, branch);
     return branch;
+  }
+
+  /** The keys of an SSH server that nothing vouches for yet. It is asked once, and must then keep to its answer. */
+  hostKeys(query: HostQuery, retry: RetryPolicy, operation: Operation): Promise<HostTrust> {
+    const key = keyOf({ ...query, url: new URL(query.url).host });
+    let discovery = this.#discoveries.get(key);
+    if (!discovery || discovery.failed) {
+      discovery = new SharedWork((shared) => retryRead(retry, shared, () => discoverHostKeys(query, shared)));
+      this.#discoveries.set(key, discovery);
+    }
+    return discovery.join(operation);
   }
 
   /** Ends the commands that are still running, and removes every scratch folder. */

@@ -1,3 +1,5 @@
+import type { FaultKind } from './classify.js';
+
 export type Access = 'read' | 'write';
 export type GitConfig = Readonly<Record<string, string>>;
 
@@ -11,11 +13,17 @@ export interface Answer {
   readonly retryAfter?: number | undefined;
   /** Where the server sent us instead. */
   readonly location?: string | undefined;
+  /** The kind of fault, where the transport knows it better than Git's words tell. */
+  readonly kind?: FaultKind | undefined;
+  /** What to do about a host key that is not trusted. */
+  readonly remedy?: string | undefined;
 }
 
 /** How Git reaches one remote and logs in there. */
 export interface Transport {
   readonly env: NodeJS.ProcessEnv;
+  /** Private files, by name, that lie in a command's working folder for as long as it runs. */
+  readonly files?: Readonly<Record<string, string>>;
   /** The credential, for people: `the user "git" with a password`. */
   readonly credential: string;
   /** Passed through the environment, so it may hold secrets. */

@@ -1,17 +1,27 @@
+import type { Login } from '../spec/git-access.js';
 import type { Operation } from '../support/operation.js';
 
-export type Login =
-  | { readonly kind: 'none' }
-  | { readonly kind: 'basic'; readonly username: string; readonly password: string }
-  | { readonly kind: 'bearer'; readonly token: string };
+export interface HostKey {
+  /** `type base64` */
+  readonly publicLine: string;
+  readonly marker?: '@cert-authority' | '@revoked' | undefined;
+}
+
+/** The keys that an SSH server may identify itself with, and why we believe them. */
+export interface HostTrust {
+  readonly keys: readonly HostKey[];
+  readonly origin: 'pin' | 'cluster' | 'user' | 'scan';
+}
 
 export interface Remote {
-  /** Validated, and without user info. */
+  /** Validated, without a password, and with a user only for SSH. */
   readonly url: string;
   readonly branch: string;
   readonly login: Login;
   /** PEM, trusted in addition to the user's own authorities. */
   readonly certificateAuthority?: string | undefined;
+  /** Needed for SSH. */
+  readonly hostTrust?: HostTrust | undefined;
 }
 
 export interface RetryPolicy {

@@ -10,11 +10,18 @@ export type ProgressEvent =
   | { readonly type: 'debug'; readonly message: string }
   | ({ readonly type: 'warning' } & Explanation);
 
+/** The public half of a key that was generated for the cluster, and the repository that must accept it. */
+export interface DeployKey {
+  readonly publicKey: string;
+  readonly url: string;
+}
+
 /** What every part of one run shares: its deadline, and where its progress goes. */
 export interface Operation {
   /** Its `reason` is a FluxstrapError with the code `timeout` or `interrupted`. */
   readonly signal: AbortSignal;
   readonly report: (event: ProgressEvent) => void;
+  readonly onDeployKey?: RunControls['onDeployKey'];
 }
 
 export interface RunControls {
@@ -22,6 +29,8 @@ export interface RunControls {
   readonly timeout: number;
   readonly signal?: AbortSignal | undefined;
   readonly onProgress?: ((event: ProgressEvent) => void) | undefined;
+  /** The run waits for it. Without it, no key is generated. */
+  readonly onDeployKey?: ((key: DeployKey) => void | Promise<void>) | undefined;
 }
 
 const longestTimer = 2 ** 31 - 1;
@@ -53,7 +62,7 @@ export async function runOperation<T>(controls: RunControls, work: (operation: O
   if (controls.signal?.aborted) interrupt();
   try {
     controller.signal.throwIfAborted();
-    return await work({ signal: controller.signal, report });
+    return await work({ signal: controller.signal, report, onDeployKey: controls.onDeployKey });
   } finally {
     clearTimeout(timer);
     controls.signal?.removeEventListener('abort', interrupt);

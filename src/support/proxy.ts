@@ -33,7 +33,7 @@ export function chooseProxy(target: URL, explicit?: string, env: NodeJS.ProcessE
   return parseProxy(env[name] ?? '', name);
 }
 
-function parseProxy(text: string, source: string): URL {
+export function parseProxy(text: string, source: string): URL {
   const address = text.includes('://') ? text.trim() : `http://${text.trim()}`;
   const proxy = URL.canParse(address) ? new URL(address) : undefined;
   if (proxy?.hostname && ['http:', 'https:', 'socks5:', 'socks5h:'].includes(proxy.protocol)) return proxy;
@@ -52,7 +52,7 @@ function isExempt(target: URL, noProxy: string): boolean {
   );
 }
 
-function matches(rule: string, host: string, port: number): boolean {
+export function matches(rule: string, host: string, port: number): boolean {
   if (rule === '*') return true;
   const [, network, bits] = /^(.+)\/(\d+)$/.exec(rule) ?? [];
   if (network) return isInNetwork(host, network, Number(bits));

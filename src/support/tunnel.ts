@@ -71,13 +71,13 @@ export function portOf(url: URL): number {
   return Number(url.port || ({ 'http:': 80, 'https:': 443 }[url.protocol] ?? 1080));
 }
 
-function dial(proxy: URL): net.Socket {
+export function dial(proxy: URL): net.Socket {
   const address = { host: hostOf(proxy), port: portOf(proxy), noDelay: true };
   if (proxy.protocol !== 'https:') return net.connect(address);
   return tls.connect({ ...address, servername: net.isIP(address.host) ? undefined : address.host });
 }
 
-async function askConnect(proxy: URL, socket: net.Socket, destination: Destination): Promise<void> {
+export async function askConnect(proxy: URL, socket: net.Socket, destination: Destination): Promise<void> {
   const path = authority(destination);
   const headers = { host: path, connection: 'keep-alive', ...loginHeaders(proxy) };
   const request = http.request({ method: 'CONNECT', path, headers, createConnection: () => socket }).end();
@@ -85,7 +85,7 @@ async function askConnect(proxy: URL, socket: net.Socket, destination: Destinati
   if (statusCode !== 200) throw new Error(`it refused a tunnel to ${path} (${statusCode} ${statusMessage})`);
 }
 
-async function askSocks(proxy: URL, socket: net.Socket, { host, port }: Destination): Promise<void> {
+export async function askSocks(proxy: URL, socket: net.Socket, { host, port }: Destination): Promise<void> {
   const { SocksClient } = await import('socks');
   await SocksClient.createConnection({
     command: 'connect',

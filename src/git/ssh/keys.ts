@@ -1,4 +1,5 @@
 import { createPrivateKey, type KeyObject } from 'node:crypto';
+import type { SshLogin } from '../../spec/git-access.js';
 import { FluxstrapError, messageOf } from '../../support/errors.js';
 import { formatEd25519, openOpensshFile, readOpensshFile } from './openssh-key.js';
 import { publicLineOf } from './public-key.js';
@@ -47,6 +48,19 @@ export async function loadPrivateKey(
     if (error instanceof FluxstrapError) throw error;
     const remedy = 'Give the whole of an RSA, ECDSA or Ed25519 private key, as OpenSSH, PKCS#1, PKCS#8 or SEC1.';
     throw refusal('is not a usable private key', remedy, messageOf(error));
+  }
+}
+
+export function loadLoginKey({ text, passphrase, group }: NonNullable<SshLogin['key']>): Promise<PrivateKey> {
+  return loadPrivateKey(text, passphrase, `${group}.privateKey`, `${group}.password`);
+}
+
+/** False too for text that is no key. */
+export function isEncryptedKey(text: string): boolean {
+  try {
+    return envelopeOf(privateBlockOf(text)).isEncrypted;
+  } catch {
+    return false;
   }
 }
 

@@ -1,0 +1,35 @@
+import { once } from 'node:events';
+import { FluxstrapError } from '../support/errors.js';
+import type { DeployKey, RunControls } from '../support/operation.js';
+import type { Invocation } from './command.js';
+
+/** How long a pipe, as in `yes | fluxstrap`, may take to deliver its answer, in milliseconds. */
+const pipeGrace = 250;
+
+/** Undefined when nobody could confirm a key, so that a run that needs one stops before it writes. */
+export async function deployKeyPrompt({ flags, terminal, signal }: Invocation): Promise<RunControls['onDeployKey']> {
+  const needsNoKey = flags['token-auth'] || flags['with-bearer-token'] || flags['private-key-file'];
+  if (needsNoKey || !(flags.silent || (await hasInput()))) return undefined;
+  return async ({ publicKey, url }: DeployKey): Promise<void> => {
+    terminal.show({ type: 'done', message: `The cluster has a key of its own. Add it to ${url} as a deploy key:` });
+    terminal.print(publicKey);
+    if (flags.silent || (await terminal.confirm('Have you added it?', signal))) return;
+    throw new FluxstrapError('interrupted', {
+      summary: 'The deploy key was not confirmed',
+      remedy: "Add it and run again. It is kept in the cluster's Secret.",
+    });
+  };
+}
+
+async function hasInput(): Promise<boolean> {
+  const { stdin } = process;
+  if (stdin.isTTY) return true;
+  if (stdin.readableEnded) return false;
+  const patience = new AbortController();
+  const timer = setTimeout(() => patience.abort(), pipeGrace);
+  await once(stdin, 'readable', { signal: patience.signal }).catch(() => {});
+  clearTimeout(timer);
+  // A pipe that stays open must not keep the process alive. A file has no such method, and no need of it.
+  stdin.unref?.();
+  return stdin.readableLength > 0;
+}

@@ -1,0 +1,93 @@
+import { hostOf } from '../../support/tunnel.js';
+import type { Answer } from '../transport.js';
+import { readSshAnswer } from './answer.js';
+import { proxyFor, startRelay } from './proxy-relay.js';
+import type { UserConfig } from './user-config.js';
+
+/** Undefined leaves an option as it is. */
+export type SshOptions = Readonly<Record<string, string | undefined>>;
+
+/** The way to one server, which the scan and the transfers share. */
+export interface Route {
+  /** For ssh. They hold the whole route, so they also work without the user's configuration. */
+  argumentsWith(options: SshOptions): string[];
+  answerIn(output: string): Answer;
+}
+
+/** In ssh's working folder. */
+export const knownHostsFile = 'ssh-known-hosts';
+export const sshEnvironment: NodeJS.ProcessEnv = { SSH_ASKPASS_REQUIRE: 'never', LC_ALL: 'C' };
+
+/** On the command line, so that no configuration can prompt, forward, or vouch for a server. */
+const fixedOptions: SshOptions = {
+  BatchMode: 'yes',
+  LogLevel: 'INFO',
+  // A shared connection has been checked and logged in by other rules.
+  ControlPath: 'none',
+  UserKnownHostsFile: knownHostsFile,
+  GlobalKnownHostsFile: 'none',
+  HashKnownHosts: 'no',
+  CheckHostIP: 'no',
+  UpdateHostKeys: 'no',
+  VerifyHostKeyDNS: 'no',
+  NoHostAuthenticationForLocalhost: 'no',
+  ClearAllForwardings: 'yes',
+  ForwardAgent: 'no',
+  ForwardX11: 'no',
+  PermitLocalCommand: 'no',
+  RemoteCommand: 'none',
+  RequestTTY: 'no',
+  ServerAliveInterval: '10',
+  ServerAliveCountMax: '3',
+};
+const carriedOptions = [
+  'addressfamily',
+  'bindaddress',
+  'bindinterface',
+  'proxyusefdpass',
+  'ciphers',
+  'kexalgorithms',
+  'macs',
+  'pubkeyacceptedalgorithms',
+];
+
+/** The route lasts until `signal` aborts. */
+export async function openRoute(url: URL, config: UserConfig, signal: AbortSignal): Promise<Route> {
+  const jumps = config.get('proxyjump');
+  const command = jumps ? jumpCommand(jumps) : config.get('proxycommand');
+  const proxy = command ? undefined : proxyFor(config);
+  const relay = proxy && (await startRelay(proxy, { host: config.host, port: config.port }, signal));
+  const route: SshOptions = {
+    ...fixedOptions,
+    ...Object.fromEntries(carriedOptions.map((name) => [name, config.get(name)])),
+    // An ssh that has no such option would refuse it.
+    KnownHostsCommand: config.get('knownhostscommand') && 'none',
+    ConnectTimeout: config.get('connecttimeout') ?? '30',
+    HostKeyAlias: hostOf(url),
+    HostName: relay ? '127.0.0.1' : config.host.replaceAll('%', '%%'),
+    Port: String(relay?.port ?? config.port),
+    ProxyCommand: command,
+    ...(relay && { addressfamily: 'inet', bindaddress: undefined, bindinterface: undefined }),
+  };
+  return {
+    argumentsWith: (options) =>
+      Object.entries({ ...route, ...options }).flatMap(([name, value]) => (value ? `-o${name}=${value}` : [])),
+    answerIn(output) {
+      const answer = readSshAnswer(output);
+      const failure = answer.kind === 'unreachable' && relay?.failure();
+      return failure ? { text: failure, kind: 'unreachable' } : answer;
+    },
+  };
+}
+
+export function shellWords(words: readonly string[]): string {
+  return words.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(' ');
+}
+
+/** ssh's own ProxyJump would hand our -F on to the jump host, which needs the user's configuration. */
+function jumpCommand(jumps: string): string {
+  const hops = jumps.split(',');
+  const last = hops.pop();
+  const earlier = hops.length > 0 ? ['-J', hops.join(',')] : [];
+  return shellWords(['ssh', '-oBatchMode=yes', ...earlier, '-W', '[%h]:%p', '--', `ssh://${last}`]);
+}
