@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { type Cluster, type ClusterOptions, startCluster } from './cluster.js';
 import { type Etcd, startEtcd } from './etcd.js';
 import { type GitServer, type GitServerOptions, startGitServer } from './git-server.js';
+import { type SshServer, type SshServerOptions, startSshServer } from './ssh-server.js';
 import { createWorkspace, type Workspace, type WorkspaceOptions } from './terraform.js';
 
 export type { Cluster } from './cluster.js';
@@ -17,6 +18,7 @@ export interface Lab {
   readonly dir: string;
   cluster(options?: ClusterOptions): Promise<Cluster>;
   gitServer(options?: GitServerOptions): Promise<GitServer>;
+  sshServer(options?: SshServerOptions): Promise<SshServer>;
   workspace(options: WorkspaceOptions): Promise<Workspace>;
   /** Stops everything that the lab started, and removes its files. */
   stop(): Promise<void>;
@@ -46,6 +48,7 @@ export async function startLab(): Promise<Lab> {
     dir,
     cluster: (options) => own(newCluster(options)),
     gitServer: (options) => own(startGitServer(options)),
+    sshServer: (options) => own(startSshServer(dir, options)),
     workspace: (options) => own(mkdtemp(join(dir, 'workspace-')).then((root) => createWorkspace(root, options))),
     async stop() {
       // A part that failed to start has told its caller, and has cleaned up after itself.
