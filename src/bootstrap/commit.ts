@@ -1,10 +1,10 @@
 import type { Committer, Signer } from '../git/types.js';
 import type { Signing } from '../spec/signing.js';
 import { untilAborted } from '../support/operation.js';
-import type { Run } from './run.js';
+import type { GitRun } from './run.js';
 
 /** Who makes our commits. Unlocks the signing key, so a run calls it once and before anything else. */
-export async function committer({ spec, operation }: Pick<Run, 'spec' | 'operation'>): Promise<Committer> {
+export async function committer({ spec, operation }: Pick<GitRun, 'spec' | 'operation'>): Promise<Committer> {
   const { author, signing } = spec.git;
   return { author, signer: signing && (await untilAborted(signerFor(signing), operation.signal)) };
 }

@@ -15,7 +15,7 @@ import { markIfCreatedElsewhere } from './namespace.js';
 import { observe, type Survey, survey } from './observe.js';
 import { type Plan, plan, type Sources } from './plan.js';
 import type { Run } from './run.js';
-import { isCurrent, secretRefs, wantedSecrets, writeSecret } from './secrets.js';
+import { secretRefs, staleSecrets, writeSecret } from './secrets.js';
 import { awaitDeletion } from './terminating.js';
 
 export interface Converged {
@@ -26,6 +26,8 @@ export interface Converged {
   readonly pushed: boolean;
   /** The objects that were created or changed. */
   readonly applied: readonly string[];
+  /** False after a warning about health, and where that was not waited for. */
+  readonly healthy: boolean;
 }
 
 /** Create, update, adopt and repair: closes whatever gap there is between the spec, Git and the cluster. */
@@ -36,9 +38,12 @@ export async function converge(run: Run, sources: Sources): Promise<Converged> {
   run.operation.report({ type: 'done', message });
 
   const planned = await withoutTerminating(run, published.plan);
-  const applied = await apply(run, planned);
-  await checkHealth(run, planned, pushed || applied.length > 0 || planned.changes.deferred);
-  return { version: planned.version, files: planned.wanted, commit, pushed, applied };
+  const { install, live, changes } = planned;
+  const applied = await run.takeTurn(() => apply(run, planned));
+  await warnOfFormerSources(run, planned);
+  if (rootsToHold(install, live).length > 0) await handOver(run, install, live);
+  const healthy = await checkHealth(run, planned, pushed || applied.length > 0 || changes.deferred);
+  return { version: planned.version, files: planned.wanted, commit, pushed, applied, healthy };
 }
 
 async function publish(
@@ -48,15 +53,16 @@ async function publish(
   const { spec, cluster, branch, operation } = run;
   const signer = await committer(run);
   operation.report({ type: 'step', message: 'Reading Git and the cluster' });
+  const look = (): Promise<Survey> => run.takeTurn(() => survey(cluster, spec.install.namespace));
   // The first look at the cluster runs beside the fetch.
-  let early: Promise<Survey> | undefined = survey(cluster, spec.install.namespace);
+  let early: Promise<Survey> | undefined = look();
   early.catch(() => {});
   const stopped: KubeObject[] = [];
 
   const prepare = async (snapshot: Snapshot): Promise<Plan> => {
-    const known = early ?? survey(cluster, spec.install.namespace);
+    const known = await (early ?? look());
     early = undefined;
-    const planned = await plan(run, snapshot, await known, sources);
+    const planned = await run.takeTurn(() => plan(run, snapshot, known, sources));
     await guardDeployKey(run, planned);
     for (const root of rootsToHold(planned.install, planned.live)) {
       if (!isSuspended(root)) stopped.push(root);
@@ -94,9 +100,7 @@ async function withoutTerminating(run: Run, planned: Plan): Promise<Plan> {
 
 async function apply(run: Run, { install, live, changes }: Plan): Promise<string[]> {
   const { cluster, operation } = run;
-  const secrets = (await wantedSecrets(run, install, live)).filter(
-    (secret) => !isCurrent(secret, live.find(secret.ref)),
-  );
+  const secrets = await staleSecrets(run, install, live);
   const applied = [...changes.apply, ...secrets.map(({ ref }) => ref)].map(describeObject);
   const handsOver = rootsToHold(install, live).length > 0;
   if (applied.length > 0) operation.report({ type: 'step', message: `Applying ${applied.length} objects` });
@@ -118,9 +122,6 @@ async function apply(run: Run, { install, live, changes }: Plan): Promise<string
     type: 'done',
     message: applied.length > 0 ? `Applied ${applied.length} objects` : 'The cluster is up to date',
   });
-
-  await warnOfFormerSources(run, { install, live });
-  if (handsOver) await handOver(run, install, live);
   return applied;
 }
 
@@ -141,23 +142,22 @@ async function warnOfFormerSources(
   }
 }
 
-async function checkHealth(run: Run, { install, live }: Plan, changed: boolean): Promise<void> {
+async function checkHealth(run: Run, { install, live }: Plan, changed: boolean): Promise<boolean> {
   const { spec, operation } = run;
-  const refresh = [install.source, install.root].some((object) => live.find(object)) || live.roots.length > 0;
-  if (spec.install.healthCheck === 'skip') {
+  const { healthCheck } = spec.install;
+  const refresh = live.roots.length > 0 || live.find(install.source) !== undefined;
+  let healthy = !changed && isHealthy(install, live);
+  if (healthCheck === 'skip') {
     if (changed && refresh) await requestReconcile(run, install.source);
-    return;
+    return healthy;
   }
-  if (changed || !isHealthy(install, live)) {
-    operation.report({ type: 'step', message: 'Waiting for Flux to become healthy' });
-    try {
-      await new HealthWatch(run, install).everything({ refresh });
-    } catch (error) {
-      if (!(spec.install.healthCheck === 'warn' && error instanceof FluxstrapError && error.code === 'unhealthy'))
-        throw error;
-      operation.report({ type: 'warning', summary: error.summary, detail: error.detail });
-      return;
-    }
+  try {
+    if (!healthy) operation.report({ type: 'step', message: 'Waiting for Flux to become healthy' });
+    healthy ||= await new HealthWatch(run, install).everything({ refresh });
+    operation.report({ type: 'done', message: 'Flux is running' });
+  } catch (error) {
+    if (healthCheck !== 'warn' || !(error instanceof FluxstrapError) || error.code !== 'unhealthy') throw error;
+    operation.report({ type: 'warning', summary: error.summary, detail: error.detail });
   }
-  operation.report({ type: 'done', message: 'Flux is running' });
+  return healthy;
 }

@@ -1,32 +1,63 @@
-import { connect } from '../cluster/client.js';
+import { type Cluster, connect } from '../cluster/client.js';
 import { GitRemotes } from '../git/remotes.js';
+import type { Freshness } from '../git/types.js';
 import { Releases } from '../manifests/releases.js';
 import { resolveSpec, type Spec, type UninstallSpec } from '../spec/spec.js';
 import { describeObject } from '../support/kube-object.js';
-import { type RunControls, runOperation } from '../support/operation.js';
+import { type Operation, type RunControls, runOperation } from '../support/operation.js';
+import { createTurns, type TakeTurn } from '../support/turns.js';
+import { ClusterClaims } from './cluster-claims.js';
+import { committer } from './commit.js';
 import { type Converged, converge } from './converge.js';
-import { destroy } from './destroy.js';
+import { destroy, removeFiles } from './destroy.js';
 import { discover, locateInstall, type Settings } from './discover.js';
 import { type Files, filePaths, renderFiles, wantedFiles } from './files.js';
 import { type Inspection, inspect } from './inspect.js';
 import { openRun } from './open-run.js';
-import type { Memory } from './plan.js';
+import type { Memory, Sources } from './plan.js';
+import { reachUnlessGone } from './reach.js';
 import { planRemoval } from './removal.js';
+import { type Review, review } from './review.js';
 import type { Run } from './run.js';
+import { type Status, status } from './status.js';
 import { removedObjects, uninstall } from './uninstall.js';
 import { wantedComponents } from './version.js';
 
-/** What the three faces call. Runs on one engine share their Git work. */
+export interface EngineOptions {
+  /** How many installs may read or write their clusters at once; any number if unset. */
+  readonly concurrency?: number | undefined;
+}
+
+/** What the three faces call. Runs on one engine share their fetches, releases and pushes. */
 export class Engine {
   readonly #remotes = new GitRemotes();
   readonly #releases = new Releases();
+  readonly #claims = new ClusterClaims();
+  readonly #takeTurn: TakeTurn;
 
-  converge(spec: Spec, controls: RunControls, memory: Memory = {}): Promise<Converged> {
-    return this.#run(spec, controls, (run) => converge(run, { releases: this.#releases, memory }));
+  constructor({ concurrency = Number.POSITIVE_INFINITY }: EngineOptions = {}) {
+    this.#takeTurn = createTurns(concurrency);
   }
 
-  inspect(spec: Spec, controls: RunControls, remembered: Files = new Map()): Promise<Inspection> {
-    return this.#run(spec, controls, (run) => inspect(run, this.#releases, remembered));
+  converge(spec: Spec, controls: RunControls, memory: Memory = {}): Promise<Converged> {
+    return this.#run(spec, controls, (run) => converge(run, this.#sources(memory)));
+  }
+
+  review(spec: Spec, controls: RunControls): Promise<Review> {
+    return this.#run(spec, controls, (run) => review(run, this.#sources({})));
+  }
+
+  status(spec: Spec, controls: RunControls): Promise<Status> {
+    return this.#run(spec, controls, status);
+  }
+
+  /** Of a cluster that is taken to be gone, it gives back what was remembered. */
+  inspect(spec: Spec, controls: RunControls, files: Files = new Map(), freshness: Freshness = {}): Promise<Inspection> {
+    return runOperation(controls, async (operation) => {
+      const cluster = await reachUnlessGone(spec, operation);
+      if (!cluster) return { files, drift: ['The cluster cannot be reached'], version: undefined, latest: undefined };
+      return inspect(await this.#open(spec, cluster, operation), this.#releases, files, freshness);
+    });
   }
 
   /** What converging would make of the remembered files, with no look at Git or the cluster. */
@@ -43,14 +74,19 @@ export class Engine {
   discover(options: object, controls: RunControls): Promise<Settings> {
     const { kubernetes, install } = resolveSpec(options);
     return runOperation(controls, async (operation) => {
-      const run = { cluster: await connect(kubernetes, operation), operation };
-      const spec = resolveSpec({ ...options, ...(await locateInstall(run, install.namespace)) });
-      return discover(await openRun(spec, run, this.#remotes));
+      const cluster = await connect(kubernetes, operation);
+      const spec = resolveSpec({ ...options, ...(await locateInstall({ cluster, operation }, install.namespace)) });
+      return discover(await this.#open(spec, cluster, operation));
     });
   }
 
   destroy(spec: Spec, controls: RunControls, remembered: Files = new Map()): Promise<void> {
-    return this.#run(spec, controls, (run) => destroy(run, remembered));
+    return runOperation(controls, async (operation) => {
+      const { cluster, ...run } = await this.#open(spec, await reachUnlessGone(spec, operation), operation);
+      if (!cluster) return removeFiles(run, await committer(run));
+      this.#claims.release(await this.#claims.placeOf({ ...run, cluster }));
+      return destroy({ ...run, cluster }, remembered);
+    });
   }
 
   /** Leaves Git alone. Gives the objects that were deleted, or in a dry run would be. */
@@ -68,16 +104,28 @@ export class Engine {
     return this.#remotes.close();
   }
 
+  #sources(memory: Memory): Sources {
+    return { releases: this.#releases, claims: this.#claims, memory };
+  }
+
   #run<T>(spec: Spec, controls: RunControls, work: (run: Run) => Promise<T>): Promise<T> {
-    return runOperation(controls, async (operation) => {
-      const cluster = await connect(spec.kubernetes, operation);
-      return work(await openRun(spec, { cluster, operation }, this.#remotes));
-    });
+    return runOperation(controls, async (operation) =>
+      work(await this.#open(spec, await connect(spec.kubernetes, operation), operation)),
+    );
+  }
+
+  #open<Reached extends Cluster | undefined>(
+    spec: Spec,
+    cluster: Reached,
+    operation: Operation,
+  ): ReturnType<typeof openRun<Reached>> {
+    const takeTurn: Run['takeTurn'] = (work) => this.#takeTurn(operation.signal, work);
+    return openRun(spec, { cluster, operation, takeTurn }, this.#remotes);
   }
 }
 
-export async function withEngine<T>(work: (engine: Engine) => Promise<T>): Promise<T> {
-  const engine = new Engine();
+export async function withEngine<T>(work: (engine: Engine) => Promise<T>, options?: EngineOptions): Promise<T> {
+  const engine = new Engine(options);
   try {
     return await work(engine);
   } finally {

@@ -20,20 +20,25 @@ export class HealthWatch {
   readonly #run: ClusterRun;
   readonly #install: Install;
   readonly #waiting = new Map<string, string>();
+  #warned = false;
 
   constructor(run: ClusterRun, install: Install) {
     this.#run = run;
     this.#install = install;
   }
 
-  /** Sync objects that were created after our push can hold nothing older; others must be asked to `refresh`. */
-  async everything({ refresh }: { readonly refresh: boolean }): Promise<void> {
+  /**
+   * False if it ended with a warning. Sync objects that were created after our push can hold nothing older;
+   * others must be asked to `refresh`.
+   */
+  async everything({ refresh }: { readonly refresh: boolean }): Promise<boolean> {
     const { controllers, root } = this.#install;
     const synced = async (): Promise<void> => {
       await this.source({ refresh });
       await this.#ready(root, refresh);
     };
     await Promise.all([synced(), ...controllers.map((controller) => this.#ready(controller, false))]);
+    return !this.#warned;
   }
 
   source({ refresh }: { readonly refresh: boolean }): Promise<KubeObject> {
@@ -75,6 +80,7 @@ export class HealthWatch {
   }
 
   #warn(found: KubeObject, warning: Explanation): KubeObject {
+    this.#warned = true;
     this.#run.operation.report({ type: 'warning', ...warning });
     return found;
   }

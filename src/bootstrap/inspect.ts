@@ -1,3 +1,4 @@
+import type { Freshness } from '../git/types.js';
 import { versionOfComponents } from '../manifests/recover.js';
 import type { Releases } from '../manifests/releases.js';
 import { followsLatest } from '../spec/install.js';
@@ -27,8 +28,16 @@ export interface Inspection {
 }
 
 /** Compares the cluster with what Git holds, and writes nothing. What converging cannot mend is a warning. */
-export async function inspect(run: Run, releases: Releases, remembered: Files): Promise<Inspection> {
-  const [{ files, drift }, latest] = await Promise.all([compare(run, remembered), resolveLatest(run, releases)]);
+export async function inspect(
+  run: Run,
+  releases: Releases,
+  remembered: Files,
+  freshness: Freshness,
+): Promise<Inspection> {
+  const [{ files, drift }, latest] = await Promise.all([
+    compare(run, remembered, freshness),
+    resolveLatest(run, releases),
+  ]);
   return {
     files,
     drift,
@@ -47,11 +56,20 @@ async function resolveLatest({ spec, operation }: Run, releases: Releases): Prom
   });
 }
 
-async function compare(run: Run, remembered: Files): Promise<Pick<Inspection, 'files' | 'drift'>> {
+interface Comparison extends Pick<Inspection, 'files' | 'drift'> {
+  /** The live ones. */
+  readonly controllers: readonly KubeObject[];
+  readonly sync: readonly KubeObject[];
+}
+
+export async function compare(run: Run, remembered: Files, freshness?: Freshness): Promise<Comparison> {
   const { spec, cluster, branch, operation } = run;
   const { namespace } = spec.install;
   operation.report({ type: 'step', message: 'Reading Git and the cluster' });
-  const [snapshot, known] = await Promise.all([branch.snapshot(operation), survey(cluster, namespace)]);
+  const [snapshot, known] = await Promise.all([
+    branch.snapshot(operation, freshness),
+    run.takeTurn(() => survey(cluster, namespace)),
+  ]);
   const files = await readFiles(snapshot, spec.install, remembered.values());
 
   const missing = Object.values(filePaths(spec.install)).filter((path) => !files.has(path));
@@ -61,15 +79,20 @@ async function compare(run: Run, remembered: Files): Promise<Pick<Inspection, 'f
     ...(install instanceof Error ? [install.summary] : []),
   ];
   if (!install || install instanceof Error) {
-    return { files, drift: [...gitDrift, ...absence(namespaceRef(namespace), known.namespace)] };
+    const drift = [...gitDrift, ...absence(namespaceRef(namespace), known.namespace)];
+    return { files, drift, controllers: known.controllers, sync: [] };
   }
 
-  const live = await observe(cluster, known, { install, namespace, others: secretRefs(spec, install) });
-  for (const found of [...install.controllers, install.source, install.root].flatMap((each) => live.find(each) ?? [])) {
+  const live = await run.takeTurn(() =>
+    observe(cluster, known, { install, namespace, others: secretRefs(spec, install) }),
+  );
+  const controllers = install.controllers.flatMap((each) => live.find(each) ?? []);
+  const sync = [install.source, install.root].flatMap((each) => live.find(each) ?? []);
+  for (const found of [...controllers, ...sync]) {
     const warning = isHeld(found) ? undefined : healthWarning(found, install);
     if (warning) operation.report({ type: 'warning', ...warning });
   }
-  return { files, drift: await clusterDrift(run, install, live) };
+  return { files, drift: await clusterDrift(run, install, live), controllers, sync };
 }
 
 /**

@@ -1,3 +1,4 @@
+import type { Cluster } from '../cluster/client.js';
 import type { GitRemotes } from '../git/remotes.js';
 import { loadLoginKey, type PrivateKey, plainText } from '../git/ssh/keys.js';
 import type { Access, Login } from '../spec/git-access.js';
@@ -5,14 +6,20 @@ import type { Spec } from '../spec/spec.js';
 import { ClusterSsh } from './cluster-ssh.js';
 import { readHeldSsh } from './held-ssh.js';
 import { trustHost } from './host-trust.js';
-import type { ClusterRun, Run } from './run.js';
+import type { Run } from './run.js';
 
 /** Settles which keys log in and which servers are believed, before any credential is used. It writes nothing. */
-export async function openRun(spec: Spec, run: ClusterRun, remotes: GitRemotes): Promise<Run> {
+export async function openRun<Reached extends Cluster | undefined>(
+  spec: Spec,
+  run: Pick<Run, 'operation' | 'takeTurn'> & { readonly cluster: Reached },
+  remotes: GitRemotes,
+): Promise<Omit<Run, 'cluster'> & { readonly cluster: Reached }> {
   const { access, clusterAccess, branch, retry } = spec.git;
   const [pushKey, clusterKey] = await loadKeys(access.login, clusterAccess.login);
   const writesSshSecret = clusterAccess.login.kind === 'ssh' && !spec.install.disableSecretCreation;
-  const held = access.login.kind === 'ssh' || writesSshSecret ? await readHeldSsh(run.cluster, spec.install) : {};
+  const { cluster } = run;
+  const usesSsh = access.login.kind === 'ssh' || writesSshSecret;
+  const held = cluster && usesSsh ? await run.takeTurn(() => readHeldSsh(cluster, spec.install)) : {};
   const context = { git: spec.git, held, remotes, operation: run.operation };
 
   const connect = async (way: Access, key: PrivateKey | undefined): Promise<Run['branch']> => {

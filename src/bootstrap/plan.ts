@@ -8,6 +8,7 @@ import type { InstallSpec } from '../spec/install.js';
 import { FluxstrapError } from '../support/errors.js';
 import { groupOf, type KubeObject } from '../support/kube-object.js';
 import { type ClusterChanges, clusterChanges } from './changes.js';
+import type { ClusterClaims } from './cluster-claims.js';
 import { commitMessage, type Files, filePaths, readFiles, renderFiles, wantedFiles } from './files.js';
 import { crds, isKind, isTerminating, namespaceRef } from './flux-objects.js';
 import { guardOwner } from './guard-owner.js';
@@ -29,6 +30,7 @@ export interface Memory extends VersionMemory {
 /** What one run brings to planning. */
 export interface Sources {
   readonly releases: Releases;
+  readonly claims: ClusterClaims;
   readonly memory: Memory;
 }
 
@@ -43,7 +45,12 @@ export interface Plan extends Edit {
 }
 
 /** Reads, renders, builds and checks. It writes nothing. */
-export async function plan(run: Run, snapshot: Snapshot, known: Survey, { releases, memory }: Sources): Promise<Plan> {
+export async function plan(
+  run: Run,
+  snapshot: Snapshot,
+  known: Survey,
+  { releases, claims, memory }: Sources,
+): Promise<Plan> {
   const { spec, cluster, operation } = run;
   const paths = filePaths(spec.install);
   const existing = await readFiles(snapshot, spec.install, memory.files?.values() ?? []);
@@ -57,7 +64,10 @@ export async function plan(run: Run, snapshot: Snapshot, known: Survey, { releas
   const files = withFiles(snapshot, wanted);
   const install = await buildInstall(files, spec.install, operation);
   const { namespace } = spec.install;
-  const live = await observe(cluster, known, { install, namespace, others: secretRefs(spec, install) });
+  const [live, place] = await Promise.all([
+    observe(cluster, known, { install, namespace, others: secretRefs(spec, install) }),
+    claims.placeOf(run),
+  ]);
 
   guardOwner(spec.install, install, live, cluster.server);
   if (live.roots.length > 0) {
@@ -72,6 +82,7 @@ export async function plan(run: Run, snapshot: Snapshot, known: Survey, { releas
     );
     await guardSource(run, files, install, live);
   }
+  claims.claim(place, run);
   const changes = clusterChanges(install, live, edits.size > 0);
   if (edits.size > 0) await rehearse(run, changes.apply, live);
 

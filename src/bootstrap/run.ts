@@ -10,10 +10,17 @@ export interface ClusterRun {
   readonly operation: Operation;
 }
 
-/** One install, its two ends and its deadline. */
-export interface Run extends ClusterRun {
+/** A run that needs Git alone. */
+export interface GitRun {
   readonly spec: Spec;
   readonly branch: RemoteBranch;
+  readonly operation: Operation;
+}
+
+/** One install, its two ends and its deadline. */
+export interface Run extends ClusterRun, GitRun {
+  /** Bounds how many installs work on their clusters at once. Waiting for Git or for Flux takes no turn. */
+  readonly takeTurn: <T>(work: () => Promise<T>) => Promise<T>;
   /** Undefined unless the cluster fetches over SSH, with a Secret that we write. */
   readonly clusterSsh: ClusterSsh | undefined;
 }

@@ -4,6 +4,7 @@ import type { Spec } from '../spec/spec.js';
 import { textAt, valueAt } from '../support/data.js';
 import { type KubeObject, type ObjectRef, objectId } from '../support/kube-object.js';
 import { secretRef } from './flux-objects.js';
+import { retryConflicts } from './hold.js';
 import type { Install } from './install.js';
 import type { Live } from './observe.js';
 import type { Run } from './run.js';
@@ -44,6 +45,10 @@ export async function wantedSecrets(run: Run, install: Install, live: Live): Pro
   return [...(await Promise.all(gitSecrets)), ...pullSecrets.map((ref) => pullSecret(ref, spec))];
 }
 
+export async function staleSecrets(run: Run, install: Install, live: Live): Promise<WantedSecret[]> {
+  return (await wantedSecrets(run, install, live)).filter((secret) => !isCurrent(secret, live.find(secret.ref)));
+}
+
 export function isCurrent({ data }: WantedSecret, live: KubeObject | undefined): boolean {
   const holds = ([key, value]: [string, string | null]): boolean =>
     (textAt(live, 'data', key) ?? null) === encode(value);
@@ -52,8 +57,10 @@ export function isCurrent({ data }: WantedSecret, live: KubeObject | undefined):
 
 export async function writeSecret(cluster: Cluster, { ref, type, data }: WantedSecret): Promise<void> {
   const encoded = Object.entries(data).map(([key, value]) => [key, encode(value)] as const);
-  if (await cluster.patch(ref, { data: Object.fromEntries(encoded) })) return;
-  await cluster.create({ ...ref, type, data: Object.fromEntries(encoded.filter(([, value]) => value !== null)) });
+  await retryConflicts(async () => {
+    if (await cluster.patch(ref, { data: Object.fromEntries(encoded) })) return;
+    await cluster.create({ ...ref, type, data: Object.fromEntries(encoded.filter(([, value]) => value !== null)) });
+  });
 }
 
 function gitSecretRefs(spec: InstallSpec, { source }: Install): ObjectRef[] {

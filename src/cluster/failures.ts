@@ -1,8 +1,8 @@
 import { textAt } from '../support/data.js';
 import { FluxstrapError, systemCodeOf } from '../support/errors.js';
 import { describeFault, type HttpReply } from '../support/http.js';
+import { parseJson } from '../support/json.js';
 import { ApiError, unservedKind } from './api-error.js';
-import { parseJson } from './json.js';
 
 /** A failed attempt, and whether another is worth making. */
 export interface Failure {

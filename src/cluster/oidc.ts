@@ -1,11 +1,11 @@
 import { numberAt, textAt } from '../support/data.js';
 import { FluxstrapError } from '../support/errors.js';
 import { describeFault, sendHttp } from '../support/http.js';
+import { parseJson } from '../support/json.js';
 import type { Operation } from '../support/operation.js';
 import { chooseProxy, createAgent } from '../support/proxy.js';
 import { basic, bearer, type Credential, type CredentialSource, cached, isSame } from './credential.js';
 import { readBody } from './http.js';
-import { parseJson } from './json.js';
 import { type Entry, pemIn } from './kubeconfig.js';
 import { providerOf, type Tokens, tokensOf, withTokenStore } from './oidc-store.js';
 

@@ -1,6 +1,6 @@
 import { isRecord, valueAt } from '../support/data.js';
+import { parseJson } from '../support/json.js';
 import type { KubeObject } from '../support/kube-object.js';
-import { parseJson } from './json.js';
 
 /**
  * One manager's part of an object's `managedFields`, at some place in the object. The keys of `fields` are

@@ -1,13 +1,13 @@
 import { textAt } from '../support/data.js';
 import { FluxstrapError } from '../support/errors.js';
 import { type HttpReply, sendHttp } from '../support/http.js';
+import { parseJson } from '../support/json.js';
 import { type Operation, untilAborted } from '../support/operation.js';
 import type { Access } from './access.js';
 import { createAgents } from './agents.js';
 import { type Credential, isSame } from './credential.js';
 import { networkFailure, notAnApiServer, replyFailure } from './failures.js';
 import { readBody } from './http.js';
-import { parseJson } from './json.js';
 import { redactSecret } from './redact.js';
 import { createRetry, type Outcome } from './retry.js';
 import { createThrottle, type Rate } from './throttle.js';

@@ -1,10 +1,10 @@
 import { textAt, valueAt } from '../support/data.js';
 import { FluxstrapError } from '../support/errors.js';
+import { parseJson } from '../support/json.js';
 import { type KubeObject, objectId } from '../support/kube-object.js';
 import { pause, untilAborted } from '../support/operation.js';
 import { hasStatus } from './api-error.js';
 import { readLines } from './http.js';
-import { parseJson } from './json.js';
 import { acceptMetadata, asObject, type Collection, describeCollection, listAll, type Selection } from './list.js';
 import type { Kind, Resources } from './resources.js';
 import { backOff } from './retry.js';

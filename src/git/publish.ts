@@ -37,6 +37,7 @@ export class Publication<Plan extends Edit> {
 
   async run(notBefore: number | undefined): Promise<Published<Plan>> {
     let published: Published<Plan> | undefined;
+    const withdraw = this.#to.queue.expect();
     try {
       for (let freshness = notBefore; !published; ) {
         const tip = await this.#to.reader.tip(this.#operation, freshness);
@@ -49,6 +50,7 @@ export class Publication<Plan extends Edit> {
     } catch (error) {
       throw this.#retries.explain(error);
     } finally {
+      withdraw();
       this.#to.claims.close(this.#claim, published !== undefined);
     }
   }

@@ -33,16 +33,30 @@ interface Ticket {
   readonly reject: (error: unknown) => void;
 }
 
-/** Pushes one batch at a time, with a commit for each proposal that arrived during the last push. */
+/** How long a batch waits for the next of the changes that are still being prepared, in milliseconds. */
+const longestGap = 2000;
+
+/** Pushes one batch at a time, with a commit for each proposal. */
 export class PushQueue {
   readonly #repository: Repository;
   readonly #reader: BranchReader;
   readonly #waiting: Ticket[] = [];
   #draining = false;
+  #expected = 0;
+  #notice: (() => void) | undefined;
 
   constructor(repository: Repository, reader: BranchReader) {
     this.#repository = repository;
     this.#reader = reader;
+  }
+
+  /** Says that a proposal may come, until the returned function is called. */
+  expect(): () => void {
+    this.#expected++;
+    return () => {
+      this.#expected--;
+      this.#notice?.();
+    };
   }
 
   /** Makes one attempt. */
@@ -50,6 +64,7 @@ export class PushQueue {
     const outcome = new Promise<PushOutcome>((resolve, reject) => {
       this.#waiting.push({ proposal, operation, resolve, reject });
     });
+    this.#notice?.();
     if (!this.#draining) void this.#drain();
     return untilAborted(outcome, operation.signal);
   }
@@ -58,9 +73,23 @@ export class PushQueue {
     this.#draining = true;
     do {
       await nextTurn();
+      await this.#gather();
       await this.#send(this.#waiting.splice(0));
     } while (this.#waiting.length > 0);
     this.#draining = false;
+  }
+
+  /** Waits for the expected proposals for as long as they keep coming, so that a slow one holds up nobody for long. */
+  async #gather(): Promise<void> {
+    for (let coming = true; coming && this.#waiting.length < this.#expected; ) {
+      coming = await new Promise<boolean>((resolve) => {
+        const timer = setTimeout(resolve, longestGap, false);
+        this.#notice = (): void => {
+          clearTimeout(timer);
+          resolve(true);
+        };
+      });
+    }
   }
 
   /** Settles every ticket. A refused batch is halved until the commits at fault stand alone. */

@@ -2,9 +2,10 @@ import { mkdir, realpath, writeFile } from 'node:fs/promises';
 import { availableParallelism } from 'node:os';
 import { dirname, join, resolve, sep } from 'node:path';
 import { FluxstrapError, systemCodeOf } from '../support/errors.js';
-import { type Operation, untilAborted } from '../support/operation.js';
+import type { Operation } from '../support/operation.js';
 import { type ProgramOptions, type ProgramResult, runProgram } from '../support/program.js';
 import { withScratch } from '../support/scratch.js';
+import { createTurns } from '../support/turns.js';
 import { nameOf } from './files.js';
 
 interface Build {
@@ -17,7 +18,7 @@ interface Build {
 }
 
 /** A process takes about 60 MB, and Terraform may ask for hundreds of builds at once. */
-const inTurn = limitTo(Math.min(4, availableParallelism()));
+const inTurn = createTurns(Math.min(4, availableParallelism()));
 
 /** What the real kustomize prints for `folder`, given only these files of the repository. */
 export function runKustomize(
@@ -35,13 +36,13 @@ export function runKustomize(
     const shorten = (words: string): string => words.replaceAll(`${root}${sep}`, '').replaceAll(root, '.');
     return printBuild({ folder, args: [join(root, folder)], scratch, shorten }, operation);
   };
-  return inTurn(() => withScratch(build), operation.signal);
+  return inTurn(operation.signal, () => withScratch(build));
 }
 
 /** What the real kustomize prints for a folder of this machine, unsorted as the flux CLI leaves it. */
 export function runKustomizeInPlace(folder: string, operation: Operation): Promise<string> {
   const args = ['--reorder=none', resolve(folder)];
-  return inTurn(() => withScratch((scratch) => printBuild({ folder, args, scratch }, operation)), operation.signal);
+  return inTurn(operation.signal, () => withScratch((scratch) => printBuild({ folder, args, scratch }, operation)));
 }
 
 async function printBuild({ folder, args, scratch, shorten }: Build, { signal, report }: Operation): Promise<string> {
@@ -85,30 +86,4 @@ async function runFirstFound(args: readonly string[], folder: string, options: P
 function environment(scratch: string): NodeJS.ProcessEnv {
   const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('KUSTOMIZE_'));
   return { ...Object.fromEntries(inherited), TMPDIR: scratch, GIT_TERMINAL_PROMPT: '0' };
-}
-
-function limitTo(most: number): <T>(work: () => Promise<T>, signal: AbortSignal) => Promise<T> {
-  const waiting: (() => void)[] = [];
-  let running = 0;
-  const leave = (): void => {
-    running--;
-    waiting.shift()?.();
-  };
-  return async (work, signal) => {
-    const turn = new Promise<void>((resolve) => {
-      const enter = (): void => {
-        running++;
-        resolve();
-      };
-      if (running < most) enter();
-      else waiting.push(enter);
-    });
-    try {
-      await untilAborted(turn, signal);
-      return await work();
-    } finally {
-      // Whoever gave up waiting passes their turn on when it comes.
-      void turn.then(leave);
-    }
-  };
 }

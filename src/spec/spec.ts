@@ -8,6 +8,10 @@ import { readFields } from './read-fields.js';
 export const connectionFields = {
   git: { type: 'group', required: true, fields: gitFields, doc: 'The repository that Flux syncs.' },
   kubernetes: { type: 'group', required: true, fields: kubernetesFields, doc: 'The cluster that Flux runs in.' },
+  destroyWithoutCluster: {
+    type: 'bool',
+    doc: 'Take a cluster that cannot be reached to be deleted, so that a destroy removes only its files from Git.',
+  },
 } as const satisfies Fields;
 
 export const bootstrapFields = { ...connectionFields, ...installFields } as const satisfies Fields;
@@ -19,15 +23,16 @@ export interface Spec {
   readonly git: GitSpec;
   readonly kubernetes: KubernetesSpec;
   readonly install: InstallSpec;
+  readonly destroyWithoutCluster: boolean;
 }
 
 /** Takes options of any shape, since they come from users. */
 export function resolveSpec(options: unknown): Spec {
   const { value, problems } = readFields(bootstrapFields, options);
   refuseProblems(problems);
-  const { git, kubernetes, ...install } = value;
+  const { git, kubernetes, destroyWithoutCluster = false, ...install } = value;
   refuseProblems([...gitConflicts(git), ...installConflicts(install)]);
-  return { git: resolveGit(git), kubernetes, install: resolveInstall(install) };
+  return { git: resolveGit(git), kubernetes, install: resolveInstall(install), destroyWithoutCluster };
 }
 
 export const uninstallFields = {

@@ -1,4 +1,5 @@
 import type { Engine } from '../bootstrap/engine.js';
+import { FolderClaims } from '../spec/claims.js';
 import { defaultFluxVersion } from '../spec/flux.js';
 import { installConflicts } from '../spec/install.js';
 import { problem, refuseProblems } from '../spec/problems.js';
@@ -8,7 +9,8 @@ import { FluxstrapError } from '../support/errors.js';
 import { optionsOf } from './attributes.js';
 import { Connection } from './connection.js';
 import { diagnostic } from './diagnostics.js';
-import { importedState } from './imported.js';
+import { importedState, parseImportId } from './imported.js';
+import { deferLockout } from './lockout.js';
 import { planResource } from './plan.js';
 import type { Attributes, Call, Resource, Stored } from './plugin/types.js';
 import { isKnown, type ObjectValue } from './plugin/value.js';
@@ -26,6 +28,7 @@ export class BootstrapGit implements Resource {
   readonly attributes: Attributes = resourceAttributes();
   // As in every fluxcd/flux 1.x, so that a state opens in both.
   readonly schemaVersion: number = 0;
+  readonly #claims = new FolderClaims();
   #connection = new Connection({});
   #started: Promise<Engine> | undefined;
 
@@ -51,57 +54,69 @@ export class BootstrapGit implements Resource {
 
   async read(stored: Stored, call: Call): Promise<Stored> {
     const { state, memory } = stored;
+    const connection = this.#connection.forResource(state);
     // Terraform plans again at apply, and skips a resource that then shows no difference. This is one.
-    if (!this.#connection.isKnown) return { state: { ...state, drift: [notInspected] }, memory };
-    const spec = specOfState(this.#connection, stored);
-    const found = await (await this.#engine()).inspect(spec, controlsOf(state, 'read', call), filesOf(state));
-    const { files, drift, version, latest } = found;
-    return {
-      state: {
-        ...state,
-        version: refreshedVersion(stored, version),
-        repository_files: Object.fromEntries(files),
-        drift,
-      },
-      memory: {
-        defaultVersion: defaultFluxVersion,
-        ...memory,
-        ...(latest && { latest }),
-        cluster: this.#connection.fingerprint,
-      },
-    };
+    if (!connection.isKnown) return { state: { ...state, drift: [notInspected] }, memory };
+    const spec = specOfState(connection, stored);
+    const engine = await this.#engine();
+    try {
+      // Terraform refreshes before it changes anything, so one fetch serves all the resources on a branch.
+      const found = await engine.inspect(spec, controlsOf(state, 'read', call), filesOf(state), { notBefore: 0 });
+      const { files, drift, version, latest } = found;
+      const { lockout: _, ...kept } = memory;
+      return {
+        state: {
+          ...state,
+          version: refreshedVersion(stored, version),
+          repository_files: Object.fromEntries(files),
+          drift,
+        },
+        memory: {
+          defaultVersion: defaultFluxVersion,
+          ...kept,
+          ...(latest && { latest }),
+          cluster: connection.fingerprint,
+        },
+      };
+    } catch (error) {
+      return deferLockout(stored, error, call);
+    }
   }
 
   plan(request: Request<'plan'>, call: Call): ReturnType<Resource['plan']> {
-    return planResource({ ...request, connection: this.#connection, engine: () => this.#engine() }, call);
+    const connection = this.#connection.forResource(request.config);
+    return planResource({ ...request, connection, claims: this.#claims, engine: () => this.#engine() }, call);
   }
 
   async apply({ config, planned, prior }: Request<'apply'>, call: Call): Promise<Stored> {
-    const spec = specOfConfig(this.#connection, config);
+    const connection = this.#connection.forResource(config);
+    const spec = specOfConfig(connection, config);
     const controls = controlsOf(config, prior ? 'update' : 'create', call);
     const { files, version } = await (await this.#engine()).converge(spec, controls, memoryOf(config, planned, prior));
     // What was planned must come back even if Git has moved since; the next refresh reads the truth.
     const stored = [...files].map(([path, text]) => [path, textAt(planned.state, 'repository_files', path) ?? text]);
     return {
       state: { ...planned.state, repository_files: Object.fromEntries(stored), drift: [] },
-      memory: { ...rememberVersion(config, version), cluster: this.#connection.fingerprint },
+      memory: { ...rememberVersion(config, version), cluster: connection.fingerprint },
     };
   }
 
   async destroy(stored: Stored, call: Call): Promise<void> {
-    const spec = specOfState(this.#connection, stored);
+    const spec = specOfState(this.#connection.forResource(stored.state), stored);
     await (await this.#engine()).destroy(spec, controlsOf(stored.state, 'delete', call), filesOf(stored.state));
   }
 
   async import(id: string, call: Call): Promise<Stored> {
-    if (!this.#connection.isKnown) {
+    const { namespace, kubernetes } = parseImportId(id);
+    const connection = this.#connection.forResource({ kubernetes });
+    if (!connection.isKnown) {
       throw new FluxstrapError('invalid-input', {
         summary: 'An import needs a provider block whose values are known',
         remedy: 'Apply what it depends on first, or leave the import out: an apply adopts an existing install.',
       });
     }
-    const options = { ...this.#connection.options(), namespace: id };
-    return importedState(await (await this.#engine()).discover(options, controlsOf({}, 'read', call)));
+    const options = { ...connection.options(), namespace };
+    return importedState(await (await this.#engine()).discover(options, controlsOf({}, 'read', call)), kubernetes);
   }
 
   acceptsMove({ typeName, schemaVersion }: Request<'acceptsMove'>): boolean {

@@ -15,6 +15,7 @@ import { isKnown, type ObjectValue } from './plugin/value.js';
 export const providerFields = {
   git: { type: 'group', fields: gitFields, doc: connectionFields.git.doc },
   kubernetes: { type: 'group', fields: kubernetesFields, doc: connectionFields.kubernetes.doc },
+  destroyWithoutCluster: connectionFields.destroyWithoutCluster,
 } as const satisfies Fields;
 
 /** The provider block: the way to Git and to the cluster. */
@@ -23,6 +24,11 @@ export class Connection {
 
   constructor(config: ObjectValue) {
     this.#config = config;
+  }
+
+  /** A resource's own `kubernetes` takes the place of the provider's, whole, so that no credential crosses over. */
+  forResource({ kubernetes }: ObjectValue): Connection {
+    return kubernetes ? new Connection({ ...this.#config, kubernetes }) : this;
   }
 
   /** False while it depends on something that this apply has yet to create. */
@@ -51,17 +57,18 @@ export class Connection {
   }
 
   options(): Record<string, unknown> {
-    const { git, kubernetes } = optionsOf(providerFields, this.#config);
+    const { git, kubernetes, ...others } = optionsOf(providerFields, this.#config);
     const missing = Object.entries({ git, kubernetes }).flatMap(([name, value]) =>
       value === undefined ? `\`${name}\`` : [],
     );
     if (missing.length > 0) {
       throw new FluxstrapError('invalid-input', {
         summary: `The flux provider block lacks ${missing.join(' and ')}`,
-        remedy: 'flux_bootstrap_git needs both: git = { url = ... } and kubernetes = { config_path = ... }.',
+        remedy:
+          'flux_bootstrap_git needs both: git = { url = ... } and kubernetes = { config_path = ... }. The resource may bring its own `kubernetes`.',
       });
     }
-    return { git, kubernetes: isRecord(kubernetes) ? withEnvironment(kubernetes) : kubernetes };
+    return { ...others, git, kubernetes: isRecord(kubernetes) ? withEnvironment(kubernetes) : kubernetes };
   }
 }
 

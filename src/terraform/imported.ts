@@ -1,10 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Settings } from '../bootstrap/discover.js';
 import { snakeCase } from '../spec/field.js';
+import { isRecord, textAt, valueAt } from '../support/data.js';
 import { parseDuration } from '../support/duration.js';
+import { FluxstrapError } from '../support/errors.js';
+import { parseJson } from '../support/json.js';
 import type { Stored } from './plugin/types.js';
 import type { ObjectValue, Value } from './plugin/value.js';
-import { withResourceDefaults } from './resource-schema.js';
+import { resourceAttributes, withResourceDefaults } from './resource-schema.js';
 
 /** An import sees no configuration, so it can only guess how one spells a setting. */
 
@@ -26,9 +29,32 @@ const equivalences: Readonly<Record<string, Equivalence>> = {
   kustomization_override: (_imported, planned) => planned === null,
 };
 
-export function importedState(settings: Settings): Stored {
+/** A namespace, or a JSON object with `namespace` and `kubernetes` for a resource that has its own cluster. */
+export function parseImportId(id: string): { readonly namespace: string | undefined; readonly kubernetes: Value } {
+  if (!id.trimStart().startsWith('{')) return { namespace: id, kubernetes: null };
+  const data = parseJson(id);
+  const kubernetes = valueAt(data, 'kubernetes') ?? null;
+  const names = Object.keys(resourceAttributes().kubernetes?.nested ?? {});
+  const holdsOnly = (value: unknown, known: readonly string[]): boolean =>
+    isRecord(value) && Object.keys(value).every((name) => known.includes(name));
+  if (holdsOnly(data, ['namespace', 'kubernetes']) && (kubernetes === null || holdsOnly(kubernetes, names))) {
+    return { namespace: textAt(data, 'namespace'), kubernetes: kubernetes as Value };
+  }
+  throw new FluxstrapError('invalid-input', {
+    summary: 'The ID to import is not valid',
+    remedy: `Give the namespace, or jsonencode({ namespace = "flux-system", kubernetes = { ... } }) with any of ${names.join(', ')}.`,
+  });
+}
+
+export function importedState(settings: Settings, kubernetes: Value): Stored {
   const values = Object.fromEntries(Object.entries(settings).map(([name, value]) => [snakeCase(name), value ?? null]));
-  const state = { ...withResourceDefaults(values), id: values.namespace ?? null, repository_files: {}, drift: [] };
+  const state: ObjectValue = {
+    ...withResourceDefaults(values),
+    id: values.namespace ?? null,
+    kubernetes,
+    repository_files: {},
+    drift: [],
+  };
   return { state, memory: { imported: 'true' } };
 }
 

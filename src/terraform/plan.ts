@@ -1,4 +1,5 @@
 import type { Engine } from '../bootstrap/engine.js';
+import type { FolderClaims } from '../spec/claims.js';
 import { kustomizationFile } from '../spec/flux.js';
 import { followsLatest } from '../spec/install.js';
 import { cleanPath, howToMove } from '../spec/repository-path.js';
@@ -6,6 +7,7 @@ import { textAt } from '../support/data.js';
 import { FluxstrapError } from '../support/errors.js';
 import type { Connection } from './connection.js';
 import { isImported, meansTheSame } from './imported.js';
+import { refuseSameConnection } from './lockout.js';
 import type { Call, Stored } from './plugin/types.js';
 import { isKnown, type ObjectValue, unknown, type Value } from './plugin/value.js';
 import { withResourceDefaults } from './resource-schema.js';
@@ -16,6 +18,7 @@ export interface PlanRequest {
   readonly config: ObjectValue;
   readonly prior: Stored | undefined;
   readonly connection: Connection;
+  readonly claims: FolderClaims;
   readonly engine: () => Promise<Engine>;
 }
 
@@ -27,6 +30,7 @@ export async function planResource(request: PlanRequest, call: Call): Promise<St
   const replaces = request.prior && values.namespace !== unknown && values.namespace !== request.prior.state.namespace;
   const prior = replaces ? undefined : request.prior;
   if (prior) refuseNewPath(prior.state, config);
+  if (prior) refuseSameConnection(prior, config);
 
   const memory = prior?.memory ?? {};
   const movesCluster =
@@ -46,7 +50,7 @@ export async function planResource(request: PlanRequest, call: Call): Promise<St
 }
 
 async function plannedFiles(
-  { config, prior, connection, engine }: PlanRequest,
+  { config, prior, connection, claims, engine }: PlanRequest,
   planned: Stored,
   call: Call,
 ): Promise<Value> {
@@ -54,6 +58,7 @@ async function plannedFiles(
   connection.options();
   if (!connection.isKnown || !isKnown(config)) return unknown;
   const spec = specOfConfig(connection, config);
+  claims.claim(spec, 'another flux_bootstrap_git');
   // Resolved here, `latest` could mean something else by the second plan.
   const awaitsLatest = followsLatest(spec.install) && planned.memory.latest === undefined;
   if (!prior || awaitsLatest) return unknown;

@@ -1,6 +1,7 @@
 import { positiveDuration } from '../spec/checks.js';
 import type { Fields } from '../spec/field.js';
 import { installFields } from '../spec/install.js';
+import { kubernetesFields } from '../spec/kubernetes.js';
 import { attributesOf, withDefaults } from './attributes.js';
 import type { Attributes } from './plugin/types.js';
 import type { ObjectValue, Value } from './plugin/value.js';
@@ -16,6 +17,11 @@ export const timeoutFields = {
 
 export const resourceFields = {
   ...installFields,
+  kubernetes: {
+    type: 'group',
+    fields: kubernetesFields,
+    doc: "The cluster, in place of the provider's. Credentials given here reach the state; `exec` and config_path keep them out.",
+  },
   timeouts: { type: 'group', fields: timeoutFields, doc: 'A deadline for each kind of operation.' },
 } as const satisfies Fields;
 

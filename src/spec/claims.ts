@@ -1,0 +1,44 @@
+import { FluxstrapError } from '../support/errors.js';
+import { sameRepository } from './git-url.js';
+import type { InstallSpec } from './install.js';
+import type { Spec } from './spec.js';
+
+/** Options that leave no trace in Git, and in which clusters that share a path may differ. */
+const notInGit: readonly (keyof InstallSpec)[] = [
+  'deleteGitManifests',
+  'disableSecretCreation',
+  'embeddedManifests',
+  'force',
+  'healthCheck',
+  'keepNamespace',
+  'registryCredentials',
+  'releaseSource',
+];
+
+interface Claim {
+  readonly url: string;
+  readonly content: string;
+  readonly claimant: string;
+}
+
+/** Two installs that want different files in one folder would overwrite each other at every run. */
+export class FolderClaims {
+  readonly #claims = new Map<string, Claim[]>();
+
+  claim({ git, install }: Spec, claimant = 'another install'): void {
+    const place = JSON.stringify([git.branch, install.fluxFolder]);
+    const settings = Object.entries(install).filter(
+      ([name, value]) => value !== undefined && !notInGit.includes(name as keyof InstallSpec),
+    );
+    const content = JSON.stringify([git.clusterAccess.url, settings.sort(([a], [b]) => a.localeCompare(b))]);
+    const earlier = this.#claims.get(place) ?? [];
+    const rival = earlier.find((claim) => sameRepository(claim.url, git.access.url));
+    if (!rival) this.#claims.set(place, [...earlier, { url: git.access.url, content, claimant }]);
+    if (!rival || rival.content === content) return;
+    throw new FluxstrapError('refused', {
+      summary: `${install.fluxFolder} is also claimed by ${rival.claimant}, with different content`,
+      remedy: 'Give each cluster a `path` of its own, or the same settings.',
+      field: 'path',
+    });
+  }
+}

@@ -1,0 +1,26 @@
+import { isDeepStrictEqual } from 'node:util';
+import { FluxstrapError } from '../support/errors.js';
+import { diagnostic } from './diagnostics.js';
+import type { Call, Stored } from './plugin/types.js';
+import type { ObjectValue } from './plugin/value.js';
+
+/**
+ * A refresh sees only the state, so it logs in with the `kubernetes` of the last apply. If that has been rotated
+ * away, an error would block the very apply that stores the new one. So the error waits for the plan.
+ */
+export function deferLockout(stored: Stored, error: unknown, call: Call): Stored {
+  const isAboutCluster =
+    error instanceof FluxstrapError &&
+    (error.code === 'cluster-login' || error.code === 'cluster-unreachable' || error.field?.startsWith('kubernetes'));
+  if (!stored.state.kubernetes || !isAboutCluster) throw error;
+  const summary = 'The cluster was not refreshed, as the `kubernetes` of the last apply no longer works';
+  call.diagnose(
+    diagnostic('warning', { summary, detail: error.message, remedy: 'Apply a new one before any destroy.' }),
+  );
+  return { ...stored, memory: { ...stored.memory, lockout: error.message } };
+}
+
+export function refuseSameConnection({ state, memory }: Stored, config: ObjectValue): void {
+  if (!memory.lockout || !isDeepStrictEqual(state.kubernetes, config.kubernetes)) return;
+  throw new FluxstrapError('cluster', { summary: 'The cluster cannot be read', detail: memory.lockout });
+}
