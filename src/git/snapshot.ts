@@ -11,6 +11,8 @@ export class TipSnapshot implements Snapshot {
   readonly commit: string | undefined;
   /** Every path that was looked up, with what was found there. */
   readonly seen = new Map<string, Found | undefined>();
+  /** The guesses that were right, for later reads of the same files. */
+  readonly #guessed = new Map<string, ReturnType<typeof blobOf>>();
   readonly #root: string;
   readonly #objects: FetchedObjects;
   readonly #fetchBlobs: (ids: readonly string[]) => Promise<void>;
@@ -40,7 +42,11 @@ export class TipSnapshot implements Snapshot {
       return found ?? [];
     });
     if (files.length === 0) return new Map();
-    const guessed = new Map(guesses.map(blobOf).map((blob) => [idOf(blob), blob]));
+    const guessed = this.#guessed;
+    for (const blob of guesses.map(blobOf)) {
+      const id = idOf(blob);
+      if (files.some((file) => file.id === id)) guessed.set(id, blob);
+    }
     await this.#fetchBlobs(files.map(({ id }) => id).filter((id) => !guessed.has(id)));
 
     const contents = new Map<string, Buffer>();

@@ -1,0 +1,92 @@
+import { beforeAll, expect, test } from 'vitest';
+import type { Cluster } from '../lab/lab.js';
+import { expectReady, paths } from '../support/flux.js';
+import { Expression, fluxModule, hcl } from '../support/hcl.js';
+import { oneLine, type Site, useScene } from './scene.js';
+
+const scene = useScene();
+const names = ['a', 'b', 'c', 'd', 'e', 'f'];
+let site: Site;
+let clusters: Cluster[];
+beforeAll(async () => {
+  clusters = await Promise.all([scene.lab.cluster(), scene.lab.cluster()]);
+  site = await scene.site({ cluster: clusters[0] });
+});
+
+const clusterOf = (name: string) => clusters[names.indexOf(name) % 2] as Cluster;
+const connectionOf = (name: string, token = clusterOf(name).token) => ({
+  host: clusterOf(name).url,
+  cluster_ca_certificate: clusterOf(name).ca,
+  token,
+});
+
+/** Six installs in the namespaces of two clusters, with no `kubernetes` in the provider block. */
+function configure(changes: Record<string, object> = {}) {
+  const fleet = names.map((name) => [
+    name,
+    { path: `clusters/${name}`, namespace: name, kubernetes: connectionOf(name), log_level: 'info', ...changes[name] },
+  ]);
+  const each = ['path', 'namespace', 'kubernetes', 'log_level'].map((name) => [
+    name,
+    new Expression(`each.value.${name}`),
+  ]);
+  const resource = { for_each: Object.fromEntries(fleet), watch_all_namespaces: false, ...Object.fromEntries(each) };
+  return site.write(fluxModule({ git: site.provider().git }, resource));
+}
+
+const requests = () => scene.server.requests.splice(0).filter(({ isFromCluster }) => !isFromCluster);
+
+test('two resources that claim one path with different content fail the plan', async () => {
+  await configure({ b: { path: 'clusters/a', namespace: 'a', log_level: 'debug' } });
+  expect(await site.failure('plan')).toContain('clusters/a/a is also claimed by another flux_bootstrap_git');
+});
+
+test('six installs are created with at most three pushes, and a refused one fails alone', async () => {
+  await configure();
+  requests();
+  await site.apply();
+  expect(requests().filter(({ isPush }) => isPush).length).toBeLessThanOrEqual(3);
+  expect(await site.repository.log()).toHaveLength(1 + names.length);
+  for (const name of names) await expectReady(clusterOf(name), paths.root(name, name));
+
+  const hook =
+    'read old new ref; if git diff --name-only $old $new | grep -q ^clusters/c/; then echo "c is frozen"; exit 1; fi';
+  await site.repository.setHook('pre-receive', hook);
+  await configure({ b: { log_level: 'debug' }, c: { log_level: 'debug' }, d: { log_level: 'debug' } });
+  expect(await site.failure()).toContain('c is frozen');
+  const isDebug = async (name: string) =>
+    (await site.repository.read(`clusters/${name}/${name}/gotk-components.yaml`))?.includes('--log-level=debug');
+  expect(await Promise.all(['b', 'c', 'd'].map(isDebug))).toEqual([true, false, true]);
+});
+
+const settled = { b: { log_level: 'debug' }, d: { log_level: 'debug' } };
+
+test('a plan fetches the branch once for all', async () => {
+  await configure(settled);
+  requests();
+  await site.expectEmptyPlan();
+  expect(requests().filter(({ method }) => method === 'GET')).toHaveLength(1);
+});
+
+test('a credential that was rotated away does not lock its resource out', async () => {
+  const stored = await site.state();
+  stored.resources[0].instances[0].attributes.kubernetes.token = 'revoked-token';
+  await site.write(JSON.stringify(stored), 'terraform.tfstate');
+
+  await configure({ ...settled, a: { kubernetes: connectionOf('a', 'revoked-token') } });
+  expect(await site.failure('plan')).toMatch(/The cluster cannot be read.*401/);
+
+  await configure(settled);
+  const output = oneLine(await site.apply());
+  expect(output).toContain('no longer works');
+  expect(output).not.toContain(clusterOf('a').token);
+  expect(await site.expectEmptyPlan()).not.toContain('Warning');
+});
+
+test('an import names its cluster', async () => {
+  const address = 'flux_bootstrap_git.this["b"]';
+  expect(await site.run(['state', 'rm', address])).toMatchObject({ status: 0 });
+  const id = JSON.stringify({ namespace: 'b', kubernetes: connectionOf('b') });
+  await site.write(`import ${hcl({ to: new Expression(address), id })}\n`, 'import.tf');
+  expect(await site.apply()).toContain('1 imported, 0 added, 0 changed');
+});
