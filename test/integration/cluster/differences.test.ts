@@ -11,10 +11,11 @@ import { outputOf } from '../../lab/processes.js';
 import { program } from '../../lab/programs.js';
 import { type Random, seeded } from '../../support/random.js';
 import { edited } from './edits.js';
-import { useCluster, withClient } from './fixtures.js';
+import { useCluster } from './fixtures.js';
+import { using } from './harness.js';
 
 const site = useCluster();
-const asAdmin = <T>(work: (client: Cluster) => Promise<T>) => withClient({ ...site.admin(), qps: 10_000 }, work);
+const asAdmin = <T>(work: (client: Cluster) => Promise<T>) => using({ ...site.admin(), qps: 10_000 }, work);
 let install: Manifest[];
 beforeAll(async () => {
   const args = ['install', '--export', '--toleration-keys=dedicated', '--image-pull-secret=registry'];
@@ -78,7 +79,7 @@ test('no change that a server-side dry run finds is missed', () =>
         if (changed && !reported) missed.push({ seed, wanted, live, result });
       }
     }
-    if (process.env.ROUNDS) expect(missed).toEqual([]);
+    expect(missed).toEqual([]);
     // Neither a run of refusals nor reporting everything may pass.
     expect(counts.changed).toBeGreaterThan(100);
     expect(counts.same).toBeGreaterThan(3 * counts.needless);

@@ -1,25 +1,12 @@
 import { mkdtemp, writeFile } from 'node:fs/promises';
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { createServer, request as forward } from 'node:https';
+import { request as forward } from 'node:https';
 import { join } from 'node:path';
 import { dump } from 'js-yaml';
-import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
-import { type Cluster as Client, connect } from '../../../src/cluster/client.js';
-import type { KubernetesSpec } from '../../../src/spec/kubernetes.js';
+import { afterAll, beforeAll } from 'vitest';
+import type { Cluster as Client } from '../../../src/cluster/client.js';
 import { valueAt } from '../../../src/support/data.js';
-import { FluxstrapError } from '../../../src/support/errors.js';
-import { type RunControls, runOperation } from '../../../src/support/operation.js';
-import { createAuthority } from '../../lab/certificates.js';
 import { type Cluster, type Lab, startLab } from '../../lab/lab.js';
-import { listenOnLoopback } from '../../lab/ports.js';
-
-export function withClient<T>(
-  spec: KubernetesSpec,
-  work: (client: Client) => Promise<T>,
-  controls?: Partial<RunControls>,
-) {
-  return runOperation({ timeout: 180_000, ...controls }, async (operation) => work(await connect(spec, operation)));
-}
 
 /** One API server for a test file. */
 export function useCluster() {
@@ -67,28 +54,6 @@ export async function userInfo(client: Client) {
 /** The user that the API server takes us for. */
 export async function whoAmI(client: Client) {
   return valueAt(await userInfo(client), 'username');
-}
-
-export async function failureOf(work: Promise<unknown>) {
-  const error = await work.then(
-    () => undefined,
-    (reason: unknown) => reason,
-  );
-  expect(error).toBeInstanceOf(FluxstrapError);
-  return error as FluxstrapError;
-}
-
-export function configMap(name: string, data: object = {}, namespace = 'default') {
-  return { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name, namespace }, data };
-}
-
-/** An HTTPS server that lasts for the current test. */
-export async function serve(handle: (request: IncomingMessage, response: ServerResponse) => unknown) {
-  const authority = createAuthority();
-  const server = createServer(authority.serverCertificate(), handle);
-  const { port, close } = await listenOnLoopback(server);
-  onTestFinished(close);
-  return { host: `https://127.0.0.1:${port}`, clusterCaCertificate: authority.ca };
 }
 
 /** Passes a request on to the API server, as a gateway does. */

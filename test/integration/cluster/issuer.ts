@@ -1,14 +1,15 @@
 import { text } from 'node:stream/consumers';
-import { serve } from './fixtures.js';
+import { scriptedServer } from './harness.js';
 
 export const expiredIdToken = `e30.${Buffer.from('{"exp":1}').toString('base64url')}.expired`;
 
 /** A fake OIDC issuer whose refresh tokens are good for one use. It hands out `idToken`. */
 export async function startIssuer(idToken: string, { loginInForm = false } = {}) {
   const state = { renewals: 0 };
-  const { host, clusterCaCertificate } = await serve(async (request, response) => {
+  const { spec } = await scriptedServer(async (request, response) => {
     const answer = (status: number, body: object) => response.writeHead(status).end(JSON.stringify(body));
-    if (request.url === '/.well-known/openid-configuration') return answer(200, { token_endpoint: `${host}/token` });
+    if (request.url === '/.well-known/openid-configuration')
+      return answer(200, { token_endpoint: `${spec.host}/token` });
     const form = new URLSearchParams(await text(request));
     const login = loginInForm
       ? `${form.get('client_id')}:${form.get('client_secret')}`
@@ -22,8 +23,8 @@ export async function startIssuer(idToken: string, { loginInForm = false } = {})
     'auth-provider': {
       name: 'oidc',
       config: {
-        'idp-issuer-url': host,
-        'idp-certificate-authority-data': btoa(clusterCaCertificate),
+        'idp-issuer-url': spec.host,
+        'idp-certificate-authority-data': btoa(spec.clusterCaCertificate),
         'client-id': 'fleet',
         'client-secret': 'client-s3cret',
         'id-token': expiredIdToken,

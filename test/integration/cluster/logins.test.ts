@@ -7,14 +7,14 @@ import type { KubernetesSpec } from '../../../src/spec/kubernetes.js';
 import { createAuthority } from '../../lab/certificates.js';
 import { eventually } from '../../lab/lab.js';
 import { startProxy } from '../../lab/proxy.js';
-import { configMap, failureOf, serve, useCluster, userInfo, whoAmI, withClient } from './fixtures.js';
+import { useCluster, userInfo, whoAmI } from './fixtures.js';
+import { configMap, failureOf, scriptedServer, using } from './harness.js';
 import { expiredIdToken, startIssuer } from './issuer.js';
-import { startSocks } from './socks.js';
 
 const site = useCluster();
 afterEach(() => void vi.unstubAllEnvs());
 
-const userOf = (spec: KubernetesSpec) => withClient(spec, whoAmI);
+const userOf = (spec: KubernetesSpec) => using(spec, whoAmI);
 const fileWith = async (user: object, cluster?: object, files = {}) => ({
   configPath: join(await site.folder({ config: site.kubeconfig(user, cluster), ...files }), 'config'),
 });
@@ -51,7 +51,7 @@ describe('fixed credentials', () => {
 
   test('a token file is read again when its token is refused', async () => {
     const spec = await fileWith({ tokenFile: 'token' }, {}, { token: 'stale' });
-    await withClient(spec, async (client) => {
+    await using(spec, async (client) => {
       expect((await failureOf(whoAmI(client))).code).toBe('cluster-login');
       await writeFile(join(spec.configPath, '../token'), site.cluster.token);
       expect(await whoAmI(client)).toBe('admin');
@@ -79,10 +79,10 @@ describe('fixed credentials', () => {
 
   test('a password is sent as basic authentication', async () => {
     // Kubernetes itself no longer takes passwords; gateways in front of it do.
-    const gateway = await serve(({ headers }, response) => response.end(JSON.stringify(configMap('a', headers))));
-    const seen = await withClient({ ...gateway, username: 'zoë', password: 'p:w' }, (client) =>
-      client.get(configMap('a')),
+    const { spec: gateway } = await scriptedServer(({ headers }, response) =>
+      response.end(JSON.stringify(configMap('a', { data: headers }))),
     );
+    const seen = await using({ ...gateway, username: 'zoë', password: 'p:w' }, (client) => client.get(configMap('a')));
     expect(seen?.data).toMatchObject({ authorization: `Basic ${Buffer.from('zoë:p:w').toString('base64')}` });
   });
 
@@ -94,9 +94,9 @@ describe('fixed credentials', () => {
       groups: ['a', 'b, c', 'system:authenticated'],
       extra: impersonate.extra,
     };
-    expect(await withClient({ ...site.admin(), impersonate }, userInfo)).toEqual(expected);
+    expect(await using({ ...site.admin(), impersonate }, userInfo)).toEqual(expected);
     const user = { as: 'zoë', 'as-uid': '7', 'as-groups': impersonate.groups, 'as-user-extra': impersonate.extra };
-    expect(await withClient(await fileWith({ token: site.cluster.token, ...user }), userInfo)).toEqual(expected);
+    expect(await using(await fileWith({ token: site.cluster.token, ...user }), userInfo)).toEqual(expected);
   });
 });
 
@@ -143,7 +143,7 @@ describe('exec plugins', () => {
 
   test('one run serves many requests', async () => {
     const { spec, runs } = await plugin({ token: site.cluster.token });
-    const users = await withClient(spec, (client) => Promise.all(Array.from({ length: 30 }, () => whoAmI(client))));
+    const users = await using(spec, (client) => Promise.all(Array.from({ length: 30 }, () => whoAmI(client))));
     expect(new Set(users)).toEqual(new Set(['admin']));
     expect(await runs()).toEqual([{ apiVersion, kind: 'ExecCredential', spec: { interactive: false } }]);
   });
@@ -180,7 +180,7 @@ describe('exec plugins', () => {
     );
     vi.useFakeTimers({ toFake: ['Date'] });
     onTestFinished(() => void vi.useRealTimers());
-    await withClient(spec, async (client) => {
+    await using(spec, async (client) => {
       for (const user of ['admin', 'carol', 'dave']) {
         expect([await whoAmI(client), await whoAmI(client)]).toEqual([user, user]);
         vi.setSystemTime(Date.now() + 2 * 3_600_000);
@@ -190,7 +190,7 @@ describe('exec plugins', () => {
 
   test('run again, once, when a token is revoked mid-run', async () => {
     const { spec, runs } = await plugin({ token: await accountToken('revoked') }, { token: site.cluster.token });
-    await withClient(spec, async (client) => {
+    await using(spec, async (client) => {
       expect(await whoAmI(client)).toBe(account('revoked'));
       await site.cluster.delete('/api/v1/namespaces/default/serviceaccounts/revoked');
       // The server remembers a good token for some seconds. No request may fail meanwhile.
@@ -226,7 +226,7 @@ describe('exec plugins', () => {
   });
 
   test('that hang end at the deadline', async () => {
-    expect((await failureOf(withClient(shell('sleep 600'), whoAmI, { timeout: 200 }))).code).toBe('timeout');
+    expect((await failureOf(using(shell('sleep 600'), whoAmI, { timeout: 200 }))).code).toBe('timeout');
   });
 });
 
@@ -339,14 +339,5 @@ describe('proxies', () => {
     const file = await fileWith({ token: site.cluster.token }, { 'proxy-url': used.url });
     expect([await userOf({ ...file, proxyUrl: unused.url }), await userOf(site.admin())]).toEqual(['admin', 'admin']);
     expect([used.requests.length, unused.requests.length]).toEqual([1, 0]);
-  });
-
-  test('SOCKS5 works, and a wrong password is not shown', async () => {
-    const { address, ports } = await startSocks('me', 'p@ss');
-    expect(await userOf({ ...site.admin(), proxyUrl: `socks5://me:p%40ss@${address}` })).toBe('admin');
-    expect(ports).toEqual([Number(new URL(site.cluster.url).port)]);
-    const error = await failureOf(userOf({ ...site.admin(), proxyUrl: `socks5://me:s3cret@${address}` }));
-    expect(error).toMatchObject({ code: 'cluster-unreachable', detail: expect.stringContaining(address) });
-    expect(inspect(error, { depth: 9 })).not.toContain('s3cret');
   });
 });

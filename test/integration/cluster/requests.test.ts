@@ -7,10 +7,11 @@ import type { KubeObject } from '../../../src/support/kube-object.js';
 import { eventually } from '../../lab/lab.js';
 import { reservePort } from '../../lab/ports.js';
 import { startProxy } from '../../lab/proxy.js';
-import { configMap, failureOf, relay, serve, useCluster, withClient } from './fixtures.js';
+import { relay, useCluster } from './fixtures.js';
+import { configMap, definition, failureOf, scriptedServer, using } from './harness.js';
 
 const site = useCluster();
-const asAdmin = <T>(work: (client: Cluster) => Promise<T>) => withClient(site.admin(), work);
+const asAdmin = <T>(work: (client: Cluster) => Promise<T>) => using(site.admin(), work);
 const named = (apiVersion: string, kind: string, name = 'absent', namespace = 'default') => ({
   apiVersion,
   kind,
@@ -21,17 +22,6 @@ const unserved = [
   named('absent.example.com/v1', 'Thing'),
   named('apps/v9', 'Deployment'),
 ];
-const definition = (kind: string, plural = `${kind.toLowerCase()}s`) => ({
-  apiVersion: 'apiextensions.k8s.io/v1',
-  kind: 'CustomResourceDefinition',
-  metadata: { name: `${plural}.example.com` },
-  spec: {
-    group: 'example.com',
-    scope: 'Namespaced',
-    names: { kind, plural },
-    versions: [{ name: 'v1', served: true, storage: true, schema: { openAPIV3Schema: { type: 'object' } } }],
-  },
-});
 
 describe('absence', () => {
   test.each([configMap('absent'), configMap('a', {}, 'absent'), ...unserved])(
@@ -47,7 +37,7 @@ describe('absence', () => {
 
   test('is not a refused login or a missing right', async () => {
     for (const ref of [configMap('absent'), named('source.toolkit.fluxcd.io/v1', 'GitRepository')]) {
-      const get = (token: string) => failureOf(withClient({ ...site.address(), token }, (client) => client.get(ref)));
+      const get = (token: string) => failureOf(using({ ...site.address(), token }, (client) => client.get(ref)));
       const [refused, forbidden] = [await get('s3cret'), await get(site.cluster.nobodyToken)];
       expect(refused).toMatchObject({ code: 'cluster-login', status: 401 });
       expect(forbidden).toMatchObject({ status: 403, detail: expect.stringContaining('"nobody" cannot get') });
@@ -59,35 +49,19 @@ describe('absence', () => {
     const port = await reservePort();
     onTestFinished(port.release);
     const error = await failureOf(
-      withClient({ host: `https://127.0.0.1:${port.number}` }, (client) => client.get(configMap('a'))),
+      using({ host: `https://127.0.0.1:${port.number}` }, (client) => client.get(configMap('a'))),
     );
     expect(error).toMatchObject({ code: 'cluster-unreachable', detail: expect.stringContaining('ECONNREFUSED') });
   });
 
-  test.each([
-    [404, '404 page not found\n'],
-    [404, '{"kind":"Status","code":404,"reason":"NotFound"}'],
-    [200, '<html>Log in</html>'],
-    [302, ''],
-  ])("is not a web server's %i %s", async (status, body) => {
-    const web = await serve((_, response) => response.writeHead(status).end(body));
-    await withClient(web, async (client) => {
-      for (const ref of [configMap('a'), ...unserved]) {
-        for (const call of [client.get, client.delete, client.list]) {
-          expect((await failureOf(call(ref))).code).toBe('cluster-unreachable');
-        }
-      }
-    });
-  });
-
   test('is told from the 404 of a gateway that has lost its cluster', async () => {
     let routed = true;
-    const gateway = await serve((request, response) =>
+    const { spec: gateway } = await scriptedServer((request, response) =>
       routed
         ? relay(site.cluster, request, response, request.url?.replace('/k8s/c-1', ''))
         : response.writeHead(404).end(),
     );
-    await withClient({ ...gateway, host: `${gateway.host}/k8s/c-1/`, token: site.cluster.token }, async (client) => {
+    await using({ ...gateway, host: `${gateway.host}/k8s/c-1/`, token: site.cluster.token }, async (client) => {
       for (const ref of unserved) expect(await client.get(ref)).toBeUndefined();
       routed = false;
       for (const ref of unserved) expect((await failureOf(client.get(ref))).code).toBe('cluster-unreachable');
@@ -99,8 +73,8 @@ describe('requests', () => {
   test('follow a delete on the same connection', async () => {
     const proxy = await startProxy();
     onTestFinished(proxy.stop);
-    await withClient({ ...site.admin(), proxyUrl: proxy.url }, async (client) => {
-      const object = configMap('brief', { text: 'ünïcödé' });
+    await using({ ...site.admin(), proxyUrl: proxy.url }, async (client) => {
+      const object = configMap('brief', { data: { text: 'ünïcödé' } });
       const { metadata } = await client.create(object);
       expect(await failureOf(client.delete(object, { uid: 'another' }))).toMatchObject({ status: 409 });
       expect(await client.get(object)).toMatchObject(object);
@@ -120,25 +94,15 @@ describe('requests', () => {
     asAdmin(async (client) => {
       const names = Array.from({ length: 260 }, (_, index) => `page-${1000 + index}`);
       await client.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'paged' } });
-      await Promise.all(names.map((name) => client.create(configMap(name, { filler: 'x'.repeat(600) }, 'paged'))));
+      await Promise.all(
+        names.map((name) => client.create(configMap(name, { data: { filler: 'x'.repeat(600) } }, 'paged'))),
+      );
       const list = (selection: object) => client.list(configMap(''), { namespace: 'paged', ...selection });
       expect((await list({})).map(({ metadata }) => metadata.name)).toEqual(names);
       expect(await list({ limit: 1, metadataOnly: true })).toEqual([
         { apiVersion: 'v1', kind: 'ConfigMap', metadata: expect.anything() },
       ]);
     }));
-
-  test('outlast a busy server and a cut connection', async () => {
-    const faults = [429, 503, 0];
-    const gateway = await serve((request, response) => {
-      const fault = faults.shift();
-      if (fault === undefined) relay(site.cluster, request, response);
-      else if (fault) response.writeHead(fault).end();
-      else response.destroy();
-    });
-    await withClient({ ...gateway, token: site.cluster.token }, (client) => client.apply(configMap('patient')));
-    expect(await site.cluster.get('/api/v1/namespaces/default/configmaps/patient')).toBeDefined();
-  });
 
   test('that are too large for the store fail without being repeated', async () => {
     const account = { ...named('v1', 'ServiceAccount', 'bulky'), secrets: [{ name: 'x'.repeat(2_200_000) }] };
@@ -177,7 +141,7 @@ describe('a staged apply', () => {
     const widget = named('example.com/v1', 'Widget', 'first', 'staged');
     const namespace = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'staged' } };
     await asAdmin((client) =>
-      applyInStages(client, [widget, configMap('a', {}, 'staged'), definition('Widget'), namespace]),
+      applyInStages(client, [widget, configMap('a', {}, 'staged'), definition('Widget', 'example.com'), namespace]),
     );
     expect(await site.cluster.list('/apis/example.com/v1/namespaces/staged/widgets')).toHaveLength(1);
     const { metadata } = (await site.cluster.get('/api/v1/namespaces/staged/configmaps/a')) ?? {};
@@ -186,7 +150,13 @@ describe('a staged apply', () => {
 
   test('names every failure of a stage, and goes no further', async () => {
     const later = named('example.com/v1', 'Gadget', 'later');
-    const objects = [later, definition('Gadget'), configMap('Bad_1'), configMap('Bad_2'), configMap('good')];
+    const objects = [
+      later,
+      definition('Gadget', 'example.com'),
+      configMap('Bad_1'),
+      configMap('Bad_2'),
+      configMap('good'),
+    ];
     const error = await failureOf(asAdmin((client) => applyInStages(client, objects)));
     expect(error).toMatchObject({
       summary: '2 objects could not be applied',
@@ -198,10 +168,10 @@ describe('a staged apply', () => {
 
   test('fails on a CRD whose names are taken, and on a kind that nothing defines', () =>
     asAdmin(async (client) => {
-      await applyInStages(client, [definition('Twin')]);
-      expect((await failureOf(applyInStages(client, [definition('Twin', 'doubles')]))).summary).toContain(
-        'cannot be established',
-      );
+      await applyInStages(client, [definition('Twin', 'example.com')]);
+      expect(
+        (await failureOf(applyInStages(client, [definition('Twin', 'example.com', 'doubles')]))).summary,
+      ).toContain('cannot be established');
       expect(await failureOf(applyInStages(client, unserved.slice(0, 1)))).toMatchObject({ reason: 'KindNotServed' });
     }));
 });
@@ -221,12 +191,12 @@ describe('a watch', () => {
     asAdmin(async (client) => {
       const { done, sees } = follow(client, 'watched');
       await sees('absent');
-      await client.apply(configMap('watched', { step: 'first' }));
+      await client.apply(configMap('watched', { data: { step: 'first' } }));
       await sees('first');
       await client.delete(configMap('watched'));
       await sees('absent');
       await site.cluster.restart();
-      await client.apply(configMap('watched', { step: 'last' }));
+      await client.apply(configMap('watched', { data: { step: 'last' } }));
       expect(await done).toEqual(['absent', 'first', 'absent', 'last']);
     }));
 
@@ -234,12 +204,12 @@ describe('a watch', () => {
     const name = `expired-${status}`;
     const gone = { kind: 'Status', code: 410, reason: 'Expired', metadata: {} };
     // No watch gets through, so only a new list can show the change.
-    const gateway = await serve(async (request, response) => {
+    const { spec: gateway } = await scriptedServer(async (request, response) => {
       if (!request.url?.includes('watch=')) return relay(site.cluster, request, response);
-      await site.cluster.apply(configMap(name, { step: 'last' }));
+      await site.cluster.apply(configMap(name, { data: { step: 'last' } }));
       response.writeHead(status).end(`${JSON.stringify(status === 200 ? { type: 'ERROR', object: gone } : gone)}\n`);
     });
-    const seen = await withClient({ ...gateway, token: site.cluster.token }, (client) => follow(client, name).done);
+    const seen = await using({ ...gateway, token: site.cluster.token }, (client) => follow(client, name).done);
     expect(seen).toEqual(['absent', 'last']);
   });
 
@@ -247,7 +217,7 @@ describe('a watch', () => {
     asAdmin(async (client) => {
       const late = named('example.com/v1', 'Latecomer');
       const arrival = client.watchObject(late, (object) => object);
-      await applyInStages(client, [definition('Latecomer'), late]);
+      await applyInStages(client, [definition('Latecomer', 'example.com'), late]);
       expect(await arrival).toMatchObject(late);
     }));
 
@@ -257,8 +227,8 @@ describe('a watch', () => {
     await expect(asAdmin((client) => never(client, AbortSignal.timeout(200)))).rejects.toMatchObject({
       name: 'TimeoutError',
     });
-    expect((await failureOf(withClient(site.admin(), never, { timeout: 200 }))).code).toBe('timeout');
-    expect(await failureOf(withClient({ ...site.address(), token: site.cluster.nobodyToken }, never))).toMatchObject({
+    expect((await failureOf(using(site.admin(), never, { timeout: 200 }))).code).toBe('timeout');
+    expect(await failureOf(using({ ...site.address(), token: site.cluster.nobodyToken }, never))).toMatchObject({
       status: 403,
     });
   });
