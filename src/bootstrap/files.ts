@@ -1,6 +1,7 @@
 import type { Snapshot } from '../git/types.js';
 import { renderKustomization, sameMeaning } from '../manifests/kustomization.js';
 import { renderSync } from '../manifests/sync.js';
+import { fillTemplate } from '../spec/commit-message.js';
 import { componentsFile, kustomizationFile, syncFile } from '../spec/flux.js';
 import type { InstallSpec } from '../spec/install.js';
 import { cleanPath } from '../spec/repository-path.js';
@@ -69,6 +70,11 @@ export function wantedFiles(install: InstallSpec, rendered: Files, existing: Fil
   return files;
 }
 
-export function commitMessage({ git }: Spec, subject: string): string {
-  return git.messageAppendix === undefined ? subject : `${subject}\n\n${git.messageAppendix}`;
+export function commitMessage({ git, install }: Spec, subject: string): string {
+  const message = fillTemplate(git.messageTemplate, {
+    subject,
+    path: install.syncFolder || '.',
+    namespace: install.namespace,
+  });
+  return git.messageAppendix === undefined ? message : `${message.trimEnd()}\n\n${git.messageAppendix}`;
 }

@@ -37,6 +37,7 @@ const flags: Flags = {
   force: option('force'),
   'author-name': option('git.authorName'),
   'author-email': option('git.authorEmail'),
+  'commit-message-template': option('git.commitMessageTemplate'),
   'commit-message-appendix': option('git.commitMessageAppendix'),
   ...signingFlags,
   'retry-max-attempts': option('git.retry.maxAttempts'),

@@ -2,15 +2,10 @@ import { textAt } from '../support/data.js';
 import { FluxstrapError, systemCodeOf } from '../support/errors.js';
 import { describeFault, type HttpReply } from '../support/http.js';
 import { parseJson } from '../support/json.js';
+import type { Failure } from '../support/retry.js';
 import { ApiError, unservedKind } from './api-error.js';
 
-/** A failed attempt, and whether another is worth making. */
-export interface Failure {
-  readonly error: FluxstrapError;
-  /** How many attempts in all such a failure deserves. */
-  readonly attempts: number;
-  /** The pause that the server asked for, in milliseconds. */
-  readonly retryAfter?: number;
+export interface ApiFailure extends Failure {
   /** The reply, when it is a 404 that names no object and so may come from any web server. */
   readonly vague404?: HttpReply;
 }
@@ -42,7 +37,12 @@ export function networkFailure(summary: string, cause: unknown, answered: boolea
 }
 
 /** Explains a reply that is not a success. `mask` takes secrets out of the server's words. */
-export function replyFailure(summary: string, reply: HttpReply, body: Buffer, mask: (text: string) => string): Failure {
+export function replyFailure(
+  summary: string,
+  reply: HttpReply,
+  body: Buffer,
+  mask: (text: string) => string,
+): ApiFailure {
   const { status, headers } = reply;
   const content = parseJson(body);
   const isStatus = textAt(content, 'kind') === 'Status';

@@ -3,13 +3,13 @@ import { FluxstrapError } from '../support/errors.js';
 import { type HttpReply, sendHttp } from '../support/http.js';
 import { parseJson } from '../support/json.js';
 import { type Operation, untilAborted } from '../support/operation.js';
+import { createRetry, type Outcome } from '../support/retry.js';
 import type { Access } from './access.js';
 import { createAgents } from './agents.js';
 import { type Credential, isSame } from './credential.js';
-import { networkFailure, notAnApiServer, replyFailure } from './failures.js';
+import { type ApiFailure, networkFailure, notAnApiServer, replyFailure } from './failures.js';
 import { readBody } from './http.js';
 import { redactSecret } from './redact.js';
-import { createRetry, type Outcome } from './retry.js';
 import { createThrottle, type Rate } from './throttle.js';
 
 export interface ApiRequest {
@@ -70,7 +70,7 @@ export function createTransport(access: Access, rate: Rate, operation: Operation
     const summary = `Cannot ${request.action} at ${endpoint.server} with ${access.identity}`;
     const mask = (text: string): string =>
       request.path.includes('/secrets') ? redactSecret(text, request.body) : text;
-    const exchange = async (credential: Credential, mayRenew: boolean): Promise<Outcome<T>> => {
+    const exchange = async (credential: Credential, mayRenew: boolean): Promise<Outcome<T> | ApiFailure> => {
       const reply = await send(request, credential, signal);
       answered = true;
       if (reply.status < 300) return { value: await read(reply, summary) };
@@ -80,7 +80,7 @@ export function createTransport(access: Access, rate: Rate, operation: Operation
       return isSame(renewed, credential) ? failure : exchange(renewed, false);
     };
 
-    let outcome: Outcome<T>;
+    let outcome: Outcome<T> | ApiFailure;
     try {
       outcome = await throttle(signal, async () => exchange(await untilAborted(login.credential(), signal), true));
     } catch (error) {

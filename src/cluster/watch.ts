@@ -3,11 +3,11 @@ import { FluxstrapError } from '../support/errors.js';
 import { parseJson } from '../support/json.js';
 import { type KubeObject, objectId } from '../support/kube-object.js';
 import { pause, untilAborted } from '../support/operation.js';
+import { backOff } from '../support/retry.js';
 import { hasStatus } from './api-error.js';
 import { readLines } from './http.js';
 import { acceptMetadata, asObject, type Collection, describeCollection, listAll, type Selection } from './list.js';
 import type { Kind, Resources } from './resources.js';
-import { backOff } from './retry.js';
 import type { Transport } from './transport.js';
 
 /** Shorter than the transport's patience, so that only a dead connection is silent for too long. */

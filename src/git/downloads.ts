@@ -1,10 +1,11 @@
 import { FluxstrapError } from '../support/errors.js';
 import type { Operation } from '../support/operation.js';
+import { SharedWork } from '../support/shared-work.js';
 import { GitFault, isFault } from './fault.js';
 import { linksOf } from './objects/commit.js';
 import { emptyTreeId } from './objects/tree.js';
 import type { Repository } from './repository.js';
-import { Rounds, SharedWork } from './shared-work.js';
+import { Rounds } from './rounds.js';
 import type { Remote } from './types.js';
 
 /** A fetched commit, or the lack of one in an empty repository. */

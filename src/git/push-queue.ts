@@ -1,12 +1,12 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type Operation, untilAborted } from '../support/operation.js';
+import { SharedWork } from '../support/shared-work.js';
 import type { BranchReader } from './branch-reader.js';
 import type { Tip } from './downloads.js';
 import { GitFault } from './fault.js';
 import type { NewObjects } from './objects/new-objects.js';
 import type { Position, Proposal } from './proposal.js';
 import type { Repository } from './repository.js';
-import { SharedWork } from './shared-work.js';
 
 export interface FailedPush {
   readonly type: 'failed';

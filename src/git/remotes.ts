@@ -1,12 +1,12 @@
 import { isRecord } from '../support/data.js';
 import type { Operation } from '../support/operation.js';
+import { SharedWork } from '../support/shared-work.js';
 import { BranchReader, type LastPush } from './branch-reader.js';
 import { PathClaims } from './path-claims.js';
 import { Publication } from './publish.js';
 import { PushQueue } from './push-queue.js';
 import { Repository } from './repository.js';
 import { retryRead } from './retries.js';
-import { SharedWork } from './shared-work.js';
 import { discoverHostKeys, type HostQuery } from './ssh/scan.js';
 import type { HostTrust, Remote, RemoteBranch, RetryPolicy } from './types.js';
 

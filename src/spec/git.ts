@@ -1,6 +1,7 @@
 import { parseDuration } from '../support/duration.js';
 import type { Explanation } from '../support/errors.js';
 import { duration, matching, positiveInteger, tidyLine, tidyLines } from './checks.js';
+import { checkTemplate } from './commit-message.js';
 import type { Fields, Filled } from './field.js';
 import { type Access, accessConflicts, clusterAccess, type KeyRecipe, pushAccess } from './git-access.js';
 import { clusterAccessFields, httpFields, sshFields, urlText } from './git-login.js';
@@ -20,8 +21,20 @@ export const gitFields = {
     fields: clusterAccessFields,
     doc: 'How the cluster reaches the repository, where that differs from how commits are pushed.',
   },
+  push: {
+    type: 'string',
+    default: 'direct',
+    oneOf: ['direct', 'review', 'never'],
+    doc: 'Whether changes go to the branch (`direct`), to a side branch and a pull request (`review`), or nowhere (`never`).',
+  },
   authorName: { type: 'string', default: 'Flux', tidy: tidyLine, checkText: authorText, doc: 'The author of commits.' },
   authorEmail: { type: 'string', tidy: tidyLine, checkText: authorText, doc: "The author's e-mail address." },
+  commitMessageTemplate: {
+    type: 'string',
+    tidy: tidyLines,
+    checkText: checkTemplate,
+    doc: 'The commit message, in which {subject}, {path} and {namespace} are filled in.',
+  },
   commitMessageAppendix: {
     type: 'string',
     tidy: tidyLines,
@@ -58,6 +71,8 @@ export interface GitSpec {
   readonly branch: string;
   readonly author: { readonly name: string; readonly email: string };
   readonly signing: Signing | undefined;
+  readonly push: GitOptions['push'];
+  readonly messageTemplate: string;
   readonly messageAppendix: string | undefined;
   readonly retry: { readonly maxAttempts?: number; readonly minBackoff?: number; readonly maxBackoff?: number };
 }
@@ -80,6 +95,8 @@ export function resolveGit(git: GitOptions): GitSpec {
     branch: git.branch,
     author: { name: git.authorName, email: git.authorEmail ?? '' },
     signing: resolveSigning(git),
+    push: git.push,
+    messageTemplate: git.commitMessageTemplate ?? '{subject}',
     messageAppendix: git.commitMessageAppendix,
     retry: retryOf(git),
   };
