@@ -1,5 +1,6 @@
 import { type Fields, fieldAt } from '../spec/field.js';
 import { bootstrapFields } from '../spec/spec.js';
+import type { Explanation } from '../support/errors.js';
 import type { Terminal } from './terminal.js';
 
 export interface Flag {
@@ -25,6 +26,8 @@ export type FlagValues = Readonly<Record<string, FlagValue | undefined>>;
 
 export interface Invocation {
   readonly flags: FlagValues;
+  /** Given whenever the command declares one. */
+  readonly operand?: string | undefined;
   readonly terminal: Terminal;
   /** Aborts on Ctrl-C. */
   readonly signal: AbortSignal;
@@ -34,8 +37,13 @@ export interface Command {
   /** Its words, such as `bootstrap git`. */
   readonly name: string;
   readonly summary: string;
+  /** What the one argument after its words stands for, such as `FILE`. */
+  readonly operand?: string;
   readonly flags: Flags;
-  readonly run: (invocation: Invocation) => Promise<void>;
+  /** It may give an exit code; otherwise that is 0, or 1 if it throws. */
+  readonly run: (invocation: Invocation) => Promise<number> | Promise<void>;
+  /** What --json prints when the command throws. */
+  readonly failureDocument?: (problems: readonly Explanation[]) => object;
 }
 
 /** A flag that takes its type, default and help from an option's declaration. */

@@ -9,18 +9,23 @@ export function overview(commands: readonly Command[]): string {
     '',
     'Usage: fluxstrap COMMAND [FLAGS]',
     '',
-    ...columns(commands.map(({ name, summary }) => [name, summary])),
+    ...columns(commands.map((command) => [synopsis(command), command.summary])),
     '',
     'Add --help to a command for its flags. fluxstrap --version prints the version.',
   ].join('\n');
 }
 
-export function commandHelp({ name, summary, flags }: Command): string {
+export function commandHelp(command: Command): string {
+  const { summary, flags } = command;
   const rows = Object.entries(flags).map(([flag, declared]): [string, string] => {
     const doc = renameOptions(declared.doc, (option) => flagName(flags, option));
     return [usageOf(flag, declared), declared.default ? `${doc} Default: ${declared.default}` : doc];
   });
-  return [summary, '', `Usage: fluxstrap ${name} [FLAGS]`, '', ...columns(rows)].join('\n');
+  return [summary, '', `Usage: fluxstrap ${synopsis(command)} [FLAGS]`, '', ...columns(rows)].join('\n');
+}
+
+function synopsis({ name, operand }: Command): string {
+  return operand ? `${name} ${operand}` : name;
 }
 
 function usageOf(name: string, { type, short, isFile }: Flag): string {

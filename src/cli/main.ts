@@ -1,41 +1,55 @@
 #!/usr/bin/env node
 import { renameOptions } from '../spec/field.js';
 import { InvalidOptionsError } from '../spec/problems.js';
-import { FluxstrapError, messageOf } from '../support/errors.js';
+import { type Explanation, FluxstrapError, messageOf } from '../support/errors.js';
 import { version } from '../support/version.js';
 import { bootstrapGit } from './bootstrap-git.js';
 import { type Command, flagName } from './command.js';
+import { fleetCommands } from './fleet.js';
 import { commandHelp, overview } from './help.js';
-import { findCommand, parseFlags } from './parse.js';
+import { findCommand, operandOf, parseFlags } from './parse.js';
 import { providerInstall } from './provider-install.js';
 import { Terminal } from './terminal.js';
 import { uninstall } from './uninstall.js';
 
-const commands: readonly Command[] = [bootstrapGit, uninstall, providerInstall];
+const commands: readonly Command[] = [bootstrapGit, uninstall, ...fleetCommands, providerInstall];
 
 process.exitCode = await main(process.argv.slice(2));
 
 async function main(args: readonly string[]): Promise<number> {
   const { command, words } = findCommand(commands, args);
   const reword = (text: string): string => renameOptions(text, (option) => command && flagName(command.flags, option));
-  const terminal = new Terminal({ verbose: args.some((arg) => /^--verbose(=true)?$/.test(arg)), reword });
+  // These two must work even when the other flags cannot be read.
+  const isOn = (flag: string): boolean => args.some((arg) => new RegExp(`^--${flag}(=(1|t|true))?$`, 'i').test(arg));
+  const terminal = new Terminal({ verbose: isOn('verbose'), reword });
   const wantsHelp = args.includes('--help') || args.includes('-h');
   try {
     if (args.length === 1 && ['--version', '-v', 'version'].includes(args[0] ?? ''))
       terminal.print(`fluxstrap ${version}`);
     else if (command && wantsHelp) terminal.print(commandHelp(command));
-    else if (command) await command.run({ flags: parseFlags(command, args), terminal, signal: interruption() });
-    else if (wantsHelp || args.length === 0 || words[0] === 'help') terminal.print(overview(commands));
+    else if (command) {
+      const [flags, operand] = [parseFlags(command, args), operandOf(command, args)];
+      return (await command.run({ flags, operand, terminal, signal: interruption() })) ?? 0;
+    } else if (wantsHelp || args.length === 0 || words[0] === 'help') terminal.print(overview(commands));
     else throw unknownCommand(words);
     return 0;
   } catch (error) {
-    if (error instanceof InvalidOptionsError) for (const problem of error.problems) terminal.fail(problem);
-    else if (error instanceof FluxstrapError) terminal.fail(error);
-    else terminal.fail({ summary: 'fluxstrap failed unexpectedly', detail: messageOf(error) });
+    const problems = problemsOf(error);
+    terminal.stop();
+    for (const problem of problems) terminal.complain(problem);
+    if (command?.failureDocument && isOn('json'))
+      terminal.print(JSON.stringify(command.failureDocument(problems), null, 2));
     return 1;
   } finally {
     terminal.stop();
   }
+}
+
+function problemsOf(error: unknown): readonly Explanation[] {
+  if (error instanceof InvalidOptionsError) return error.problems;
+  return [
+    error instanceof FluxstrapError ? error : { summary: 'fluxstrap failed unexpectedly', detail: messageOf(error) },
+  ];
 }
 
 function unknownCommand(words: readonly string[]): FluxstrapError {

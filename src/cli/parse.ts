@@ -23,7 +23,7 @@ export function parseFlags(command: Command, args: readonly string[]): FlagValue
   let words = 0;
   for (const token of tokensOf(command.flags, args)) {
     // It is not quoted, since it may be the second half of a password.
-    if (token.kind === 'positional' && ++words > command.name.split(' ').length) {
+    if (token.kind === 'positional' && ++words > command.name.split(' ').length + (command.operand ? 1 : 0)) {
       throw refuse(`Argument ${token.index + 1} belongs to no flag; a switch takes its value as in --flag=false`);
     }
     if (token.kind !== 'option') continue;
@@ -34,7 +34,12 @@ export function parseFlags(command: Command, args: readonly string[]): FlagValue
     if (value === undefined) throw refuse(`${token.rawName} needs ${expectations[flag.type]}`);
     values[token.name] = value;
   }
+  if (command.operand && !operandOf(command, args)) throw refuse(`${command.name} needs a ${command.operand}`);
   return values;
+}
+
+export function operandOf(command: Command, args: readonly string[]): string | undefined {
+  return findCommand([command], args).words[command.name.split(' ').length];
 }
 
 const expectations: Readonly<Record<Flag['type'], string>> = {

@@ -10,15 +10,22 @@ export interface TerminalOptions {
   readonly reword: (text: string) => string;
 }
 
+interface Step {
+  readonly message: string;
+  readonly since: number;
+  /** At most `rows` lines. */
+  readonly details: ((rows: number) => readonly string[]) | undefined;
+}
+
 const frames = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
-const clearLine = '\r\x1b[K';
 
 /** Progress and questions go to standard error, live on a terminal and as plain lines elsewhere. */
 export class Terminal {
+  readonly isLive: boolean = process.stderr.isTTY && process.env.TERM !== 'dumb';
   readonly #options: TerminalOptions;
-  readonly #isLive = process.stderr.isTTY && process.env.TERM !== 'dumb';
   readonly #warned = new Set<string>();
-  #step: { readonly message: string; readonly since: number } | undefined;
+  #step: Step | undefined;
+  #height = 0;
   #spinner: NodeJS.Timeout | undefined;
 
   constructor(options: TerminalOptions) {
@@ -26,7 +33,7 @@ export class Terminal {
   }
 
   show(event: ProgressEvent): void {
-    if (event.type === 'step') this.#begin(event.message);
+    if (event.type === 'step') this.begin(event.message);
     if (event.type === 'debug' && this.#options.verbose)
       this.#line(this.#paint('dim', `  ${printable(event.message)}`));
     if (event.type === 'done') {
@@ -39,8 +46,7 @@ export class Terminal {
     }
   }
 
-  fail(explanation: Explanation): void {
-    this.stop();
+  complain(explanation: Explanation): void {
     this.#explain(this.#paint('red', '✗'), explanation);
   }
 
@@ -69,30 +75,44 @@ export class Terminal {
     return /^y(es)?$/i.test((await this.ask(`${question} [y/N]`, { signal }))?.trim() ?? '');
   }
 
-  /** Ends the live line. */
-  stop(): void {
-    if (this.#step) process.stderr.write(clearLine);
-    clearInterval(this.#spinner);
-    this.#step = undefined;
-  }
-
-  #begin(message: string): void {
-    if (!this.#isLive) {
+  /** Starts a step. On a terminal it stays live, with the lines that `details` gives below it. */
+  begin(message: string, details?: Step['details']): void {
+    if (!this.isLive) {
       this.#line(`► ${printable(message)}`);
       return;
     }
     this.stop();
-    this.#step = { message: printable(message), since: performance.now() };
+    this.#step = { message, details, since: performance.now() };
     this.#spinner = setInterval(() => this.#draw(), 80).unref();
     this.#draw();
   }
 
+  /** Ends the live lines. */
+  stop(): void {
+    if (this.#step) process.stderr.write(this.#eraser());
+    clearInterval(this.#spinner);
+    this.#step = undefined;
+  }
+
   #draw(): void {
     if (!this.#step) return;
-    const elapsed = performance.now() - this.#step.since;
-    const frame = frames.charAt(Math.floor(elapsed / 80) % frames.length);
-    const text = `${this.#step.message} (${Math.floor(elapsed / 1000)}s)`.slice(0, (process.stderr.columns || 80) - 3);
-    process.stderr.write(`${clearLine}${this.#paint('cyan', frame)} ${text}`);
+    const { message, details, since } = this.#step;
+    const elapsed = performance.now() - since;
+    const frame = this.#paint('cyan', frames.charAt(Math.floor(elapsed / 80) % frames.length));
+    // A line that wraps or scrolls off the screen could not be erased.
+    const room = Math.max((process.stderr.rows || 24) - 2, 0);
+    const lines = [`${message} (${Math.floor(elapsed / 1000)}s)`, ...(details?.(room) ?? [])].map((line) =>
+      oneLine(line).slice(0, (process.stderr.columns || 80) - 3),
+    );
+    process.stderr.write(`${this.#eraser()}${frame} ${lines.join('\n  ')}`);
+    this.#height = lines.length;
+  }
+
+  /** Takes the cursor back to where the live lines began, and clears them. */
+  #eraser(): string {
+    const height = this.#height;
+    this.#height = 0;
+    return height === 0 ? '' : `\r${height > 1 ? `\x1b[${height - 1}A` : ''}\x1b[J`;
   }
 
   #explain(mark: string, { summary, detail, remedy }: Explanation): void {
@@ -101,13 +121,17 @@ export class Terminal {
   }
 
   #line(text: string): void {
-    process.stderr.write(`${this.#step ? clearLine : ''}${text}\n`);
+    process.stderr.write(`${this.#eraser()}${text}\n`);
     this.#draw();
   }
 
   #paint(colour: Parameters<typeof styleText>[0], text: string): string {
-    return this.#isLive && !process.env.NO_COLOR ? styleText(colour, text) : text;
+    return this.isLive && !process.env.NO_COLOR ? styleText(colour, text) : text;
   }
+}
+
+export function oneLine(text: string): string {
+  return printable(text).replace(/[\n\t]+/g, ' ');
 }
 
 /** Servers' words reach the terminal, and must not steer it. */

@@ -1,0 +1,55 @@
+import type { ActionName } from '../fleet/actions.js';
+import { isLocated } from '../fleet/findings.js';
+import { isSuccess, type Outcome } from '../fleet/outcome.js';
+import type { Explanation } from '../support/errors.js';
+
+interface Ending {
+  readonly outcomes?: readonly Outcome[];
+  /** What kept the run from starting. */
+  readonly errors?: readonly Explanation[];
+}
+
+interface FleetDocument {
+  readonly format_version: 1;
+  readonly command: ActionName;
+  readonly ok: boolean;
+  readonly clusters: readonly object[];
+  readonly errors: readonly object[];
+}
+
+/** What --json prints. Programs depend on it, so every key is always there, and null where it does not apply. */
+export function fleetDocument(command: ActionName, { outcomes = [], errors = [] }: Ending): FleetDocument {
+  return {
+    format_version: 1,
+    command,
+    ok: errors.length === 0 && outcomes.every(isSuccess),
+    clusters: outcomes.map(clusterEntry),
+    errors: errors.map((error) => {
+      const { file = null, line = null, column = null } = isLocated(error) ? error : {};
+      return { ...explanationEntry(error), file, line, column };
+    }),
+  };
+}
+
+function clusterEntry({ cluster: { name, wave, spec }, error, ...outcome }: Outcome): object {
+  return {
+    name,
+    wave,
+    path: spec.install.syncFolder,
+    namespace: spec.install.namespace,
+    result: outcome.result,
+    healthy: outcome.healthy ?? null,
+    version: outcome.version ?? null,
+    revision: outcome.revision ?? null,
+    pushed: outcome.pushed ?? null,
+    files: outcome.files ?? [],
+    objects: outcome.objects ?? [],
+    problems: outcome.problems ?? [],
+    warnings: outcome.warnings.map(explanationEntry),
+    error: error ? { code: error.code, ...explanationEntry(error) } : null,
+  };
+}
+
+function explanationEntry({ summary, detail, remedy, field }: Explanation): object {
+  return { summary, detail: detail ?? null, remedy: remedy ?? null, attribute: field ?? null };
+}

@@ -1,0 +1,47 @@
+import { matching } from '../spec/checks.js';
+import { type Fields, fieldAt, renameOptions, snakeCase } from '../spec/field.js';
+import { bootstrapFields } from '../spec/spec.js';
+import type { Explanation } from '../support/errors.js';
+
+/** What a fleet file may hold, beyond the options that every face shares. */
+
+export const mostClusters = 5000;
+export const mostWaves = 100;
+
+/** Top-level keys that we pass over, so that anchors have a place. */
+export const extensionKey = /^x-/;
+
+export const checkName = matching(
+  /^[A-Za-z0-9][\w.@-]*$/,
+  253,
+  'must start with a letter or digit, and hold only those and _ . @ -',
+);
+
+export const clusterFields = {
+  name: {
+    type: 'string',
+    required: true,
+    doc: "The cluster's name. Unless set otherwise, also its kubeconfig context and its folder under clusters/.",
+  },
+  wave: { type: 'string', doc: "The cluster's wave; the last if unset." },
+  ...bootstrapFields,
+  path: { ...bootstrapFields.path, doc: 'The folder of the repository that the cluster syncs; else clusters/<name>.' },
+} as const satisfies Fields;
+
+export function withAttributeNames(text: string): string {
+  return renameOptions(text, (option) => fieldAt(bootstrapFields, option) && snakeCase(option));
+}
+
+export function inAttributeNames({ summary, detail, remedy, field }: Explanation): Explanation {
+  return {
+    summary: withAttributeNames(summary),
+    detail: detail && withAttributeNames(detail),
+    remedy: remedy && withAttributeNames(remedy),
+    field: field && snakeCase(field),
+  };
+}
+
+/** At most three names, for a message. */
+export function someNames(names: readonly string[]): string {
+  return names.length > 3 ? `${names.slice(0, 3).join(', ')} and ${names.length - 3} more` : names.join(', ');
+}

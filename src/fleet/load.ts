@@ -1,0 +1,114 @@
+import { dirname, resolve } from 'node:path';
+import { FolderClaims } from '../spec/claims.js';
+import { InvalidOptionsError, refuseProblems } from '../spec/problems.js';
+import { readFields } from '../spec/read-fields.js';
+import { bootstrapFields, resolveSpec, type Spec } from '../spec/spec.js';
+import { type Explanation, FluxstrapError } from '../support/errors.js';
+import { withConnection } from './connection.js';
+import { readDocument } from './document.js';
+import { errorFrom } from './findings.js';
+import { optionsOf } from './options.js';
+import { type Entry, type Reader, readOutline } from './outline.js';
+import { References } from './references.js';
+import { type Named, type Selection, select, selectionProblems, type Wave } from './selection.js';
+import { inherit, type Settings } from './settings.js';
+
+export interface Member extends Named {
+  readonly spec: Spec;
+}
+
+export interface LoadOptions extends Selection {
+  /** The kubeconfig files for clusters that name none. */
+  readonly kubeconfigs: readonly string[];
+  /** Whether the run looks at the other shards' earlier waves, and so needs their secrets. */
+  readonly gates: boolean;
+}
+
+interface Loader extends Reader {
+  readonly shared: Settings;
+  readonly kubeconfigs: readonly string[];
+  readonly folders: FolderClaims;
+  /** Cluster names by connection and namespace. */
+  readonly installs: Map<string, string>;
+}
+
+/** Checks the whole file, and gives the selected waves. `others` holds only the clusters that this run waits for. */
+export async function loadFleet(file: string, options: LoadOptions): Promise<Wave<Member>[]> {
+  const document = await readDocument(file);
+  const reader: Reader = { references: new References(dirname(resolve(file))), findings: [] };
+  const { waves, shared, entries } = await readOutline(document, reader);
+  const named = entries.filter((entry): entry is Entry & Named => entry.name !== undefined);
+
+  const selected = select(waves, named, options);
+  const last = selected.findLastIndex(({ clusters }) => clusters.length > 0);
+  const needed = selected.map((wave, index) => (options.gates && index < last ? wave : { ...wave, others: [] }));
+  const inUse = new Set<Entry>(needed.flatMap(({ clusters, others }) => [...clusters, ...others]));
+
+  const loader = { ...reader, ...options, shared, folders: new FolderClaims(), installs: new Map<string, string>() };
+  const specs = new Map<Entry, Spec | undefined>();
+  for (const entry of entries) specs.set(entry, await specOf(entry, inUse.has(entry), loader));
+
+  const { findings } = reader;
+  const inFile = findings.length > 0 ? (await errorFrom(document, findings, named.length)).problems : [];
+  refuseProblems([...inFile, ...(named.length > 0 ? selectionProblems(waves, named, options) : [])]);
+
+  const member = (entry: Entry & Named): Member => {
+    const spec = specs.get(entry);
+    if (!spec) throw new TypeError(`${entry.name} has neither a spec nor a problem`);
+    return { name: entry.name, wave: entry.wave, spec };
+  };
+  return needed.map(({ name, clusters, others }) => ({
+    name,
+    clusters: clusters.map(member),
+    others: others.map(member),
+  }));
+}
+
+async function specOf(entry: Entry, isInUse: boolean, loader: Loader): Promise<Spec | undefined> {
+  const { name = 'unnamed', own } = entry;
+  const settings = inherit(loader.shared, own);
+  const { options, missing } = await optionsOf(settings, isInUse, loader);
+  options.git ??= {};
+  options.path ??= `clusters/${name}`;
+  options.kubernetes = withConnection(options.kubernetes, name, own, loader.kubeconfigs);
+
+  const note = (problems: readonly Explanation[]): undefined => {
+    for (const problem of problems) {
+      const steps = problem.field?.split('.') ?? [];
+      const nearest = steps.map((_, index) => settings.get(steps.slice(0, index + 1).join('.'))).findLast(Boolean);
+      loader.findings.push({ ...problem, at: nearest?.at ?? entry.at, cluster: entry.name });
+    }
+  };
+  // Options that depend on each other cannot be compared while one is unknown. Those of `kubernetes` stand alone.
+  if (missing.some((option) => !option.startsWith('kubernetes'))) {
+    return note(readFields(bootstrapFields, options).problems);
+  }
+  try {
+    const spec = resolveSpec(options);
+    if (entry.name !== undefined) claim({ ...entry, name }, spec, missing.length === 0, loader);
+    return spec;
+  } catch (error) {
+    if (error instanceof InvalidOptionsError) return note(error.problems);
+    throw error;
+  }
+}
+
+/** Neither a folder nor an install can serve two masters. */
+function claim({ name, at, own }: Entry & Named, spec: Spec, isConnectionKnown: boolean, loader: Loader): void {
+  const { findings, folders, installs } = loader;
+  try {
+    folders.claim(spec, name);
+  } catch (error) {
+    if (!(error instanceof FluxstrapError)) throw error;
+    const { summary, detail, remedy, field } = error;
+    findings.push({ at: own.get('path')?.at ?? at, summary, detail, remedy, field });
+  }
+  if (!isConnectionKnown) return;
+  const install = JSON.stringify([spec.kubernetes, spec.install.namespace]);
+  const earlier = installs.get(install);
+  if (earlier === undefined) installs.set(install, name);
+  else {
+    const summary = `${name} has the same \`kubernetes\` and \`namespace\` as ${earlier}`;
+    findings.push({ at, field: 'kubernetes', summary, remedy: 'Give each its own context, host or kubeconfig.' });
+  }
+}

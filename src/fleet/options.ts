@@ -1,0 +1,83 @@
+import { problem } from '../spec/problems.js';
+import { pending } from '../spec/read-fields.js';
+import { isRecord } from '../support/data.js';
+import type { Reader } from './outline.js';
+import type { Place } from './positions.js';
+import { isReference, type Reference } from './references.js';
+import type { Setting, Settings } from './settings.js';
+import { pathFrom } from './text-file.js';
+
+export type Options = Record<string, unknown>;
+
+export interface ClusterOptions {
+  readonly options: Options;
+  /** The options whose values are `pending`, because they were refused or could not be read. */
+  readonly missing: readonly string[];
+}
+
+const always = (): boolean => true;
+const isNoUrl = (text: string): boolean => !/^[a-z][a-z\d+.-]*:\/\//i.test(text);
+
+/** The options that can name a local file or folder, and whether a value does. */
+const localPaths: ReadonlyMap<string, (text: string) => boolean> = new Map([
+  ['kubernetes.configPath', always],
+  ['kubernetes.configPaths', always],
+  ['kubernetes.exec.command', (text: string): boolean => /[/\\]/.test(text)],
+  ['cacheDir', always],
+  ['releaseMirror', isNoUrl],
+  ['manifestsPath', isNoUrl],
+]);
+
+/** Library options, with references read and paths made absolute. A cluster that is not in use needs no secrets. */
+export async function optionsOf(settings: Settings, isInUse: boolean, reader: Reader): Promise<ClusterOptions> {
+  const options: Options = {};
+  const groups = new Map([['', options]]);
+  const missing: string[] = [];
+  for (const [option, setting] of settings) {
+    if (setting.value === null) continue;
+    const isGroup = setting.field.type === 'group' && setting.value !== undefined;
+    const value = isGroup ? {} : await resolveValue(option, setting, isInUse, reader);
+    if (isGroup) groups.set(option, value as Options);
+    if (value === pending) missing.push(option);
+    const dot = option.lastIndexOf('.');
+    const group = groups.get(option.slice(0, Math.max(dot, 0)));
+    if (group) group[option.slice(dot + 1)] = value;
+  }
+  return { options, missing };
+}
+
+async function resolveValue(option: string, setting: Setting, isInUse: boolean, reader: Reader): Promise<unknown> {
+  const { references, findings } = reader;
+  const { field } = setting;
+  let isWhole = setting.value !== undefined;
+
+  const read = async (reference: Reference, at: Place): Promise<string> => {
+    if (field.sensitive && !isInUse) return standIn(reference);
+    // A key ring may be binary, and the option takes its path too.
+    if (option === 'git.gpgKeyRing' && 'file' in reference) return pathFrom(references.folder, reference.file);
+    const lookup = await references.read(reference);
+    if ('text' in lookup) return lookup.text;
+    if (isInUse) findings.push({ at, ...problem(option, lookup.complaint, lookup.remedy) });
+    if (!field.sensitive) isWhole = false;
+    return standIn(reference);
+  };
+  const item = async (value: unknown, at: Place): Promise<unknown> => {
+    if (Array.isArray(value)) return Promise.all(value.map((member, index) => item(member, [...at, index])));
+    const text = isReference(value) ? await read(value, at) : value;
+    const isPath = typeof text === 'string' && text !== '' && localPaths.get(option)?.(text);
+    return isPath ? pathFrom(references.folder, text) : text;
+  };
+  const map = async (entries: [string, unknown][]): Promise<unknown> =>
+    Object.fromEntries(
+      await Promise.all(entries.map(async ([key, value]) => [key, await item(value, [...setting.at, key])])),
+    );
+
+  const isMap = field.type !== 'string' && isRecord(setting.value);
+  const value = await (isMap ? map(Object.entries(setting.value)) : item(setting.value, setting.at));
+  return isWhole ? value : pending;
+}
+
+/** Passes for a token, a key or a `user:password`, so that the rest of a cluster can be checked without its secrets. */
+function standIn(reference: Reference): string {
+  return `-----BEGIN UNREAD-----:${JSON.stringify(reference)}`;
+}

@@ -1,0 +1,51 @@
+import type { Engine } from '../bootstrap/engine.js';
+import { FluxstrapError } from '../support/errors.js';
+import { pause, type RunControls, runOperation } from '../support/operation.js';
+import { backOff } from '../support/retry.js';
+import { actions } from './actions.js';
+import type { Member } from './load.js';
+import { reasonOf } from './outcome.js';
+
+/**
+ * Waits until other processes have made these clusters current and healthy. Gives those that they have not
+ * by the deadline, each with what was last seen of it.
+ */
+export async function awaitOtherShards(
+  engine: Engine,
+  clusters: readonly Member[],
+  controls: Pick<RunControls, 'timeout' | 'signal'>,
+  onWaiting: (names: readonly string[]) => void,
+): Promise<Map<string, string>> {
+  const behind = new Map(clusters.map(({ name }) => [name, 'It has not answered']));
+  const watch = async (signal: AbortSignal): Promise<void> => {
+    // Git cannot be watched. Asking in rounds lets the clusters of one round share a fetch.
+    for (let round = 1; behind.size > 0; round++) {
+      onWaiting([...behind.keys()]);
+      if (round > 1) await pause(backOff(round) * 2, signal);
+      const look = async (cluster: Member): Promise<void> => {
+        const lack = await lackOf(engine, cluster, { timeout: Number.POSITIVE_INFINITY, signal });
+        if (lack === undefined) behind.delete(cluster.name);
+        else if (!signal.aborted) behind.set(cluster.name, lack);
+      };
+      await Promise.all(clusters.filter(({ name }) => behind.has(name)).map(look));
+    }
+  };
+  try {
+    await runOperation(controls, ({ signal }) => watch(signal));
+  } catch (error) {
+    if (!(error instanceof FluxstrapError)) throw error;
+  }
+  return behind;
+}
+
+async function lackOf(engine: Engine, { spec }: Member, controls: RunControls): Promise<string | undefined> {
+  try {
+    // Its own shard shows a generated key; here it only has to pass the guard.
+    const { result, healthy } = await actions.plan(engine, spec, { ...controls, onDeployKey: () => {} });
+    if (result !== 'unchanged') return 'Its shard has not applied its changes';
+    return healthy ? undefined : 'It is not healthy';
+  } catch (error) {
+    // A cluster in the middle of its install may fail a look that it passes later.
+    return reasonOf(error).summary;
+  }
+}

@@ -1,0 +1,41 @@
+import { type Explanation, FluxstrapError, messageOf } from '../support/errors.js';
+import { inAttributeNames } from './attributes.js';
+import type { Member } from './load.js';
+
+export type Result =
+  'would-change' | 'changed' | 'unchanged' | 'healthy' | 'unhealthy' | 'absent' | 'failed' | 'skipped';
+
+/** What became of one cluster. It holds names, and no file's content. */
+export interface Facts {
+  readonly result: Result;
+  readonly healthy?: boolean;
+  readonly version?: string | undefined;
+  /** After an apply, the commit in Git. For a status, what the cluster has synced. */
+  readonly revision?: string | undefined;
+  readonly pushed?: boolean;
+  /** The files that would change. */
+  readonly files?: readonly string[];
+  /** The objects that were applied, or would be. */
+  readonly objects?: readonly string[];
+  readonly problems?: readonly string[];
+  /** Why it failed or was skipped. */
+  readonly error?: Reason;
+}
+
+export interface Reason extends Explanation {
+  readonly code: string;
+}
+
+export interface Outcome extends Facts {
+  readonly cluster: Member;
+  readonly warnings: readonly Explanation[];
+}
+
+export function isSuccess({ result }: Facts): boolean {
+  return !['failed', 'skipped', 'unhealthy', 'absent'].includes(result);
+}
+
+export function reasonOf(error: unknown): Reason {
+  if (error instanceof FluxstrapError) return { code: error.code, ...inAttributeNames(error) };
+  return { code: 'unexpected', summary: 'fluxstrap failed unexpectedly', detail: messageOf(error) };
+}

@@ -1,0 +1,117 @@
+import { setMaxListeners } from 'node:events';
+import { type Engine, withEngine } from '../bootstrap/engine.js';
+import type { Spec } from '../spec/spec.js';
+import type { Explanation } from '../support/errors.js';
+import type { DeployKey, ProgressEvent, RunControls } from '../support/operation.js';
+import { type ActionName, actions } from './actions.js';
+import { inAttributeNames, someNames } from './attributes.js';
+import type { Member } from './load.js';
+import { awaitOtherShards } from './other-shards.js';
+import { type Facts, type Outcome, type Reason, reasonOf } from './outcome.js';
+import type { Wave } from './selection.js';
+
+export type FleetEvent =
+  | { readonly type: 'wave'; readonly wave: Wave<Member> }
+  /** For these clusters of other shards. */
+  | { readonly type: 'waiting'; readonly wave: string; readonly names: readonly string[] }
+  | { readonly type: 'progress'; readonly name: string; readonly event: ProgressEvent }
+  | { readonly type: 'finished'; readonly outcome: Outcome };
+
+export interface FleetControls {
+  readonly concurrency: number;
+  /** For each wave, in milliseconds. */
+  readonly timeout: number;
+  readonly signal: AbortSignal;
+  readonly onEvent: (event: FleetEvent) => void;
+}
+
+const interrupted: Reason = { code: 'interrupted', summary: 'Interrupted', remedy: 'Run again to finish the job.' };
+
+/** Runs the waves in order, and gives an outcome for every cluster. Only `apply` lets one wave stop the next. */
+export function runFleet(
+  action: ActionName,
+  waves: readonly Wave<Member>[],
+  controls: FleetControls,
+): Promise<Outcome[]> {
+  const { concurrency, signal, onEvent } = controls;
+  setMaxListeners(0, signal);
+  const runWaves = async (engine: Engine): Promise<Outcome[]> => {
+    const outcomes: Outcome[] = [];
+    let barrier: Reason | undefined;
+    for (const [index, wave] of waves.entries()) {
+      const error = signal.aborted ? interrupted : barrier;
+      if (error) {
+        const skipped = wave.clusters.map((cluster): Outcome => ({ cluster, result: 'skipped', error, warnings: [] }));
+        for (const outcome of skipped) onEvent({ type: 'finished', outcome });
+        outcomes.push(...skipped);
+        continue;
+      }
+      const isGate = action === 'apply' && index < waves.length - 1;
+      if (wave.clusters.length > 0) onEvent({ type: 'wave', wave });
+      // All start together, so that the engine can gather their commits into few pushes.
+      const finished = await Promise.all(
+        wave.clusters.map((cluster) =>
+          runCluster(cluster, controls, (own) =>
+            actions[action](engine, isGate ? watched(cluster.spec) : cluster.spec, own),
+          ),
+        ),
+      );
+      outcomes.push(...finished);
+      if (isGate) barrier = await barrierAfter(engine, wave, finished, controls);
+    }
+    return outcomes;
+  };
+  return withEngine(runWaves, { concurrency });
+}
+
+async function runCluster(
+  cluster: Member,
+  { timeout, signal, onEvent }: FleetControls,
+  work: (controls: RunControls) => Promise<Facts>,
+): Promise<Outcome> {
+  const warnings: Explanation[] = [];
+  const onProgress = (given: ProgressEvent): void => {
+    const event = given.type === 'warning' ? { type: given.type, ...inAttributeNames(given) } : given;
+    if (event.type === 'warning') warnings.push(event);
+    onEvent({ type: 'progress', name: cluster.name, event });
+  };
+  const onDeployKey = ({ publicKey, url }: DeployKey): void =>
+    onProgress({ type: 'warning', summary: `Add the cluster's own key to ${url} as a deploy key`, detail: publicKey });
+  const facts = await work({ timeout, signal, onProgress, onDeployKey }).catch(
+    (error): Facts => ({ result: 'failed', error: reasonOf(error) }),
+  );
+  const outcome = { ...facts, cluster, warnings };
+  onEvent({ type: 'finished', outcome });
+  return outcome;
+}
+
+/** A wave that gates another must learn its health. */
+function watched(spec: Spec): Spec {
+  return spec.install.healthCheck === 'skip' ? { ...spec, install: { ...spec.install, healthCheck: 'warn' } } : spec;
+}
+
+/** Why the later waves must not start, if so. */
+async function barrierAfter(
+  engine: Engine,
+  wave: Wave<Member>,
+  outcomes: readonly Outcome[],
+  { timeout, signal, onEvent }: FleetControls,
+): Promise<Reason | undefined> {
+  const remedy = 'Mend the cause and run again.';
+  const ailing = outcomes.filter(({ healthy }) => !healthy).map(({ cluster }) => cluster.name);
+  if (ailing.length > 0) {
+    return { code: 'earlier-wave', summary: `Wave ${wave.name} is not healthy: ${someNames(ailing)}`, remedy };
+  }
+  const onWaiting = (names: readonly string[]): void => onEvent({ type: 'waiting', wave: wave.name, names });
+  const behind = await awaitOtherShards(engine, wave.others, { timeout, signal }, onWaiting);
+  if (behind.size === 0) return undefined;
+  return {
+    code: 'earlier-wave',
+    summary: `Timed out waiting for wave ${wave.name} of other shards: ${someNames([...behind.keys()])}`,
+    detail: [...behind]
+      .slice(0, 10)
+      .map(([name, lack]) => `${name}: ${lack}`)
+      .join('\n'),
+    remedy: 'See how those shards ended. All shards must run at the same time.',
+  };
+}
