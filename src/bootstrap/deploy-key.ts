@@ -50,14 +50,20 @@ export async function guardDeployKey(run: Run, sides: Sides): Promise<void> {
 export async function announceDeployKey(run: Run, sides: Sides): Promise<void> {
   const { clusterSsh, operation, spec } = run;
   if (!clusterSsh || clusterSsh.keyOrigin === 'configured') return;
+  const { url } = spec.git.clusterAccess;
   if (clusterSsh.keyOrigin === 'kept') {
-    const isProven = liveSources(sides).some((source) => conditionOf(source, 'Ready')?.status === 'True');
-    if (isProven || !(await denialOf(run, clusterSsh))) return;
+    if (Object.keys(spec.git.generatedKey).length > 0) {
+      const message = 'The cluster keeps its key; to get a new one, remove identity from the Secret';
+      operation.report({ type: 'done', message });
+    }
+    const syncs = (source: KubeObject): boolean =>
+      urlOf(source) === url && conditionOf(source, 'Ready')?.status === 'True';
+    if (liveSources(sides).some(syncs) || !(await denialOf(run, clusterSsh))) return;
   }
-  const key = { publicKey: (await clusterSsh.key()).publicLine, url: spec.git.clusterAccess.url };
+  const key = { publicKey: (await clusterSsh.key()).publicLine, url };
   if (operation.onDeployKey) return untilAborted(Promise.resolve(operation.onDeployKey(key)), operation.signal);
   const remedy = `Add it as a deploy key:\n${key.publicKey}`;
-  operation.report({ type: 'warning', summary: `The cluster's key cannot read ${key.url}`, remedy });
+  operation.report({ type: 'warning', summary: `The cluster's key cannot read ${url}`, remedy });
 }
 
 function liveSources({ install, live }: Sides): KubeObject[] {
