@@ -7,6 +7,8 @@ export type ErrorCode =
   | 'git-login'
   | 'git-rejected'
   | 'git'
+  | 'host-login'
+  | 'host'
   | 'cluster-login'
   | 'cluster-unreachable'
   | 'cluster'

@@ -20,6 +20,8 @@ export interface DeployKey {
 export interface Operation {
   /** Its `reason` is a FluxstrapError with the code `timeout` or `interrupted`. */
   readonly signal: AbortSignal;
+  /** When the signal will abort at the latest, in milliseconds since 1970, where that is known. */
+  readonly deadline?: number | undefined;
   readonly report: (event: ProgressEvent) => void;
   readonly onDeployKey?: RunControls['onDeployKey'];
 }
@@ -62,7 +64,8 @@ export async function runOperation<T>(controls: RunControls, work: (operation: O
   if (controls.signal?.aborted) interrupt();
   try {
     controller.signal.throwIfAborted();
-    return await work({ signal: controller.signal, report, onDeployKey: controls.onDeployKey });
+    const deadline = Date.now() + controls.timeout;
+    return await work({ signal: controller.signal, deadline, report, onDeployKey: controls.onDeployKey });
   } finally {
     clearTimeout(timer);
     controls.signal?.removeEventListener('abort', interrupt);

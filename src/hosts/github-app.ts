@@ -1,0 +1,76 @@
+import { createPrivateKey, type KeyObject, sign } from 'node:crypto';
+import { numberAt, textAt } from '../support/data.js';
+import { FluxstrapError } from '../support/errors.js';
+import type { Operation } from '../support/operation.js';
+import { openApi } from './api.js';
+import { hostNames, route, splitRepository } from './project.js';
+
+export interface GithubApp {
+  readonly apiUrl: string;
+  readonly appId: string;
+  /** Else it is looked up for the repository. */
+  readonly installationId?: string | undefined;
+  readonly privateKey: string;
+  readonly repository: string;
+  readonly certificateAuthority?: string | undefined;
+}
+
+export interface InstallationToken {
+  readonly token: string;
+  /** In milliseconds since 1970. */
+  readonly expiresAt: number;
+  readonly installationId: string;
+}
+
+const field = 'git.githubApp';
+
+/** A token that reaches the one repository, with the App's permissions, for about an hour. */
+export async function mintInstallationToken(app: GithubApp, operation: Operation): Promise<InstallationToken> {
+  const { apiUrl, appId, repository, certificateAuthority } = app;
+  const { owner, name } = splitRepository('github', repository);
+  const api = openApi({ name: hostNames.github, apiUrl, token: signedClaim(app), certificateAuthority }, operation);
+  const action = {
+    doing: `log in as the App ${appId} for ${repository}`,
+    field,
+    remedy: `Check that the IDs and the key in \`${field}\` are one App's, that it is installed on the repository, and that this machine's clock is right.`,
+  };
+  const lookUp = async (): Promise<string> => {
+    const installation = await api.send(action, 'GET', route`/repos/${owner}/${name}/installation`);
+    return String(api.expect(action, numberAt(installation, 'id')));
+  };
+
+  const installationId = app.installationId ?? (await lookUp());
+  const path = route`/app/installations/${installationId}/access_tokens`;
+  const minted = await api.send(action, 'POST', path, { repositories: [name] });
+  return {
+    token: api.expect(action, textAt(minted, 'token')),
+    expiresAt: api.expect(action, Date.parse(textAt(minted, 'expires_at') ?? '') || undefined),
+    installationId,
+  };
+}
+
+/** GitHub takes a JWT that lasts ten minutes at most. A minute at each end allows for our clock. */
+function signedClaim({ appId, privateKey }: GithubApp): string {
+  const now = Math.floor(Date.now() / 1000);
+  const content = [
+    { alg: 'RS256', typ: 'JWT' },
+    { iat: now - 60, exp: now + 540, iss: appId },
+  ]
+    .map((part) => Buffer.from(JSON.stringify(part)).toString('base64url'))
+    .join('.');
+  return `${content}.${sign('sha256', Buffer.from(content), rsaKey(privateKey)).toString('base64url')}`;
+}
+
+function rsaKey(text: string): KeyObject {
+  try {
+    const key = createPrivateKey({ key: text, passphrase: '' });
+    if (key.asymmetricKeyType === 'rsa') return key;
+  } catch {
+    // OpenSSL's words for a bad key help nobody.
+  }
+  throw new FluxstrapError('invalid-input', {
+    summary: `\`${field}.privateKey\` is not an unencrypted RSA private key`,
+    remedy: "Use the PEM file from the App's settings on GitHub.",
+    field: `${field}.privateKey`,
+  });
+}

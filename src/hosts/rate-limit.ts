@@ -1,0 +1,44 @@
+import type { IncomingHttpHeaders } from 'node:http';
+import { formatDuration } from '../support/duration.js';
+import { FluxstrapError } from '../support/errors.js';
+import type { Operation } from '../support/operation.js';
+import type { Failure } from '../support/retry.js';
+
+/** In milliseconds. GitHub asks for a minute where a secondary limit names no time. */
+const secondaryPause = 60_000;
+const longestPause = 86_400_000;
+const noticeablePause = 5000;
+
+/** The failure to use in place of `refusal` if the host asks us to wait. A wait past the deadline is not begun. */
+export function rateLimitFailure(
+  refusal: FluxstrapError,
+  { status, headers }: { readonly status: number; readonly headers: IncomingHttpHeaders },
+  { deadline = Infinity, report }: Operation,
+): Failure | undefined {
+  if (![403, 429, 503].includes(status)) return undefined;
+  const asked = pauseIn(headers) ?? (/secondary rate limit/i.test(refusal.detail ?? '') ? secondaryPause : undefined);
+  if (asked === undefined) return undefined;
+
+  const retryAfter = Math.min(Math.max(asked, 0), longestPause);
+  const reset = Date.now() + retryAfter;
+  const time = new Date(reset).toISOString().replace(/\.\d+/, '');
+  const detail = `${refusal.detail}. The limit resets at ${time}.`;
+  const remedy = 'Run again after that, or with a longer timeout.';
+  const error = new FluxstrapError('host', { summary: refusal.summary, detail, remedy });
+  if (reset >= deadline) return { error, attempts: 1 };
+  if (retryAfter >= noticeablePause) {
+    const pause = formatDuration(Math.ceil(retryAfter / 1000) * 1000);
+    report({ type: 'warning', summary: `${refusal.summary} yet; waiting ${pause}`, detail });
+  }
+  return { error, attempts: Infinity, retryAfter };
+}
+
+/** Times are measured against the server's clock, since ours may differ. */
+function pauseIn(headers: IncomingHttpHeaders): number | undefined {
+  const now = Date.parse(headers.date ?? '') || Date.now();
+  const after = headers['retry-after'] ?? '';
+  const isSpent = (headers['x-ratelimit-remaining'] ?? headers['ratelimit-remaining']) === '0';
+  const reset = isSpent ? Number(headers['x-ratelimit-reset'] ?? headers['ratelimit-reset']) * 1000 : Number.NaN;
+  const pauses = [/^\d+$/.test(after) ? Number(after) * 1000 : Date.parse(after) - now, reset - now];
+  return pauses.find((pause) => !Number.isNaN(pause));
+}
