@@ -108,11 +108,11 @@ export class Terminal {
     this.#height = lines.length;
   }
 
-  /** Takes the cursor back to where the live lines began, and clears them. */
+  /** Clears the live lines one by one, upwards. tmux would copy a screen that is cleared at once into its history. */
   #eraser(): string {
     const height = this.#height;
     this.#height = 0;
-    return height === 0 ? '' : `\r${height > 1 ? `\x1b[${height - 1}A` : ''}\x1b[J`;
+    return height === 0 ? '' : `\r\x1b[K${'\x1b[A\x1b[K'.repeat(height - 1)}`;
   }
 
   #explain(mark: string, { summary, detail, remedy }: Explanation): void {

@@ -42,6 +42,8 @@ async function parse({ file, text }: Source): Promise<unknown[]> {
     const position = exact ?? { line: Number(line ?? 1), column: indent + 1 };
     // What looks like an alias or a tag may be a password that starts with * or !.
     const detail = reason?.replace(/(alias|tag)( handle)? ["!].*/s, '$1.');
-    throw new InvalidOptionsError([located(file, position, { summary: error.summary, detail, remedy: error.remedy })]);
+    const oddSpace = text.split('\n').findIndex((each) => /^[^#"']*\u00a0/.test(each)) + 1;
+    const remedy = oddSpace > 0 ? `Line ${oddSpace} holds a no-break space; type a plain one.` : error.remedy;
+    throw new InvalidOptionsError([located(file, position, { summary: error.summary, detail, remedy })]);
   }
 }

@@ -180,6 +180,7 @@ test.each([
   ['an empty file', '', /^1:1: The file does not describe a fleet/],
   ['two documents', `${git}---\n${git}`, /several YAML documents/],
   ['a tab', `${git}clusters:\n\t- name: a\n`, /^3:1: The file is not valid YAML/],
+  ['a no-break space', `${git}clusters:\n  - name:\u00a0a\n    path: b\n`, /Line 3 holds a no-break space/],
   ['a repeated key', `${git}clusters:\n  - name: a\n    name: b\n`, /^4:5: .*duplicated/],
   ['a password that reads as an alias', 'git:\n  password: *hunter2\n', /^2:\d+: .*alias\. /],
   ['no clusters', git, /`clusters` must be a list/],
