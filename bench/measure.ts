@@ -1,0 +1,107 @@
+import { mkdtemp } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { GitRequest } from '../test/lab/git-server.js';
+import type { Running } from '../test/lab/processes.js';
+import { watchMemory } from './memory.js';
+import { login, type Site } from './site.js';
+
+/** Starts one process of a tool, with `env` added to its environment. */
+export type Start = (env: NodeJS.ProcessEnv) => Running | Promise<Running>;
+
+export interface Measurement {
+  /** Until the last process ended. */
+  readonly seconds: number;
+  readonly peakBytes: number;
+  readonly successes: number;
+  /** The last words of each process that failed. */
+  readonly failures: readonly string[];
+  readonly wasCutOff: boolean;
+  readonly fetchedBytes: number;
+  readonly requests: number;
+  readonly fetches: number;
+  /** Those too that ended at the sight of a moved branch, before sending a commit. */
+  readonly pushAttempts: number;
+  readonly pushes: number;
+  readonly clusterWrites: number;
+}
+
+const usualLimitSeconds = 420;
+
+/** Runs processes side by side, each with empty home and temporary folders, and ends them at the limit. */
+export async function measure(site: Site, starts: readonly Start[], limit = usualLimitSeconds): Promise<Measurement> {
+  const homes = await Promise.all(starts.map(() => mkdtemp(join(site.dir, 'home-'))));
+  const writesBefore = await countWrites(site);
+  site.server.requests.length = 0;
+
+  const peakMemory = watchMemory();
+  const began = performance.now();
+  const launches = starts.map(async (start, index) =>
+    start({ HOME: homes[index], TMPDIR: homes[index], GIT_PASSWORD: login.password }),
+  );
+  const killAll = (): Promise<unknown> => Promise.allSettled(launches.map(async (launch) => (await launch).kill()));
+  let wasCutOff = false;
+  const timer = setTimeout(() => {
+    wasCutOff = true;
+    void killAll();
+  }, limit * 1000);
+  try {
+    const results = await Promise.all(launches.map(async (launch) => (await launch).finished));
+    const seconds = wasCutOff ? limit : (performance.now() - began) / 1000;
+    const failed = results.filter(({ status }) => status !== 0);
+    return {
+      seconds,
+      wasCutOff,
+      peakBytes: peakMemory(),
+      successes: results.length - failed.length,
+      failures: failed.map(({ stdout, stderr }) => (stderr || stdout).trim().slice(-600)),
+      ...traffic(site.server.requests.filter(({ isFromCluster }) => !isFromCluster)),
+      clusterWrites: (await countWrites(site)) - writesBefore,
+    };
+  } finally {
+    clearTimeout(timer);
+    peakMemory();
+    await killAll();
+  }
+}
+
+/** For work whose figures mean nothing unless it succeeded. */
+export async function measureSuccess(site: Site, start: Start): Promise<Measurement> {
+  const run = await measure(site, [start]);
+  if (run.wasCutOff) throw new Error(`Not done in ${run.seconds} s: ${run.failures[0]}`);
+  if (run.successes === 0) throw new Error(run.failures[0]);
+  return run;
+}
+
+export async function repeat<T>(count: number, work: () => Promise<T>): Promise<T[]> {
+  const results: T[] = [];
+  while (results.length < count) results.push(await work());
+  return results;
+}
+
+/** The run with the median time, and the highest memory, bytes and writes of any, since those have limits. */
+export function typical(runs: readonly Measurement[]): Measurement {
+  const median = runs.toSorted((a, b) => a.seconds - b.seconds)[runs.length >> 1] as Measurement;
+  const worst = (['peakBytes', 'fetchedBytes', 'pushes', 'clusterWrites'] as const).map((key) => [
+    key,
+    Math.max(...runs.map((run) => run[key])),
+  ]);
+  return { ...median, ...Object.fromEntries(worst) };
+}
+
+type Traffic = Pick<Measurement, 'fetchedBytes' | 'requests' | 'fetches' | 'pushAttempts' | 'pushes'>;
+
+function traffic(requests: readonly GitRequest[]): Traffic {
+  // Each fetch and each push opens with one GET that the server accepts.
+  const openings = requests.filter(({ method, status }) => method === 'GET' && status === 200);
+  return {
+    fetchedBytes: requests.reduce((sum, { bytesSent }) => sum + bytesSent, 0),
+    requests: requests.length,
+    fetches: openings.filter(({ service }) => service === 'git-upload-pack').length,
+    pushAttempts: openings.filter(({ service }) => service === 'git-receive-pack').length,
+    pushes: requests.filter(({ isPush }) => isPush).length,
+  };
+}
+
+async function countWrites({ clusters }: Site): Promise<number> {
+  return (await Promise.all(clusters.map((cluster) => cluster.writes()))).flat().length;
+}

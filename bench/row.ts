@@ -1,0 +1,55 @@
+import { times } from './format.js';
+import type { Measurement } from './measure.js';
+import type { Scale } from './scale.js';
+import type { WithSite } from './site.js';
+
+export const rowNames = ['first', 'rerun', 'huge', 'tiny', 'processes', 'fleet', 'plan', 'provider'] as const;
+export type RowName = (typeof rowNames)[number];
+
+export interface Bench {
+  readonly scale: Scale;
+  readonly withSite: WithSite;
+  readonly peerLimit: number;
+  readonly provider: string | undefined;
+}
+
+export interface Row {
+  readonly work: string;
+  run(): Promise<Outcome>;
+}
+
+export interface Outcome {
+  /** The lines of a table cell. */
+  readonly ours: readonly string[];
+  readonly peer: readonly string[];
+  readonly checks: readonly Check[];
+  /** What the chart draws. */
+  readonly races: readonly Race[];
+}
+
+export interface Check {
+  readonly target: string;
+  readonly found: string;
+  readonly isMet: boolean;
+}
+
+export interface Race {
+  readonly label: string;
+  readonly peerName: string;
+  readonly ours: number;
+  readonly peer: number;
+  readonly isPeerDone: boolean;
+}
+
+export function faster(factor: number, ours: Measurement, peer: Measurement): Check {
+  const ratio = peer.seconds / ours.seconds;
+  return { target: `${factor} times faster`, found: times(ratio), isMet: ratio >= factor };
+}
+
+export function atMost(limit: number, value: number, show: (value: number) => string, of = ''): Check {
+  return { target: `at most ${show(limit)} ${of}`.trim(), found: show(value), isMet: value <= limit };
+}
+
+export function race(label: string, ours: Measurement, peer: Measurement, peerName = 'flux CLI'): Race {
+  return { label, peerName, ours: ours.seconds, peer: peer.seconds, isPeerDone: peer.successes > 0 };
+}

@@ -1,0 +1,40 @@
+export interface Scale {
+  /** What the fleet repository holds. */
+  readonly clusters: number;
+  readonly apps: number;
+  readonly commits: { readonly long: number; readonly huge: number };
+  /** How often each of our short runs is made. Odd, so that the median is a real run. */
+  readonly repeats: number;
+  readonly processes: { readonly few: number; readonly many: number };
+  readonly fleet: { readonly few: number; readonly many: number };
+  readonly planned: number;
+  /** How many API servers the rows with many installs use. */
+  readonly apiServers: number;
+  /** Whether one cluster serves every run, which saves a smoke run most of its time. */
+  readonly reusesCluster: boolean;
+}
+
+export const scales = {
+  full: {
+    clusters: 500,
+    apps: 2000,
+    commits: { long: 30_000, huge: 300_000 },
+    repeats: 3,
+    processes: { few: 20, many: 50 },
+    fleet: { few: 20, many: 200 },
+    planned: 100,
+    apiServers: 3,
+    reusesCluster: false,
+  },
+  small: {
+    clusters: 5,
+    apps: 100,
+    commits: { long: 300, huge: 3000 },
+    repeats: 1,
+    processes: { few: 2, many: 3 },
+    fleet: { few: 2, many: 4 },
+    planned: 3,
+    apiServers: 1,
+    reusesCluster: true,
+  },
+} as const satisfies Record<string, Scale>;
