@@ -1,3 +1,4 @@
+import type { Cluster } from '../cluster/client.js';
 import { FluxstrapError } from '../support/errors.js';
 import { namespaceRef } from './flux-objects.js';
 import type { Run } from './run.js';
@@ -6,13 +7,9 @@ import type { Run } from './run.js';
 export class ClusterClaims {
   readonly #paths = new Map<string, string>();
 
-  /** Identifies the place of an install. One address may lead to many clusters, and many to one. */
+  /** Identifies the place of an install. */
   async placeOf({ cluster, spec }: Run): Promise<string> {
-    const system = await cluster.get(namespaceRef('kube-system'), { metadataOnly: true }).catch((error: unknown) => {
-      if (error instanceof FluxstrapError && error.code === 'cluster-login') return undefined;
-      throw error;
-    });
-    return `${system?.metadata.uid ?? cluster.server} ${spec.install.namespace}`;
+    return `${await clusterIdOf(cluster)} ${spec.install.namespace}`;
   }
 
   claim(place: string, { cluster, spec }: Run): void {
@@ -29,4 +26,13 @@ export class ClusterClaims {
   release(place: string): void {
     this.#paths.delete(place);
   }
+}
+
+/** One address may lead to many clusters, and many to one. */
+export async function clusterIdOf(cluster: Cluster): Promise<string> {
+  const system = await cluster.get(namespaceRef('kube-system'), { metadataOnly: true }).catch((error: unknown) => {
+    if (error instanceof FluxstrapError && error.code === 'cluster-login') return undefined;
+    throw error;
+  });
+  return system?.metadata.uid ?? cluster.server;
 }

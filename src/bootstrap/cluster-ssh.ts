@@ -1,7 +1,7 @@
 import { generateKey } from '../git/ssh/generate.js';
 import { loadPrivateKey, type PrivateKey } from '../git/ssh/keys.js';
 import { formatKnownHosts, hostNameOf, keysFor, trustsAny } from '../git/ssh/known-hosts.js';
-import type { HostTrust, RemoteBranch } from '../git/types.js';
+import type { HostTrust } from '../git/types.js';
 import type { Spec } from '../spec/spec.js';
 import { FluxstrapError } from '../support/errors.js';
 import type { KubeObject } from '../support/kube-object.js';
@@ -10,21 +10,32 @@ import { type HeldSsh, heldIn } from './held-ssh.js';
 interface Parts {
   readonly configuredKey: PrivateKey | undefined;
   readonly held: HeldSsh;
+  /** The held key must not be kept. */
+  readonly replacesKey: boolean;
   trust(): Promise<HostTrust>;
-  connect(key: PrivateKey): Promise<RemoteBranch>;
 }
 
 /** The cluster's own SSH login. Nothing is generated or scanned until it is asked for, which a destroy never does. */
 export class ClusterSsh {
-  readonly keyOrigin: 'configured' | 'kept' | 'generated';
   readonly #spec: Spec;
   readonly #parts: Parts;
   #key: Promise<PrivateKey> | undefined;
+  #replacesKey: boolean;
 
   constructor(spec: Spec, parts: Parts) {
     this.#spec = spec;
     this.#parts = parts;
-    this.keyOrigin = parts.configuredKey ? 'configured' : parts.held.identity ? 'kept' : 'generated';
+    this.#replacesKey = parts.replacesKey;
+  }
+
+  get keyOrigin(): 'configured' | 'kept' | 'generated' {
+    if (this.#parts.configuredKey) return 'configured';
+    return this.#parts.held.identity && !this.#replacesKey ? 'kept' : 'generated';
+  }
+
+  replaceKey(): void {
+    this.#replacesKey = true;
+    this.#key = undefined;
   }
 
   key(): Promise<PrivateKey> {
@@ -36,13 +47,8 @@ export class ClusterSsh {
     return this.#parts.trust();
   }
 
-  /** Reads the repository as the cluster would. */
-  async probe(): Promise<RemoteBranch> {
-    return this.#parts.connect(await this.key());
-  }
-
   keepsKeyOf(secret: KubeObject | undefined): boolean {
-    return this.keyOrigin !== 'configured' && heldIn(secret).identity !== undefined;
+    return this.keyOrigin !== 'configured' && !this.#replacesKey && heldIn(secret).identity !== undefined;
   }
 
   /** Whatever means the same as ours keeps its bytes, so that another tool's Secret is no drift. */
@@ -62,7 +68,7 @@ export class ClusterSsh {
   async #findKey(): Promise<PrivateKey> {
     const { configuredKey, held } = this.#parts;
     if (configuredKey) return configuredKey;
-    if (!held.identity) return generateKey(this.#spec.git.generatedKey);
+    if (!held.identity || this.#replacesKey) return generateKey(this.#spec.git.generatedKey);
     return loadPrivateKey(held.identity, held.password, 'identity').catch((cause: FluxstrapError) => {
       throw new FluxstrapError('refused', {
         summary: "The SSH key in the cluster's Secret cannot be read",

@@ -4,14 +4,13 @@ import { sameRepository } from '../spec/git-url.js';
 import { FluxstrapError } from '../support/errors.js';
 import type { KubeObject } from '../support/kube-object.js';
 import { untilAborted } from '../support/operation.js';
-import type { ClusterSsh } from './cluster-ssh.js';
 import { sourceOf } from './flux-objects.js';
 import type { Install } from './install.js';
 import type { Live } from './observe.js';
 import type { Run } from './run.js';
 import { urlOf } from './source-ref.js';
 
-interface Sides {
+export interface Sides {
   readonly install: Install;
   readonly live: Live;
 }
@@ -21,16 +20,17 @@ export async function guardDeployKey(run: Run, sides: Sides): Promise<void> {
   const { clusterSsh, operation, spec } = run;
   if (!clusterSsh) return;
   const { url } = spec.git.clusterAccess;
-  if (clusterSsh.keyOrigin === 'generated' && !operation.onDeployKey) {
+  if (clusterSsh.keyOrigin === 'generated' && !operation.onDeployKey && !run.registeredKey) {
     throw new FluxstrapError('invalid-input', {
       summary: `The cluster has no key for ${url}, and there is nobody to show a new one to`,
       remedy:
-        'Set `git.ssh.privateKey`. To have a key generated, run the CLI in a terminal or with --silent, or give the library onDeployKey.',
+        'Set `git.ssh.privateKey` or `git.cluster.deployKey`. To have a key generated, run the CLI in a terminal or with --silent, or give the library onDeployKey.',
     });
   }
   await clusterSsh.hostTrust();
+  if (run.registeredKey) return;
   const former = liveSources(sides).find((source) => !sameRepository(urlOf(source), url));
-  const denial = clusterSsh.keyOrigin === 'kept' && former && (await denialOf(run, clusterSsh));
+  const denial = clusterSsh.keyOrigin === 'kept' && former && (await denialOf(run));
   if (!denial) return;
   throw new FluxstrapError('git-login', {
     summary: `The cluster's key, kept from ${urlOf(former)}, cannot read ${url}`,
@@ -58,7 +58,7 @@ export async function announceDeployKey(run: Run, sides: Sides): Promise<void> {
     }
     const syncs = (source: KubeObject): boolean =>
       urlOf(source) === url && conditionOf(source, 'Ready')?.status === 'True';
-    if (liveSources(sides).some(syncs) || !(await denialOf(run, clusterSsh))) return;
+    if (liveSources(sides).some(syncs) || !(await denialOf(run))) return;
   }
   const key = { publicKey: (await clusterSsh.key()).publicLine, url };
   if (operation.onDeployKey) return untilAborted(Promise.resolve(operation.onDeployKey(key)), operation.signal);
@@ -70,14 +70,18 @@ function liveSources({ install, live }: Sides): KubeObject[] {
   return [install.source, ...live.roots.map(sourceOf)].flatMap((ref) => live.find(ref) ?? []);
 }
 
-/** Any other failure proves nothing: the cluster's address may be one that this machine cannot reach. */
-async function denialOf({ operation }: Run, clusterSsh: ClusterSsh): Promise<FluxstrapError | undefined> {
+/** Reads as the cluster would. Any other failure proves nothing: the cluster's address may be one that this machine cannot reach. */
+export async function denialOf({ operation, clusterSsh, connectAsCluster }: Run): Promise<FluxstrapError | undefined> {
   try {
-    await (await clusterSsh.probe()).tags(operation);
+    await (await connectAsCluster(await clusterSsh?.key())).tags(operation);
   } catch (error) {
     if (isFault(error, 'denied', 'no-repository')) return error;
     if (!isFault(error, 'unreachable')) throw error;
-    operation.report({ type: 'warning', summary: "The cluster's key could not be tested", detail: error.detail });
+    operation.report({
+      type: 'warning',
+      summary: `The cluster's ${clusterSsh ? 'key' : 'access'} could not be tested`,
+      detail: error.detail,
+    });
   }
   return undefined;
 }

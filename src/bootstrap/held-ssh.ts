@@ -1,4 +1,5 @@
 import type { Cluster } from '../cluster/client.js';
+import { loadPrivateKey } from '../git/ssh/keys.js';
 import type { InstallSpec } from '../spec/install.js';
 import { textAt } from '../support/data.js';
 import type { KubeObject } from '../support/kube-object.js';
@@ -24,6 +25,12 @@ export async function readHeldSsh(cluster: Cluster, { secretName, namespace }: I
     return name ? secretRef(name, source.metadata.namespace) : [];
   });
   return (await getAll(cluster, refs)).map(heldIn).find(({ identity }) => identity) ?? {};
+}
+
+/** From the private half, which is what logs in. A key that cannot be read is reported where it is needed. */
+export async function heldPublicLine({ identity, password }: HeldSsh): Promise<string | undefined> {
+  if (!identity) return undefined;
+  return (await loadPrivateKey(identity, password, 'identity').catch(() => undefined))?.publicLine;
 }
 
 export function heldIn(secret: KubeObject | undefined): HeldSsh {

@@ -1,8 +1,11 @@
 import type { Cluster } from '../cluster/client.js';
+import type { PrivateKey } from '../git/ssh/keys.js';
 import type { RemoteBranch } from '../git/types.js';
+import type { Host } from '../hosts/host.js';
 import type { Spec } from '../spec/spec.js';
 import type { Operation } from '../support/operation.js';
 import type { ClusterSsh } from './cluster-ssh.js';
+import type { RegisteredKey } from './registered-key.js';
 
 /** A run that needs the cluster alone. */
 export interface ClusterRun {
@@ -14,6 +17,10 @@ export interface ClusterRun {
 export interface GitRun {
   readonly spec: Spec;
   readonly branch: RemoteBranch;
+  /** Undefined unless the kind of Git host and a login for its API are known. */
+  readonly host: Host | undefined;
+  /** Undefined unless the cluster is to have a deploy key that we register. */
+  readonly registeredKey: RegisteredKey | undefined;
   readonly operation: Operation;
 }
 
@@ -23,4 +30,6 @@ export interface Run extends ClusterRun, GitRun {
   readonly takeTurn: <T>(work: () => Promise<T>) => Promise<T>;
   /** Undefined unless the cluster fetches over SSH, with a Secret that we write. */
   readonly clusterSsh: ClusterSsh | undefined;
+  /** The repository at the cluster's address, with the cluster's login. */
+  readonly connectAsCluster: (key?: PrivateKey) => Promise<RemoteBranch>;
 }

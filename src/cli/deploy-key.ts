@@ -8,7 +8,8 @@ const pipeGrace = 250;
 
 /** Undefined when nobody could confirm a key, so that a run that needs one stops before it writes. */
 export async function deployKeyPrompt({ flags, terminal, signal }: Invocation): Promise<RunControls['onDeployKey']> {
-  const needsNoKey = flags['token-auth'] || flags['with-bearer-token'] || flags['private-key-file'];
+  const needsNoKey =
+    flags['token-auth'] || flags['with-bearer-token'] || flags['private-key-file'] || flags['deploy-key'];
   if (needsNoKey || !(flags.silent || (await hasInput()))) return undefined;
   return async ({ publicKey, url }: DeployKey): Promise<void> => {
     terminal.show({ type: 'done', message: `The cluster has a key of its own. Add it to ${url} as a deploy key:` });

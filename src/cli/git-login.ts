@@ -3,6 +3,7 @@ import { formatGitUrl, type GitUrl, parseGitUrl } from '../spec/git-url.js';
 import { textAt } from '../support/data.js';
 import { FluxstrapError } from '../support/errors.js';
 import { type Flags, type FlagValues, type Invocation, option } from './command.js';
+import { addCredentials, clusterLoginFlags, clusterUsesHttp, hostFlags } from './credential-flags.js';
 import { type Options, setOption } from './options.js';
 
 const generationFlags: Flags = {
@@ -38,31 +39,41 @@ export const loginFlags: Flags = {
   'allow-insecure-http': option('git.http.allowInsecureHttp', { isManual: true }),
   'ca-file': option('git.http.certificateAuthority', { isFile: true }),
   ...sshFlags,
+  ...hostFlags,
+  ...clusterLoginFlags,
   'ssh-hostname': option('git.cluster.url', { isManual: true, doc: "The host and port for the cluster's SSH URL." }),
   ...generationFlags,
   silent: { type: 'bool', short: 's', doc: 'Ask nothing.' },
 };
 
-/** --url says how we push. The cluster fetches over SSH, or over HTTPS with --token-auth, whatever --url says. */
+/** --url says how we push. The cluster fetches over SSH whatever --url says, unless it is given a login for HTTPS. */
 export async function addLogin(options: Options, invocation: Invocation): Promise<void> {
   const given = invocation.flags;
   const url = parseGitUrl(String(given.url ?? '').trim());
   // The spec's own checks name a missing or bad URL.
   if (!url) return;
-  const usesToken = Boolean(given['token-auth'] || given['with-bearer-token']);
+  const asksForToken = Boolean(given['token-auth'] || given['with-bearer-token']);
+  const overHttp = clusterUsesHttp(given);
+  const usesToken = overHttp ?? asksForToken;
   const isEncrypted = isEncryptedKey(textAt(options, 'git', 'ssh', 'privateKey') ?? '');
   refuseIdleFlags(given, { pushesOverSsh: url.scheme === 'ssh', usesToken, isEncrypted });
+  addCredentials(options, given, usesToken);
 
-  const password = await findPassword(invocation, usesToken);
+  const password = await findPassword(invocation, asksForToken && overHttp === undefined);
   if (isEncrypted) setOption(options, 'git.ssh.password', password);
+  // GIT_PASSWORD may be set for other uses than this one.
+  const takesPassword = !given['github-app-id'] || (given.password && !isEncrypted);
   if (usesToken || url.scheme !== 'ssh') {
     setOption(options, 'git.http.username', given.username);
-    setOption(options, given['with-bearer-token'] ? 'git.http.bearerToken' : 'git.http.password', password);
-    setOption(options, 'git.http.allowInsecureHttp', given['allow-insecure-http']);
+    if (takesPassword)
+      setOption(options, given['with-bearer-token'] ? 'git.http.bearerToken' : 'git.http.password', password);
   }
+  setOption(options, 'git.http.allowInsecureHttp', given['allow-insecure-http'] || undefined);
   // The user of an http(s) URL is the cluster's too, unless the flag names another.
   const sshUser = url.scheme !== 'ssh' && (given.username ?? 'git') === 'git' ? url.username : given.username;
   if (!usesToken) setOption(options, 'git.ssh.username', sshUser);
+  // For a deploy key, the SSH address follows from the kind of host.
+  if (given['cluster-url'] || (given['deploy-key'] && !given['ssh-hostname'])) return;
   setOption(options, 'git.cluster.url', usesToken ? httpsUrl(url) : sshUrl(url, given['ssh-hostname']));
 }
 
@@ -74,14 +85,18 @@ interface Mode {
 
 function refuseIdleFlags(given: FlagValues, { pushesOverSsh, usesToken, isEncrypted }: Mode): void {
   const generation = Object.keys(generationFlags);
+  const httpLogin = clusterUsesHttp(given) ? 'a login for HTTPS' : '--token-auth';
   const onlySsh = pushesOverSsh && !usesToken;
+  const mayUseHttp = ['host-type', 'host-api-url', 'deploy-key', 'cluster-url'].some((name) => given[name]);
   const rules: readonly (readonly [applies: unknown, flags: readonly string[], reason: string])[] = [
-    [usesToken, [...generation, 'ssh-hostname'], 'with --token-auth the cluster does not use SSH'],
-    [usesToken && !pushesOverSsh, Object.keys(sshFlags), 'with --token-auth and this --url nothing uses SSH'],
-    [given['private-key-file'], generation, 'with --private-key-file no key is generated'],
+    [!usesToken, ['token-auth'], 'the other flags have the cluster fetch over SSH'],
+    [given['cluster-url'], ['ssh-hostname'], '--cluster-url gives the whole address'],
+    [usesToken, [...generation, 'ssh-hostname'], `with ${httpLogin} the cluster does not use SSH`],
+    [usesToken && !pushesOverSsh, Object.keys(sshFlags), `with ${httpLogin} and this --url nothing uses SSH`],
+    [given['private-key-file'] && !given['deploy-key'], generation, 'with --private-key-file no key is generated'],
     [given['disable-secret-creation'], generation, 'with --disable-secret-creation no key is generated'],
-    [pushesOverSsh, ['allow-insecure-http'], '--url is an SSH address'],
-    [onlySsh, ['ca-file'], 'with an SSH --url and no --token-auth nothing uses HTTPS'],
+    [pushesOverSsh && !mayUseHttp, ['allow-insecure-http'], '--url is an SSH address'],
+    [onlySsh && !mayUseHttp, ['ca-file'], 'with an SSH --url and no --token-auth nothing uses HTTPS'],
     [onlySsh && !isEncrypted, ['password'], 'over SSH it is the passphrase of an encrypted --private-key-file'],
     [given['with-bearer-token'], ['username'], 'a bearer token has no user'],
   ];

@@ -9,10 +9,14 @@ export interface SyncOptions {
   readonly branch: string;
   /** Already in Go's form, such as `1m0s`. */
   readonly interval: string;
-  readonly secretName: string;
+  /** Undefined for a source that needs no Secret. */
+  readonly secretName: string | undefined;
+  readonly provider?: string | undefined;
   readonly recurseSubmodules: boolean;
   /** `spec.path` as it is to be written. */
   readonly path: string;
+  /** The ConfigMap that holds the root's variables. */
+  readonly variablesName?: string | undefined;
 }
 
 /** The text of `gotk-sync.yaml`, byte for byte as `flux bootstrap` writes it. */
@@ -24,9 +28,10 @@ export function renderSync(options: SyncOptions): string {
     metadata: { name: gitRepositoryName, namespace },
     spec: {
       interval,
+      provider: options.provider,
       recurseSubmodules: options.recurseSubmodules || undefined,
       ref: { branch },
-      secretRef: { name: options.secretName },
+      secretRef: options.secretName && { name: options.secretName },
       url,
     },
   };
@@ -34,7 +39,16 @@ export function renderSync(options: SyncOptions): string {
     apiVersion: 'kustomize.toolkit.fluxcd.io/v1',
     kind: 'Kustomization',
     metadata: { name: options.kustomizationName, namespace },
-    spec: { interval: '10m0s', path, prune: true, sourceRef: { kind: 'GitRepository', name: gitRepositoryName } },
+    spec: {
+      interval: '10m0s',
+      path,
+      // With the default spelled out, as the API server stores it.
+      postBuild: options.variablesName && {
+        substituteFrom: [{ kind: 'ConfigMap', name: options.variablesName, optional: false }],
+      },
+      prune: true,
+      sourceRef: { kind: 'GitRepository', name: gitRepositoryName },
+    },
   };
   return `${generatedNotice}\n---\n${writeYaml(gitRepository)}---\n${writeYaml(kustomization)}`;
 }

@@ -1,8 +1,16 @@
-import type { Explanation } from '../support/errors.js';
 import type { Filled } from './field.js';
-import { type clusterAccessFields, type httpFields, type sshFields, sshUser } from './git-login.js';
+import {
+  type AppLogin,
+  type AppOptions,
+  appLogin,
+  type HostOptions,
+  type HostPlace,
+  type HostSpec,
+  hostTypeOf,
+  placeOf,
+} from './git-host.js';
+import type { clusterAccessFields, httpFields, sshFields } from './git-login.js';
 import { formatGitUrl, type GitUrl, parseGitUrl } from './git-url.js';
-import { problem } from './problems.js';
 
 export type HttpLogin =
   | { readonly kind: 'none' }
@@ -25,41 +33,105 @@ export type Login = HttpLogin | SshLogin;
 /** A way to reach the repository. */
 export interface Access {
   readonly url: string;
-  readonly login: Login;
+  readonly login: Login | AppLogin;
   readonly certificateAuthority?: string | undefined;
+}
+
+export interface ClusterAccess extends Access {
+  /** The source's `spec.provider`. */
+  readonly provider?: ClusterOptions['provider'];
+  /** The cluster is meant to have no login, whereas one that is merely not configured may be added by hand. */
+  readonly withholdsLogin?: boolean;
+  /** Whether the source has a `secretRef`. */
+  readonly usesSecret: boolean;
 }
 
 type Http = Filled<typeof httpFields>;
 type Ssh = Filled<typeof sshFields>;
-type ClusterOptions = Filled<typeof clusterAccessFields>;
+export type ClusterOptions = Filled<typeof clusterAccessFields>;
 export type KeyRecipe = NonNullable<ClusterOptions['generateKey']>;
 
-interface Logins {
+export interface Logins {
   readonly http?: Http | undefined;
   readonly ssh?: Ssh | undefined;
+  readonly githubApp?: AppOptions | undefined;
 }
 
-interface AccessOptions extends Logins {
+export interface AccessOptions extends Logins {
   readonly url: string;
+  readonly host?: HostOptions | undefined;
   readonly cluster?: ClusterOptions | undefined;
 }
 
-export function pushAccess({ url: text, http, ssh }: AccessOptions): Access {
-  const url = urlOf(text);
-  if (url.scheme !== 'ssh') return httpAccess(url, http);
-  return { url: withUser(url, ssh?.username), login: sshLogin(ssh, 'git.ssh') };
+export function pushAccess(git: AccessOptions): Access {
+  const { http, ssh, githubApp, host } = git;
+  const url = urlOf(git.url);
+  if (url.scheme === 'ssh') return { url: withUser(url, ssh?.username), login: sshLogin(ssh, 'git.ssh') };
+  const access = httpAccess(url, { ...http, password: http?.password ?? url.password ?? host?.token });
+  return githubApp ? { ...access, login: appLogin(githubApp, url, host) } : access;
 }
 
-export function clusterAccess({ cluster = {}, ...git }: AccessOptions): Access {
-  const [pushUrl, url] = [urlOf(git.url), urlOf(cluster.url ?? git.url)];
-  if (url.scheme !== 'ssh') {
-    const hasOwnSecret =
-      (cluster.http?.password ?? cluster.http?.bearerToken ?? (cluster.url && url.password)) !== undefined;
-    const { password, bearerToken, ...shared } = git.http ?? {};
-    const login = pushUrl.scheme === 'ssh' ? {} : { username: pushUrl.username, password: pushUrl.password };
-    const address = { ...url, username: url.username ?? login.username, password: url.password ?? login.password };
-    return httpAccess(address, { ...(hasOwnSecret ? shared : git.http), ...cluster.http });
+export function clusterAccess(git: AccessOptions): ClusterAccess {
+  const url = clusterUrlOf(git);
+  return url.scheme === 'ssh' ? clusterSshAccess(git, url) : clusterHttpAccess(git, url);
+}
+
+/** Undefined unless both the kind of host and a login for it are known. */
+export function hostAccess(git: AccessOptions): HostSpec | undefined {
+  const { http, host, githubApp } = git;
+  const [url, place] = [urlOf(git.url), hostPlaceOf(git)];
+  const token = host?.token ?? (url.scheme === 'ssh' ? undefined : secretOf(http, url));
+  const login = token === undefined ? githubApp && appLogin(githubApp, url, host) : { kind: 'token' as const, token };
+  return place && login && { ...place, login, certificateAuthority: http?.certificateAuthority };
+}
+
+export function hostPlaceOf({ url: text, host, githubApp, cluster }: AccessOptions): HostPlace | undefined {
+  const url = urlOf(text);
+  const type = host?.type ?? hostTypeOf(url) ?? ((githubApp ?? cluster?.githubApp) && 'github');
+  return type && placeOf(url, type, host?.apiUrl);
+}
+
+export function clusterUrlOf(git: AccessOptions): GitUrl {
+  const url = urlOf(git.cluster?.url ?? git.url);
+  if (!git.cluster?.deployKey || git.cluster.url || url.scheme === 'ssh') return url;
+  const repository = hostPlaceOf(git)?.repository;
+  const path = repository ? url.path.slice(url.path.lastIndexOf(`/${repository}`)) : url.path;
+  return { scheme: 'ssh', host: url.host, path, port: undefined, username: undefined, password: undefined };
+}
+
+export function urlOf(text: string): GitUrl {
+  const parsed = parseGitUrl(text);
+  if (!parsed) throw new TypeError('The URL was not checked');
+  return parsed;
+}
+
+export function secretOf(http: Http | undefined, url: GitUrl | undefined): string | undefined {
+  return http?.bearerToken ?? http?.password ?? url?.password;
+}
+
+function clusterHttpAccess({ cluster = {}, ...git }: AccessOptions, url: GitUrl): ClusterAccess {
+  const pushUrl = urlOf(git.url);
+  const hasOwnSecret = secretOf(cluster.http, cluster.url ? url : undefined) !== undefined;
+  const { password, bearerToken, ...shared } = git.http ?? {};
+  const login = pushUrl.scheme === 'ssh' ? {} : { username: pushUrl.username, password: pushUrl.password };
+  const address = { ...url, username: url.username ?? login.username, password: url.password ?? login.password };
+  const access = httpAccess(address, { ...(hasOwnSecret ? shared : git.http), ...cluster.http });
+
+  const { provider } = cluster;
+  if (hasOwnSecret) return { ...access, provider, usesSecret: true };
+  const app = cluster.githubApp ?? ((provider ?? 'github') === 'github' ? git.githubApp : undefined);
+  if (app) return { ...access, login: appLogin(app, url, git.host), provider: 'github', usesSecret: true };
+  if (!provider) {
+    const withholdsLogin = access.login.kind === 'none' && git.host?.token !== undefined;
+    return { ...access, withholdsLogin, usesSecret: true };
   }
+  // Flux finds an App, or a CA, nowhere but in a Secret.
+  const usesSecret = provider === 'github' || access.certificateAuthority !== undefined;
+  return { ...access, login: { kind: 'none' }, provider, withholdsLogin: true, usesSecret };
+}
+
+function clusterSshAccess({ cluster = {}, ...git }: AccessOptions, url: GitUrl): ClusterAccess {
+  const pushUrl = urlOf(git.url);
   const [own, shared] = [sshLogin(cluster.ssh, 'git.cluster.ssh'), sshLogin(git.ssh, 'git.ssh')];
   const username = url.username ?? (pushUrl.scheme === 'ssh' ? pushUrl.username : undefined);
   const sharedUser = cluster.url && url.username ? undefined : git.ssh?.username;
@@ -67,80 +139,12 @@ export function clusterAccess({ cluster = {}, ...git }: AccessOptions): Access {
     url: withUser({ ...url, username }, cluster.ssh?.username ?? sharedUser),
     login: {
       kind: 'ssh',
-      key: own.key ?? (cluster.generateKey ? undefined : shared.key),
+      key: own.key ?? (cluster.generateKey || cluster.deployKey ? undefined : shared.key),
       pin: own.pin ?? shared.pin,
       hostKeyAlgorithms: own.hostKeyAlgorithms ?? shared.hostKeyAlgorithms,
     },
+    usesSecret: true,
   };
-}
-
-/** What is wrong between the addresses and the logins. */
-export function accessConflicts(git: AccessOptions): Explanation[] {
-  const { cluster = {} } = git;
-  const [url, clusterUrl] = [urlOf(git.url), urlOf(cluster.url ?? git.url)];
-  const allowsHttp = cluster.http?.allowInsecureHttp ?? git.http?.allowInsecureHttp;
-  return [
-    ...urlConflicts('git.url', url, git.http?.allowInsecureHttp),
-    ...(cluster.url ? urlConflicts('git.cluster.url', clusterUrl, allowsHttp) : []),
-    ...loginConflicts('git', git, [url, clusterUrl]),
-    ...loginConflicts('git.cluster', cluster, [clusterUrl]),
-    ...recipeConflicts(cluster, clusterUrl),
-    url.scheme !== 'ssh' &&
-      git.ssh?.privateKey !== undefined &&
-      (cluster.ssh?.privateKey !== undefined || cluster.generateKey !== undefined) &&
-      problem('git.ssh.privateKey', 'would serve neither the push nor the cluster', 'Leave it out.'),
-  ].filter((found) => typeof found === 'object');
-}
-
-type Finding = Explanation | false | undefined;
-
-function urlConflicts(field: string, { scheme, username, password }: GitUrl, allowsHttp = false): Finding[] {
-  const complaint = scheme === 'ssh' && username !== undefined ? sshUser(username) : undefined;
-  return [
-    scheme === 'http' &&
-      !allowsHttp &&
-      problem(field, 'is not encrypted', 'Use https, or set `git.http.allowInsecureHttp`.'),
-    complaint !== undefined && problem(field, `has a user name that ${complaint}`),
-    scheme === 'ssh' &&
-      password !== undefined &&
-      problem(field, 'holds a password, but SSH logins take a key', 'Remove it, and set `git.ssh.privateKey`.'),
-  ];
-}
-
-function loginConflicts(group: string, { http, ssh }: Logins, urls: readonly GitUrl[]): Finding[] {
-  const schemes = urls.map(({ scheme }) => scheme);
-  return [
-    http &&
-      schemes.every((scheme) => scheme === 'ssh') &&
-      problem(`${group}.http`, 'does not apply to an SSH URL', `Use \`${group}.ssh\`.`),
-    ssh &&
-      !schemes.includes('ssh') &&
-      problem(`${group}.ssh`, `does not apply to an ${schemes[0]} URL`, `Use \`${group}.http\`.`),
-    http?.password !== undefined &&
-      http.bearerToken !== undefined &&
-      problem(`${group}.http.bearerToken`, `cannot be used with \`${group}.http.password\``, 'Set one of them.'),
-    ssh?.password !== undefined &&
-      ssh.privateKey === undefined &&
-      problem(`${group}.ssh.password`, `is the passphrase of \`${group}.ssh.privateKey\`, which is not set`),
-  ];
-}
-
-function recipeConflicts({ generateKey, ssh }: ClusterOptions, { scheme }: GitUrl): Finding[] {
-  if (!generateKey) return [];
-  const field = 'git.cluster.generateKey';
-  const { algorithm = 'ecdsa', curve, bits } = generateKey;
-  return [
-    scheme !== 'ssh' && problem(field, `does not apply to an ${scheme} URL`),
-    ssh?.privateKey !== undefined && problem(field, 'cannot be used with `git.cluster.ssh.privateKey`'),
-    curve && algorithm !== 'ecdsa' && problem(`${field}.curve`, `needs \`${field}.algorithm\` to be ecdsa`),
-    bits !== undefined && algorithm !== 'rsa' && problem(`${field}.bits`, `needs \`${field}.algorithm\` to be rsa`),
-  ];
-}
-
-function urlOf(text: string): GitUrl {
-  const parsed = parseGitUrl(text);
-  if (!parsed) throw new TypeError('The URL was not checked');
-  return parsed;
 }
 
 function httpAccess(url: GitUrl, http: Http = {}): Access {

@@ -1,5 +1,6 @@
 import { matching, oneLine, pemText, secretLine, tidyLine, tidyLines } from './checks.js';
 import type { Check, Fields } from './field.js';
+import { githubAppFields } from './git-host.js';
 import { parseGitUrl } from './git-url.js';
 
 /** The options that say how to log in to a repository. */
@@ -89,6 +90,17 @@ export const clusterAccessFields = {
   url: { ...urlText, doc: 'The address of the same repository for the cluster; else `git.url`.' },
   http: { type: 'group', fields: httpFields, doc: "The cluster's login for an http(s) URL; else `git.http`." },
   ssh: { type: 'group', fields: sshFields, doc: "The cluster's login for an SSH URL; else `git.ssh`." },
+  githubApp: { type: 'group', fields: githubAppFields, doc: "The cluster's GitHub App; else `git.githubApp`." },
+  deployKey: {
+    type: 'string',
+    oneOf: ['read-only', 'read-write'],
+    doc: 'Give the cluster an SSH key of its own, registered at the Git host as `read-only` or `read-write`.',
+  },
+  provider: {
+    type: 'string',
+    oneOf: ['generic', 'github', 'azure', 'aws'],
+    doc: "The GitRepository's spec.provider. The cluster then gets no password of the push's, so `generic` suits a public repository.",
+  },
   generateKey: {
     type: 'group',
     fields: generatedKeyFields,

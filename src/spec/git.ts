@@ -3,7 +3,17 @@ import type { Explanation } from '../support/errors.js';
 import { duration, matching, positiveInteger, tidyLine, tidyLines } from './checks.js';
 import { checkTemplate } from './commit-message.js';
 import type { Fields, Filled } from './field.js';
-import { type Access, accessConflicts, clusterAccess, type KeyRecipe, pushAccess } from './git-access.js';
+import {
+  type Access,
+  type ClusterAccess,
+  type ClusterOptions,
+  clusterAccess,
+  hostAccess,
+  type KeyRecipe,
+  pushAccess,
+} from './git-access.js';
+import { accessConflicts } from './git-conflicts.js';
+import { githubAppFields, type HostSpec, hostFields } from './git-host.js';
 import { clusterAccessFields, httpFields, sshFields, urlText } from './git-login.js';
 import { checkBranch } from './git-url.js';
 import { problem } from './problems.js';
@@ -16,6 +26,8 @@ export const gitFields = {
   branch: { type: 'string', default: 'main', tidy: tidyLine, checkText: checkBranch, doc: 'The branch to sync.' },
   http: { type: 'group', fields: httpFields, doc: 'The login for an http(s) URL.' },
   ssh: { type: 'group', fields: sshFields, doc: 'The login for an SSH URL.' },
+  githubApp: { type: 'group', fields: githubAppFields, doc: 'A GitHub App, as the login for an http(s) URL.' },
+  host: { type: 'group', fields: hostFields, doc: "The Git host's API, for deploy keys and pull requests." },
   cluster: {
     type: 'group',
     fields: clusterAccessFields,
@@ -66,7 +78,9 @@ export interface GitSpec {
   /** Ours, to fetch and push. */
   readonly access: Access;
   /** What goes into gotk-sync.yaml and the Secret. */
-  readonly clusterAccess: Access;
+  readonly clusterAccess: ClusterAccess;
+  readonly host: HostSpec | undefined;
+  readonly deployKey: ClusterOptions['deployKey'];
   readonly generatedKey: KeyRecipe;
   readonly branch: string;
   readonly author: { readonly name: string; readonly email: string };
@@ -91,6 +105,8 @@ export function resolveGit(git: GitOptions): GitSpec {
   return {
     access: pushAccess(git),
     clusterAccess: clusterAccess(git),
+    host: hostAccess(git),
+    deployKey: git.cluster?.deployKey,
     generatedKey: git.cluster?.generateKey ?? {},
     branch: git.branch,
     author: { name: git.authorName, email: git.authorEmail ?? '' },

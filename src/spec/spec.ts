@@ -1,5 +1,6 @@
 import type { Fields, Filled, Given } from './field.js';
 import { type GitSpec, gitConflicts, gitFields, resolveGit } from './git.js';
+import { secretConflicts } from './git-conflicts.js';
 import { type InstallSpec, installConflicts, installFields, resolveInstall } from './install.js';
 import { type KubernetesSpec, kubernetesFields } from './kubernetes.js';
 import { refuseProblems } from './problems.js';
@@ -31,7 +32,11 @@ export function resolveSpec(options: unknown): Spec {
   const { value, problems } = readFields(bootstrapFields, options);
   refuseProblems(problems);
   const { git, kubernetes, destroyWithoutCluster = false, ...install } = value;
-  refuseProblems([...gitConflicts(git), ...installConflicts(install)]);
+  refuseProblems([
+    ...gitConflicts(git),
+    ...secretConflicts(git, install.disableSecretCreation),
+    ...installConflicts(install),
+  ]);
   return { git: resolveGit(git), kubernetes, install: resolveInstall(install), destroyWithoutCluster };
 }
 

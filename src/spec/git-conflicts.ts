@@ -1,0 +1,144 @@
+import type { Explanation } from '../support/errors.js';
+import {
+  type AccessOptions,
+  type ClusterOptions,
+  clusterUrlOf,
+  hostAccess,
+  hostPlaceOf,
+  type Logins,
+  secretOf,
+  urlOf,
+} from './git-access.js';
+import { placeConflicts } from './git-host.js';
+import { sshUser } from './git-login.js';
+import type { GitUrl } from './git-url.js';
+import { problem } from './problems.js';
+
+type Finding = Explanation | false | undefined;
+
+/** What is wrong between the addresses and the logins. */
+export function accessConflicts(git: AccessOptions): Explanation[] {
+  const { cluster = {} } = git;
+  const [url, clusterUrl] = [urlOf(git.url), clusterUrlOf(git)];
+  const allowsHttp = cluster.http?.allowInsecureHttp ?? git.http?.allowInsecureHttp;
+  // The CA and the leave to use http also serve the host's API.
+  const servesApi = usesHost(git) && secretOf(git.http, undefined) === undefined;
+  return [
+    ...urlConflicts('git.url', url, git.http?.allowInsecureHttp),
+    ...(cluster.url ? urlConflicts('git.cluster.url', clusterUrl, allowsHttp) : []),
+    ...loginConflicts('git', servesApi ? { ...git, http: undefined } : git, [url, clusterUrl]),
+    ...loginConflicts('git.cluster', cluster, [clusterUrl]),
+    ...appConflicts('git', git, url),
+    ...appConflicts('git.cluster', cluster, cluster.url ? clusterUrl : undefined),
+    ...keyConflicts(cluster, clusterUrl),
+    ...providerConflicts(cluster, clusterUrl),
+    ...(usesHost(git) ? hostConflicts(git) : []),
+    url.scheme !== 'ssh' &&
+      git.ssh?.privateKey !== undefined &&
+      (cluster.ssh?.privateKey ?? cluster.generateKey ?? cluster.deployKey) !== undefined &&
+      problem('git.ssh.privateKey', 'would serve neither the push nor the cluster', 'Leave it out.'),
+  ].filter((found) => typeof found === 'object');
+}
+
+/** What is wrong between the cluster's login and who writes its Secret. */
+export function secretConflicts({ cluster, githubApp }: AccessOptions, disableSecretCreation = false): Explanation[] {
+  return [
+    cluster?.deployKey &&
+      disableSecretCreation &&
+      problem('git.cluster.deployKey', 'cannot be used with `disableSecretCreation`', 'Set one of them.'),
+    cluster?.provider === 'github' &&
+      !(cluster.githubApp ?? githubApp ?? disableSecretCreation) &&
+      problem(
+        'git.cluster.provider',
+        'is github, which needs a GitHub App',
+        'Set `git.cluster.githubApp`, or `disableSecretCreation` if you write the Secret.',
+      ),
+  ].filter((found) => typeof found === 'object');
+}
+
+function urlConflicts(field: string, { scheme, username, password }: GitUrl, allowsHttp = false): Finding[] {
+  const complaint = scheme === 'ssh' && username !== undefined ? sshUser(username) : undefined;
+  return [
+    scheme === 'http' &&
+      !allowsHttp &&
+      problem(field, 'is not encrypted', 'Use https, or set `git.http.allowInsecureHttp`.'),
+    complaint !== undefined && problem(field, `has a user name that ${complaint}`),
+    scheme === 'ssh' &&
+      password !== undefined &&
+      problem(field, 'holds a password, but SSH logins take a key', 'Remove it, and set `git.ssh.privateKey`.'),
+  ];
+}
+
+function loginConflicts(group: string, { http, ssh }: Logins, urls: readonly GitUrl[]): Finding[] {
+  const schemes = urls.map(({ scheme }) => scheme);
+  return [
+    http &&
+      schemes.every((scheme) => scheme === 'ssh') &&
+      problem(`${group}.http`, 'does not apply to an SSH URL', `Use \`${group}.ssh\`.`),
+    ssh &&
+      !schemes.includes('ssh') &&
+      problem(`${group}.ssh`, `does not apply to an ${schemes[0]} URL`, `Use \`${group}.http\`.`),
+    http?.password !== undefined &&
+      http.bearerToken !== undefined &&
+      problem(`${group}.http.bearerToken`, `cannot be used with \`${group}.http.password\``, 'Set one of them.'),
+    ssh?.password !== undefined &&
+      ssh.privateKey === undefined &&
+      problem(`${group}.ssh.password`, `is the passphrase of \`${group}.ssh.privateKey\`, which is not set`),
+  ];
+}
+
+function appConflicts(group: string, { githubApp, http }: Logins, url: GitUrl | undefined): Finding[] {
+  return [
+    githubApp &&
+      secretOf(http, url) !== undefined &&
+      problem(`${group}.githubApp`, 'cannot be used with a password or bearer token', 'Set one of them.'),
+  ];
+}
+
+function keyConflicts({ generateKey, deployKey, ssh }: ClusterOptions, { scheme }: GitUrl): Finding[] {
+  if (!generateKey && !deployKey) return [];
+  const recipe = 'git.cluster.generateKey';
+  const field = deployKey ? 'git.cluster.deployKey' : recipe;
+  const { algorithm = 'ecdsa', curve, bits } = generateKey ?? {};
+  return [
+    scheme !== 'ssh' && problem(field, `does not apply to an ${scheme} URL`),
+    ssh?.privateKey !== undefined && problem(field, 'cannot be used with `git.cluster.ssh.privateKey`'),
+    curve && algorithm !== 'ecdsa' && problem(`${recipe}.curve`, `needs \`${recipe}.algorithm\` to be ecdsa`),
+    bits !== undefined && algorithm !== 'rsa' && problem(`${recipe}.bits`, `needs \`${recipe}.algorithm\` to be rsa`),
+  ];
+}
+
+function providerConflicts({ provider, githubApp, deployKey, ...own }: ClusterOptions, url: GitUrl): Finding[] {
+  const field = githubApp ? 'git.cluster.githubApp' : 'git.cluster.provider';
+  if (!provider && !githubApp) return [];
+  if (deployKey) return [problem(field, 'cannot be used with `git.cluster.deployKey`', 'Set one of them.')];
+  return [
+    url.scheme === 'ssh' && problem(field, 'does not apply to an SSH URL', 'Set `git.cluster.url` to an https URL.'),
+    githubApp && provider && provider !== 'github' && problem(field, 'needs `git.cluster.provider` to be github'),
+    !githubApp &&
+      provider !== 'generic' &&
+      secretOf(own.http, own.url ? url : undefined) !== undefined &&
+      problem(field, `is ${provider}, with which Flux ignores the cluster's password or token`, 'Set one of them.'),
+  ];
+}
+
+function usesHost({ host, githubApp, cluster }: AccessOptions): boolean {
+  return (host ?? githubApp ?? cluster?.githubApp ?? cluster?.deployKey) !== undefined;
+}
+
+function hostConflicts(git: AccessOptions): Finding[] {
+  const { http, githubApp, cluster } = git;
+  const place = hostPlaceOf(git);
+  if (!place) return [problem('git.host.type', 'is required for this `git.url`', 'Set it to github, gitlab or gitea.')];
+  // An API that follows from an http URL has been refused with that URL.
+  const allowsHttp = http?.allowInsecureHttp || git.host?.apiUrl === undefined;
+  return [
+    ...placeConflicts(place, allowsHttp),
+    (githubApp ?? cluster?.githubApp) &&
+      place.type !== 'github' &&
+      problem(githubApp ? 'git.githubApp' : 'git.cluster.githubApp', `does not apply to a ${place.type} host`),
+    cluster?.deployKey &&
+      !hostAccess(git) &&
+      problem('git.cluster.deployKey', 'needs a token that may manage deploy keys', 'Set `git.host.token`.'),
+  ];
+}
