@@ -3,13 +3,17 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { type Cluster, type ClusterOptions, startCluster } from './cluster.js';
 import { type Etcd, startEtcd } from './etcd.js';
+import { type FakeGithub, startFakeGithub } from './fake-github.js';
+import { type FakeGitlab, startFakeGitlab } from './fake-gitlab.js';
 import { type GitServer, type GitServerOptions, startGitServer } from './git-server.js';
+import { type Gitea, startGitea } from './gitea.js';
 import { type SshServer, type SshServerOptions, startSshServer } from './ssh-server.js';
 import { createWorkspace, type Workspace, type WorkspaceOptions } from './terraform.js';
 
 export type { Cluster } from './cluster.js';
 export { eventually } from './eventually.js';
 export type { GitServer } from './git-server.js';
+export type { LabHost } from './host.js';
 export type { Repository } from './repository.js';
 export type { Workspace } from './terraform.js';
 
@@ -19,6 +23,9 @@ export interface Lab {
   cluster(options?: ClusterOptions): Promise<Cluster>;
   gitServer(options?: GitServerOptions): Promise<GitServer>;
   sshServer(options?: SshServerOptions): Promise<SshServer>;
+  gitea(): Promise<Gitea>;
+  github(): Promise<FakeGithub>;
+  gitlab(): Promise<FakeGitlab>;
   workspace(options: WorkspaceOptions): Promise<Workspace>;
   /** Stops everything that the lab started, and removes its files. */
   stop(): Promise<void>;
@@ -49,6 +56,9 @@ export async function startLab(): Promise<Lab> {
     cluster: (options) => own(newCluster(options)),
     gitServer: (options) => own(startGitServer(options)),
     sshServer: (options) => own(startSshServer(dir, options)),
+    gitea: () => own(startGitea()),
+    github: () => own(startFakeGithub(dir)),
+    gitlab: () => own(startFakeGitlab(dir)),
     workspace: (options) => own(mkdtemp(join(dir, 'workspace-')).then((root) => createWorkspace(root, options))),
     async stop() {
       // A part that failed to start has told its caller, and has cleaned up after itself.

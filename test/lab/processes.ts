@@ -7,6 +7,8 @@ export interface RunOptions {
   readonly cwd?: string | undefined;
   /** The child's whole environment. */
   readonly env?: NodeJS.ProcessEnv | undefined;
+  /** Whom to run it as. Only root may give one. */
+  readonly user?: { readonly uid: number; readonly gid: number } | undefined;
 }
 
 export interface RunResult {
@@ -38,7 +40,7 @@ export function outputOf(
   args: readonly string[],
   options: RunOptions & { readonly input?: string | Uint8Array | undefined } = {},
 ): Promise<string> {
-  const child = spawn(command, args, { cwd: options.cwd, env: options.env });
+  const child = spawn(command, args, { cwd: options.cwd, env: options.env, ...options.user });
   child.stdin.on('error', () => {}).end(options.input);
   return collect(child).finished.then(({ status, stdout, stderr }) => {
     if (status !== 0) throw new Error(`${basename(command)} ${args.join(' ')} failed:\n${stderr || stdout}`);
@@ -98,12 +100,13 @@ const tether = 'exec 3<&0; (trap "" INT TERM; read _ <&3; kill -KILL 0) >/dev/nu
 function spawnTethered(
   command: string,
   args: readonly string[],
-  { cwd, env }: RunOptions,
+  { cwd, env, user }: RunOptions,
   output: 'pipe' | number,
 ): ChildProcess {
   return spawn('/bin/sh', ['-c', tether, 'sh', command, ...args], {
     cwd,
     env,
+    ...user,
     detached: true,
     stdio: ['pipe', output, output],
   });

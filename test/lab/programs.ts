@@ -26,6 +26,8 @@ const sources = {
   flux: { conda: 'flux=2.8.8', version: { args: ['--version'], fits: /\bv?2\.8\.8\s*$/ } },
   // The release that upgrades start from.
   'flux-2.8.3': { conda: 'flux=2.8.3', executable: 'flux' },
+  // Its package brings a newer git, so keep it out of `pathWith`.
+  gitea: { conda: 'gitea=1.25.5', version: { args: ['--version'], fits: /version 1\.25\..*sqlite/ } },
   terraform: { conda: 'terraform=1.15.5', version: withWriteOnlyAttributes },
   tofu: { conda: 'opentofu=1.11.5', version: withWriteOnlyAttributes },
 } satisfies Record<string, Source>;

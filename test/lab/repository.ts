@@ -59,8 +59,17 @@ export function gitEnvironment(): NodeJS.ProcessEnv {
 
 export async function createRepository(
   { dir, url, filters }: { readonly dir: string; readonly url: string; readonly filters: boolean },
-  { files, branch: defaultBranch = 'main' }: RepositoryOptions = {},
+  { files, branch = 'main' }: RepositoryOptions = {},
 ): Promise<Repository> {
+  const repository = openRepository(dir, url, branch);
+  await mkdir(join(dir, 'hooks'), { recursive: true });
+  await repository.git('init', '--bare', '--template=', `--initial-branch=${branch}`);
+  await appendFile(join(dir, 'config'), serverSettings(filters));
+  if (files) await repository.commit(files, { message: 'Start the repository' });
+  return repository;
+}
+
+export function openRepository(dir: string, url: string, defaultBranch = 'main'): Repository {
   // Without the padding, glibc returns zlib's buffers to the kernel after every imported object.
   const env = { ...gitEnvironment(), MALLOC_TOP_PAD_: String(16 * 2 ** 20) };
   const run = (args: string[], input?: Uint8Array): Promise<string> =>
@@ -86,11 +95,6 @@ export async function createRepository(
     append(branch, (parent) =>
       Buffer.concat([Buffer.from(commitHeader(branch, message, parent)), ...Object.entries(changes).map(fileCommand)]),
     );
-
-  await mkdir(join(dir, 'hooks'), { recursive: true });
-  await git('init', '--bare', '--template=', `--initial-branch=${defaultBranch}`);
-  await appendFile(join(dir, 'config'), serverSettings(filters));
-  if (files) await commit(files, { message: 'Start the repository' });
 
   return {
     url,

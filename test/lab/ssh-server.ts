@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { appendFile, mkdir, mkdtemp, readFile, writeFile } from 'node:fs/promises';
 import { userInfo } from 'node:os';
 import { delimiter, join } from 'node:path';
@@ -26,6 +26,7 @@ export interface SshServer {
   createRepository(name: string, options?: RepositoryOptions): Promise<Repository>;
   /** Lets a key run Git, and nothing else. */
   authorize(publicLine: string, limits?: { readonly readOnly?: boolean; readonly only?: Repository }): Promise<void>;
+  revoke(publicLine: string): Promise<void>;
   /** Restarts with new host keys. */
   changeHostKeys(): Promise<void>;
   /** It names every connection, and every key that is offered. */
@@ -38,6 +39,7 @@ const gate = `
 service=\${SSH_ORIGINAL_COMMAND%% *}
 name=\${SSH_ORIGINAL_COMMAND##*/}
 name=\${name%\\'}
+name=\${name%.git}.git
 refuse() { echo "ERROR: $1" >&2; exit 1; }
 [ -d "$name" ] && [ "\${2:-$name}" = "$name" ] || refuse "Repository not found."
 case "$service $1" in
@@ -106,6 +108,11 @@ export async function startSshServer(parent: string, options: SshServerOptions =
     authorize(publicLine, { readOnly, only } = {}) {
       const command = `sh '${dir}/gate' ${readOnly ? 'read' : 'write'} ${only?.url.split('/').at(-1) ?? ''}`;
       return appendFile(authorizedKeys, `restrict,port-forwarding,command="${command}" ${publicLine.trim()}\n`);
+    },
+    async revoke(publicLine) {
+      // Without a pause between the two, so that no other change is lost.
+      const lines = readFileSync(authorizedKeys, 'utf8').split('\n');
+      writeFileSync(authorizedKeys, lines.filter((line) => !line.includes(publicLine.trim())).join('\n'));
     },
     async changeHostKeys() {
       await daemon?.stop();

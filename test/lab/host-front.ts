@@ -1,0 +1,74 @@
+import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http';
+import { createServer } from 'node:https';
+import { buffer } from 'node:stream/consumers';
+import { createAuthority } from './certificates.js';
+import type { Reply } from './git-backend.js';
+import type { Fault } from './git-server.js';
+import { listenOnLoopback } from './ports.js';
+
+export interface HostRequest {
+  readonly method: string;
+  /** Without the query, and still encoded. */
+  readonly path: string;
+  readonly headers: IncomingHttpHeaders;
+  /** True for an API request other than GET, and for a push. */
+  readonly isWrite: boolean;
+}
+
+type Interceptor = (request: HostRequest) => Fault | undefined | Promise<Fault | undefined>;
+
+/** The HTTPS side of a host. */
+export interface Front {
+  readonly url: string;
+  /** The authority behind the certificate, PEM. */
+  readonly ca: string;
+  /** Every request so far. Empty it to start counting afresh. */
+  readonly requests: HostRequest[];
+  /** Adds an interceptor, and returns the function that removes it. The first fault wins. */
+  intercept(interceptor: Interceptor): () => void;
+  close(): Promise<void>;
+}
+
+export async function startFront(answer: (incoming: IncomingMessage, body: Buffer) => Promise<Reply>): Promise<Front> {
+  const authority = createAuthority();
+  const interceptors = new Set<Interceptor>();
+  const requests: HostRequest[] = [];
+
+  const serve = async (incoming: IncomingMessage, response: ServerResponse): Promise<void> => {
+    const body = await buffer(incoming);
+    const { method = 'GET', url = '/', headers } = incoming;
+    const path = url.replace(/\?.*/, '');
+    const request = { method, path, headers, isWrite: method !== 'GET' && !path.endsWith('/git-upload-pack') };
+    requests.push(request);
+    let fault: Fault | undefined;
+    for (const interceptor of [...interceptors]) fault ??= await interceptor(request);
+    if (fault === 'stall') return;
+    if (fault === 'reset') return void response.destroy();
+    const reply = typeof fault === 'object' ? fault : await answer(incoming, body);
+    if (fault === 'drop-reply') response.destroy();
+    else response.writeHead(reply.status, reply.headers).end(reply.body);
+  };
+
+  const server = createServer(authority.serverCertificate(), (incoming, response) => {
+    serve(incoming, response).catch((error) => {
+      if (incoming.complete && server.listening) console.error('The host failed on a request:', error);
+      response.destroy();
+    });
+  });
+  server.keepAliveTimeout = 0;
+  const { port, close } = await listenOnLoopback(server);
+  return {
+    url: `https://127.0.0.1:${port}`,
+    ca: authority.ca,
+    requests,
+    close,
+    intercept(interceptor) {
+      interceptors.add(interceptor);
+      return () => void interceptors.delete(interceptor);
+    },
+  };
+}
+
+export function json(status: number, data: unknown, headers: Reply['headers'] = {}): Reply {
+  return { status, headers: { 'content-type': 'application/json', ...headers }, body: JSON.stringify(data) };
+}
