@@ -78,6 +78,7 @@ function shapeOf({ type, sensitive, oneOf }: ValueField): Schema {
     list,
     set: { ...list, uniqueItems: true },
     map: { type: 'object', additionalProperties: text },
+    maps: { type: 'object', additionalProperties: { type: 'object', additionalProperties: text } },
     multimap: { type: 'object', additionalProperties: list },
   };
   return shapes[type];

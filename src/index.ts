@@ -20,6 +20,8 @@ export interface BootstrapResult {
   /** The commit that was pushed, or the tip of the branch where Git needed none. */
   readonly commit: string | undefined;
   readonly pushed: boolean;
+  /** The pull request, or else the side branch, in which a change awaits review. */
+  readonly review: string | undefined;
   /** The objects that were created or changed, such as `Deployment flux-system/source-controller`. */
   readonly applied: readonly string[];
 }
@@ -27,8 +29,10 @@ export interface BootstrapResult {
 /** Installs, updates, adopts or repairs Flux. A second call changes nothing. */
 export async function bootstrap(options: BootstrapOptions, controls: Controls = {}): Promise<BootstrapResult> {
   const spec = resolveSpec(options);
-  const { version, commit, pushed, applied } = await withEngine((engine) => engine.converge(spec, limited(controls)));
-  return { version, commit, pushed, applied };
+  const { version, commit, pushed, review, applied } = await withEngine((engine) =>
+    engine.converge(spec, limited(controls)),
+  );
+  return { version, commit, pushed, review, applied };
 }
 
 /** Says what is missing from Git, and where the cluster has fallen away from what Git holds. It writes nothing. */

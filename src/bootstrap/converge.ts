@@ -1,29 +1,23 @@
 import { applyInStages } from '../cluster/apply.js';
-import type { Snapshot } from '../git/types.js';
 import { FluxstrapError } from '../support/errors.js';
-import { describeObject, type KubeObject, objectId } from '../support/kube-object.js';
+import { describeObject, objectId } from '../support/kube-object.js';
 import { clusterChanges, isHealthy } from './changes.js';
-import { committer } from './commit.js';
-import { announceDeployKey, guardDeployKey } from './deploy-key.js';
-import type { Files } from './files.js';
-import { isSuspended, isTerminating, labels, namespaceRef, sourceOf } from './flux-objects.js';
+import { publishClusterKey } from './cluster-login.js';
+import type { Sources } from './draft.js';
+import { isTerminating, labels, namespaceRef, sourceOf } from './flux-objects.js';
 import { foreignObjects } from './guard-owner.js';
 import { handOver, otherReaders, rootsToHold } from './handover.js';
 import { HealthWatch, requestReconcile } from './health.js';
-import { hold, release } from './hold.js';
+import { shieldFromPruning } from './hold.js';
 import { markIfCreatedElsewhere } from './namespace.js';
-import { observe, type Survey, survey } from './observe.js';
-import { type Plan, plan, type Sources } from './plan.js';
+import { observe, survey } from './observe.js';
+import type { Plan } from './plan.js';
+import { type GitOutcome, publish } from './publish.js';
 import type { Run } from './run.js';
 import { secretRefs, staleSecrets, writeSecret } from './secrets.js';
 import { awaitDeletion } from './terminating.js';
 
-export interface Converged {
-  readonly version: string;
-  readonly files: Files;
-  /** Our commit, or the tip where Git needed none. */
-  readonly commit: string | undefined;
-  readonly pushed: boolean;
+export interface Converged extends Omit<GitOutcome, 'plan'> {
   /** The objects that were created or changed. */
   readonly applied: readonly string[];
   /** False after a warning about health, and where that was not waited for. */
@@ -32,56 +26,16 @@ export interface Converged {
 
 /** Create, update, adopt and repair: closes whatever gap there is between the spec, Git and the cluster. */
 export async function converge(run: Run, sources: Sources): Promise<Converged> {
-  const published = await publish(run, sources);
-  const { commit, pushed } = published;
-  const message = pushed ? `Pushed ${commit?.slice(0, 7)} to ${run.spec.git.branch}` : 'Git is up to date';
-  run.operation.report({ type: 'done', message });
-
-  const planned = await withoutTerminating(run, published.plan);
+  const { plan, ...outcome } = await publish(run, sources);
+  if (!plan) return { ...outcome, applied: [], healthy: false };
+  const planned = await withoutTerminating(run, plan);
   const { install, live, changes } = planned;
   const applied = await run.takeTurn(() => apply(run, planned));
   await warnOfFormerSources(run, planned);
   if (rootsToHold(install, live).length > 0) await handOver(run, install, live);
-  const healthy = await checkHealth(run, planned, pushed || applied.length > 0 || changes.deferred);
-  return { version: planned.version, files: planned.wanted, commit, pushed, applied, healthy };
-}
-
-async function publish(
-  run: Run,
-  sources: Sources,
-): Promise<{ plan: Plan; commit: string | undefined; pushed: boolean }> {
-  const { spec, cluster, branch, operation } = run;
-  const signer = await committer(run);
-  operation.report({ type: 'step', message: 'Reading Git and the cluster' });
-  const look = (): Promise<Survey> => run.takeTurn(() => survey(cluster, spec.install.namespace));
-  // The first look at the cluster runs beside the fetch.
-  let early: Promise<Survey> | undefined = look();
-  early.catch(() => {});
-  const stopped: KubeObject[] = [];
-
-  const prepare = async (snapshot: Snapshot): Promise<Plan> => {
-    const known = await (early ?? look());
-    early = undefined;
-    const planned = await run.takeTurn(() => plan(run, snapshot, known, sources));
-    await guardDeployKey(run, planned);
-    for (const root of rootsToHold(planned.install, planned.live)) {
-      if (!isSuspended(root)) stopped.push(root);
-      await hold(cluster, root);
-    }
-    if (planned.files.size > 0) operation.report({ type: 'step', message: `Pushing to ${spec.git.branch}` });
-    return planned;
-  };
-  try {
-    return await branch.publish({ ...signer, prepare }, operation);
-  } catch (error) {
-    // Only a refusal proves that Git is as it was. After any other failure the push may have landed.
-    const refused = error instanceof FluxstrapError && error.code === 'git-rejected';
-    for (const root of stopped) {
-      if (refused) await release(cluster, root);
-      else operation.report({ type: 'warning', summary: `${describeObject(root)} stays suspended until the next run` });
-    }
-    throw error;
-  }
+  if (run.spec.git.push !== 'direct') await shieldFromPruning(run.cluster, [live.find(install.root) ?? install.root]);
+  const healthy = await checkHealth(run, planned, outcome.pushed || applied.length > 0 || changes.deferred);
+  return { ...outcome, applied, healthy };
 }
 
 /** Nothing can be applied over an object that is being deleted, or into such a namespace. */
@@ -110,7 +64,7 @@ async function apply(run: Run, { install, live, changes }: Plan): Promise<string
   await applyInStages(cluster, namespaces);
   // Before the Deployments, so that the first image pull and the first fetch have their credentials.
   await Promise.all(secrets.map((secret) => writeSecret(cluster, secret)));
-  await announceDeployKey(run, { install, live });
+  applied.push(...(await publishClusterKey(run, { install, live })));
   const rest = changes.apply.filter(
     (object) => !namespaces.includes(object) && !(handsOver && object === install.root),
   );

@@ -1,7 +1,10 @@
 import type { Committer, Edit, Snapshot } from '../git/types.js';
+import { cleanPath } from '../spec/repository-path.js';
 import { committer } from './commit.js';
-import { commitMessage, defaultKustomization, type Files, filePaths, readFiles } from './files.js';
+import { listsOnlyOurs, recordedNames, recordPath } from './extra-files.js';
+import { commitMessage, type Files, filePaths, readFiles } from './files.js';
 import { pathOf } from './flux-objects.js';
+import { requestReview } from './follow.js';
 import { guardPath } from './guard-owner.js';
 import { tryBuildInstall } from './install.js';
 import { planRemoval } from './removal.js';
@@ -21,13 +24,24 @@ export async function destroy(run: Run, remembered: Files): Promise<void> {
 
   const removal = await planRemoval(cluster, { namespace, keepNamespace, install });
   guardPath(removal.roots, install ? pathOf(install.root) : syncFolder, cluster.server);
+  await run.registeredKey?.proveRights();
   await uninstall(run, removal, namespace);
+  await leaveRepository(run, signer);
+}
+
+/** All of a destroy that needs no cluster. */
+export async function leaveRepository(run: GitRun, signer: Committer): Promise<void> {
+  await run.registeredKey?.unregister();
   await removeFiles(run, signer);
 }
 
-export async function removeFiles(run: GitRun, signer: Committer): Promise<void> {
+async function removeFiles(run: GitRun, signer: Committer): Promise<void> {
   const { spec, branch, operation } = run;
-  if (!spec.install.deleteGitManifests) return;
+  if (!spec.install.deleteGitManifests || spec.git.push === 'never') return;
+  if (spec.git.push === 'review') {
+    await requestReview(run, signer, await withoutOurFiles(run, await branch.snapshot(operation)));
+    return;
+  }
   operation.report({ type: 'step', message: `Removing Flux's files from ${spec.git.branch}` });
   const prepare = (tip: Snapshot): Promise<Edit> => withoutOurFiles(run, tip);
   const { pushed } = await branch.publish({ ...signer, prepare }, operation);
@@ -38,12 +52,13 @@ export async function removeFiles(run: GitRun, signer: Committer): Promise<void>
 }
 
 async function withoutOurFiles({ spec }: GitRun, snapshot: Snapshot): Promise<Edit> {
+  const existing = await readFiles(snapshot, spec.install, []);
   const { components, sync, kustomization } = filePaths(spec.install);
-  const ours = [components, sync];
+  const recorded = recordedNames(spec.install, existing);
+  const extras = recorded.map((name) => cleanPath(spec.install.fluxFolder, name));
   const isOverridden = spec.install.kustomizationOverride !== undefined;
-  const text = isOverridden
-    ? undefined
-    : (await snapshot.read([kustomization], [defaultKustomization])).get(kustomization);
-  if (isOverridden || text?.toString() === defaultKustomization) ours.push(kustomization);
-  return { files: new Map(ours.map((path) => [path, null])), message: commitMessage(spec, 'Uninstall Flux') };
+  const ours = [components, sync, recordPath(spec.install), ...extras];
+  if (isOverridden || listsOnlyOurs(existing.get(kustomization) ?? '', recorded)) ours.push(kustomization);
+  const files = new Map(ours.filter((path) => existing.has(path)).map((path) => [path, null]));
+  return { files, message: commitMessage(spec, 'Uninstall Flux') };
 }

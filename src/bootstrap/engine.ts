@@ -9,19 +9,20 @@ import { createTurns, type TakeTurn } from '../support/turns.js';
 import { ClusterClaims } from './cluster-claims.js';
 import { committer } from './commit.js';
 import { type Converged, converge } from './converge.js';
-import { destroy, removeFiles } from './destroy.js';
-import { discover, locateInstall, type Settings } from './discover.js';
-import { type Files, filePaths, renderFiles, wantedFiles } from './files.js';
+import { destroy, leaveRepository } from './destroy.js';
+import { discover, locateInstall } from './discover.js';
+import { type Memory, previewFiles, type Sources } from './draft.js';
+import type { Files } from './files.js';
+import { Hosts } from './hosts.js';
 import { type Inspection, inspect } from './inspect.js';
 import { openRun } from './open-run.js';
-import type { Memory, Sources } from './plan.js';
 import { reachUnlessGone } from './reach.js';
 import { planRemoval } from './removal.js';
 import { type Review, review } from './review.js';
 import type { Run } from './run.js';
+import type { Settings } from './settings.js';
 import { type Status, status } from './status.js';
 import { removedObjects, uninstall } from './uninstall.js';
-import { wantedComponents } from './version.js';
 
 export interface EngineOptions {
   /** How many installs may read or write their clusters at once; any number if unset. */
@@ -31,6 +32,7 @@ export interface EngineOptions {
 /** What the three faces call. Runs on one engine share their fetches, releases and pushes. */
 export class Engine {
   readonly #remotes = new GitRemotes();
+  readonly #hosts = new Hosts();
   readonly #releases = new Releases();
   readonly #claims = new ClusterClaims();
   readonly #takeTurn: TakeTurn;
@@ -60,14 +62,8 @@ export class Engine {
     });
   }
 
-  /** What converging would make of the remembered files, with no look at Git or the cluster. */
   preview(spec: Spec, controls: RunControls, memory: Memory): Promise<Files> {
-    return runOperation(controls, async (operation) => {
-      const { files = new Map<string, string>(), formerOverride } = memory;
-      const installed = { componentsText: files.get(filePaths(spec.install).components), controllers: [] };
-      const { text } = await wantedComponents({ releases: this.#releases, operation }, spec.install, installed, memory);
-      return wantedFiles(spec.install, renderFiles(spec, text), files, formerOverride);
-    });
+    return runOperation(controls, (operation) => previewFiles(spec, this.#sources(memory), operation));
   }
 
   /** The settings of an existing install. `options` need only say where to look, and in which namespace. */
@@ -83,7 +79,7 @@ export class Engine {
   destroy(spec: Spec, controls: RunControls, remembered: Files = new Map()): Promise<void> {
     return runOperation(controls, async (operation) => {
       const { cluster, ...run } = await this.#open(spec, await reachUnlessGone(spec, operation), operation);
-      if (!cluster) return removeFiles(run, await committer(run));
+      if (!cluster) return leaveRepository(run, await committer(run));
       this.#claims.release(await this.#claims.placeOf({ ...run, cluster }));
       return destroy({ ...run, cluster }, remembered);
     });
@@ -120,7 +116,7 @@ export class Engine {
     operation: Operation,
   ): ReturnType<typeof openRun<Reached>> {
     const takeTurn: Run['takeTurn'] = (work) => this.#takeTurn(operation.signal, work);
-    return openRun(spec, { cluster, operation, takeTurn }, this.#remotes);
+    return openRun(spec, { cluster, operation, takeTurn }, this.#remotes, this.#hosts);
   }
 }
 

@@ -20,6 +20,9 @@ export const crds: Kind = { apiVersion: 'apiextensions.k8s.io/v1', kind: 'Custom
 export const kustomizations: Kind = { apiVersion: 'kustomize.toolkit.fluxcd.io/v1', kind: 'Kustomization' };
 export const gitRepositories: Kind = { apiVersion: 'source.toolkit.fluxcd.io/v1', kind: 'GitRepository' };
 
+/** Flux spares an object that has this annotation or label, with the value `disabled`. */
+export const noPruning = 'kustomize.toolkit.fluxcd.io/prune';
+
 export const anyFlux = `${labels.partOf}=flux`;
 
 export function instanceSelector(namespace: string): string {

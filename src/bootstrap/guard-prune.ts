@@ -3,7 +3,7 @@ import { listAt, textAt, valueAt } from '../support/data.js';
 import { FluxstrapError } from '../support/errors.js';
 import { describeObject, type KubeObject, objectId } from '../support/kube-object.js';
 import { buildAsSynced } from './as-synced.js';
-import { crds, inventoryOf, isFluxPart, isKind, kindOfCrd, labelOf } from './flux-objects.js';
+import { crds, inventoryOf, isFluxPart, isKind, kindOfCrd, labelOf, noPruning } from './flux-objects.js';
 import { findInstall, type Install } from './install.js';
 import { getAll, type Live } from './observe.js';
 import type { Run } from './run.js';
@@ -17,8 +17,6 @@ export interface Succession {
   /** What the cluster syncs now, if that is known and whole. */
   readonly before: Install | undefined;
 }
-
-const noPruning = 'kustomize.toolkit.fluxcd.io/prune';
 
 /** Refuses a change after which the running Flux would prune what it needs to run. */
 export async function guardPrune(run: Run, next: Succession, live: Live): Promise<void> {

@@ -11,6 +11,7 @@ import { type Install, isContentError, tryBuildInstall } from './install.js';
 import type { Live } from './observe.js';
 import type { Run } from './run.js';
 import { describeOrigin, followsBranch, isOurRepository, refOf, sameOrigin, snapshotFor } from './source-ref.js';
+import { withVariables } from './variables.js';
 
 /** Whether a live root is about to get its files from another repository, branch or tag. */
 export function movesSource({ source }: Install, live: Live): boolean {
@@ -82,7 +83,12 @@ async function guardItself({ spec, operation }: Run, target: FileSource, install
   );
 }
 
-async function guardWorkloads({ operation }: Run, target: FileSource, install: Install, live: Live): Promise<void> {
+async function guardWorkloads(
+  { spec, operation }: Run,
+  target: FileSource,
+  install: Install,
+  live: Live,
+): Promise<void> {
   const coming = await buildAsSynced(target, pathOf(install.root), install.root, operation).catch((error: unknown) => {
     // What does not build is not applied, and nothing is pruned for it.
     if (isContentError(error)) return undefined;
@@ -91,7 +97,11 @@ async function guardWorkloads({ operation }: Run, target: FileSource, install: I
   if (!coming) return;
   const replaced = [...live.roots, ...live.roots.map(sourceOf), ...install.objects.filter(isFluxPart)];
   // An inventory has no namespace for a cluster-scoped object, whatever its manifest says.
-  const staying = new Set([...coming, ...replaced].map(objectId).flatMap((id) => [id, id.slice(id.indexOf('_'))]));
+  const staying = new Set(
+    [...withVariables(coming, install.root, spec.install), ...replaced]
+      .map(objectId)
+      .flatMap((id) => [id, id.slice(id.indexOf('_'))]),
+  );
   const lost = live.roots.flatMap(inventoryOf).filter((id) => !staying.has(id));
   if (lost.length === 0) return;
   throw new FluxstrapError('refused', {

@@ -1,7 +1,7 @@
 import { ApiError } from '../cluster/api-error.js';
 import type { Cluster } from '../cluster/client.js';
 import type { KubeObject, ObjectRef } from '../support/kube-object.js';
-import { isSuspended } from './flux-objects.js';
+import { isSuspended, noPruning } from './flux-objects.js';
 
 /**
  * A held Kustomization is one that we suspended: it neither syncs nor, when deleted, prunes. The mark tells
@@ -29,6 +29,13 @@ export async function hold(cluster: Cluster, kustomization: KubeObject): Promise
 export async function release(cluster: Cluster, wanted: KubeObject): Promise<void> {
   const annotations = { [heldMark]: null, [handsOff]: wanted.metadata.annotations?.[handsOff] ?? null };
   await cluster.patch(wanted, { metadata: { annotations }, spec: { suspend: isSuspended(wanted) || null } });
+}
+
+/** Where others push, a rename can arrive at any time, with no run there to hold the root. It must not prune itself. */
+export async function shieldFromPruning(cluster: Cluster, roots: readonly KubeObject[]): Promise<void> {
+  for (const root of roots.filter(({ metadata }) => metadata.annotations?.[noPruning] !== 'disabled')) {
+    await cluster.patch(root, { metadata: { annotations: { [noPruning]: 'disabled' } } });
+  }
 }
 
 /** Deletes a Flux object at a revision that is known to be suspended, so that nothing goes with it. */

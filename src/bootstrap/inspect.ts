@@ -6,6 +6,7 @@ import { numberAt } from '../support/data.js';
 import { FluxstrapError } from '../support/errors.js';
 import { describeObject, type KubeObject, type ObjectRef } from '../support/kube-object.js';
 import { isEncrypted } from './changes.js';
+import { deployKeyDrift } from './cluster-login.js';
 import { type Files, filePaths, readFiles } from './files.js';
 import { isFluxPart, isTerminating, labelOf, namespaceRef, pathOf, sourceOf } from './flux-objects.js';
 import { healthWarning } from './health.js';
@@ -108,12 +109,13 @@ async function clusterDrift(run: Run, install: Install, live: Live): Promise<str
   const secretDrift = (await wantedSecrets(run, install, live)).flatMap((secret) => {
     const found = live.find(secret.ref);
     return found && !isCurrent(secret, found)
-      ? [`${describeObject(found)} differs from the configured credential`]
+      ? [`${describeObject(found)} differs from the configuration`]
       : absence(secret.ref, found);
   });
   return [
     ...[...new Set(own)].filter((each) => !isEncrypted(each)).flatMap((wanted) => absence(wanted, live.find(wanted))),
     ...secretDrift,
+    ...(await deployKeyDrift(run, { install, live })),
     ...install.controllers.flatMap((wanted) => controllerDrift(wanted, live.find(wanted))),
     ...syncDrift(install, live),
   ];

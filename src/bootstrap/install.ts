@@ -18,6 +18,7 @@ import {
   pathOf,
   sourceOf,
 } from './flux-objects.js';
+import { withVariables } from './variables.js';
 
 /** What the Flux folder builds to. Every name that we act on comes from here. */
 export interface Install {
@@ -30,7 +31,8 @@ export interface Install {
 
 /** Refuses anything short of a whole install. */
 export async function buildInstall(files: FileSource, spec: InstallSpec, operation: Operation): Promise<Install> {
-  return findInstall(await buildFolder(files, spec.fluxFolder, operation), spec);
+  const { objects, root } = findInstall(await buildFolder(files, spec.fluxFolder, operation), spec);
+  return findInstall(withVariables(objects, root, spec), spec);
 }
 
 /** For what Git holds now, which may be anything: the reason, where it is no whole install. */

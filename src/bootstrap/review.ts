@@ -1,8 +1,11 @@
 import { describeObject } from '../support/kube-object.js';
 import { isHealthy } from './changes.js';
+import { deployKeyChanges } from './cluster-login.js';
+import type { Sources } from './draft.js';
+import { follow } from './follow.js';
 import { rootsToHold } from './handover.js';
 import { survey } from './observe.js';
-import { plan, type Sources } from './plan.js';
+import { plan } from './plan.js';
 import type { Run } from './run.js';
 import { staleSecrets } from './secrets.js';
 
@@ -22,9 +25,20 @@ export async function review(run: Run, sources: Sources): Promise<Review> {
   const snapshot = await branch.snapshot(operation);
   return run.takeTurn(async () => {
     const known = await survey(cluster, spec.install.namespace);
-    const { version, files, install, live, changes } = await plan(run, snapshot, known, sources);
+    const direct = spec.git.push === 'direct' ? await plan(run, snapshot, known, sources) : undefined;
+    const { draft, plan: planned } = direct
+      ? { draft: direct, plan: direct }
+      : await follow(run, snapshot, known, sources);
+    const files = spec.git.push === 'never' ? [] : [...draft.files.keys()];
+    if (!planned) return { version: draft.version, files, objects: [], healthy: false };
+    const { version, install, live, changes } = planned;
     const secrets = (await staleSecrets(run, install, live)).map(({ ref }) => ref);
     const objects = [...changes.apply, ...secrets, ...rootsToHold(install, live)].map(describeObject);
-    return { version, files: [...files.keys()], objects: [...new Set(objects)], healthy: isHealthy(install, live) };
+    return {
+      version,
+      files,
+      objects: [...new Set(objects), ...(await deployKeyChanges(run, planned))],
+      healthy: isHealthy(install, live),
+    };
   });
 }

@@ -16,6 +16,8 @@ export interface Flag {
   readonly alsoSets?: string;
   /** The value names a file, and the option takes its text. */
   readonly isFile?: true;
+  /** The form of a repeated flag's values that make a map, such as `NAME=VALUE`. */
+  readonly pair?: string;
   /** The command sets the option itself. */
   readonly isManual?: true;
 }

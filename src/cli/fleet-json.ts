@@ -42,6 +42,7 @@ function clusterEntry({ cluster: { name, wave, spec }, error, ...outcome }: Outc
     version: outcome.version ?? null,
     revision: outcome.revision ?? null,
     pushed: outcome.pushed ?? null,
+    review: outcome.review ?? null,
     files: outcome.files ?? [],
     objects: outcome.objects ?? [],
     problems: outcome.problems ?? [],

@@ -28,10 +28,14 @@ function synopsis({ name, operand }: Command): string {
   return operand ? `${name} ${operand}` : name;
 }
 
-function usageOf(name: string, { type, short, isFile }: Flag): string {
-  const value = { string: isFile ? ' FILE' : ' TEXT', number: ' NUMBER', list: ' A,B', repeated: ' TEXT', bool: '' }[
-    type
-  ];
+function usageOf(name: string, { type, short, isFile, pair }: Flag): string {
+  const value = {
+    string: isFile ? ' FILE' : ' TEXT',
+    number: ' NUMBER',
+    list: ' A,B',
+    repeated: ` ${pair ?? 'TEXT'}`,
+    bool: '',
+  }[type];
   return `${short ? `-${short}, ` : '    '}--${name}${value}`;
 }
 

@@ -9,10 +9,12 @@ const largestFile = 4 * 1024 * 1024;
 /** The library options that the given flags set. */
 export async function optionsFrom(flags: Flags, values: FlagValues): Promise<Options> {
   const options: Options = {};
-  for (const [name, { option, isFile, isManual }] of Object.entries(flags)) {
+  for (const [name, { option, isFile, isManual, pair }] of Object.entries(flags)) {
     const value = values[name];
     if (option === undefined || isManual || value === undefined) continue;
-    setOption(options, option, isFile && value !== '' ? await readText(name, String(value)) : value);
+    const read = async (text: string): Promise<string> => (isFile && text !== '' ? readText(name, text) : text);
+    if (pair && Array.isArray(value)) setOption(options, option, await readPairs(name, pair, value, read));
+    else setOption(options, option, typeof value === 'string' ? await read(value) : value);
   }
   return options;
 }
@@ -26,6 +28,23 @@ export function setOption(options: Options, path: string, value: unknown): void 
   }
   options[name] ??= {};
   setOption(options[name] as Options, rest.join('.'), value);
+}
+
+/** `NAME=...` pairs make a map, and `NAME/KEY=...` pairs a map of maps. */
+async function readPairs(
+  flag: string,
+  form: string,
+  pairs: readonly string[],
+  read: (text: string) => Promise<string>,
+): Promise<object> {
+  const map: Record<string, unknown> = Object.create(null);
+  for (const pair of pairs) {
+    const [, name, key, text = ''] =
+      (form.includes('/') ? /^([^=/]+)\/([^=/]+)=(.*)$/s : /^([^=]+)()=(.*)$/s).exec(pair) ?? [];
+    if (!name) throw new FluxstrapError('invalid-input', { summary: `--${flag} must look like ${form}` });
+    map[name] = key ? { ...(map[name] as object), [key]: await read(text) } : await read(text);
+  }
+  return map;
 }
 
 async function readText(flag: string, path: string): Promise<string> {

@@ -14,9 +14,11 @@ export const actions: Readonly<Record<ActionName, Action>> = {
     return { result, healthy, version, files, objects };
   },
   async apply(engine, spec, controls) {
-    const { version, commit, pushed, applied, healthy } = await engine.converge(spec, controls);
+    const { version, commit, pushed, review, applied, healthy } = await engine.converge(spec, controls);
     const result = pushed || applied.length > 0 ? 'changed' : 'unchanged';
-    return { result, healthy, version, revision: commit, pushed, objects: applied };
+    // A canary whose change still awaits review has shown nothing yet.
+    const facts = { healthy: healthy && review === undefined, version, revision: commit, pushed, objects: applied };
+    return { result: review === undefined ? result : 'in-review', review, ...facts };
   },
   async status(engine, spec, controls) {
     const { version, health, revision, problems } = await engine.status(spec, controls);

@@ -63,17 +63,18 @@ async function resolveValue(option: string, setting: Setting, isInUse: boolean, 
   };
   const item = async (value: unknown, at: Place): Promise<unknown> => {
     if (Array.isArray(value)) return Promise.all(value.map((member, index) => item(member, [...at, index])));
+    if (isRecord(value) && field.type === 'maps' && at.length < setting.at.length + 2) return map(value, at);
     const text = isReference(value) ? await read(value, at) : value;
     const isPath = typeof text === 'string' && text !== '' && localPaths.get(option)?.(text);
     return isPath ? pathFrom(references.folder, text) : text;
   };
-  const map = async (entries: [string, unknown][]): Promise<unknown> =>
+  const map = async (members: object, at: Place): Promise<unknown> =>
     Object.fromEntries(
-      await Promise.all(entries.map(async ([key, value]) => [key, await item(value, [...setting.at, key])])),
+      await Promise.all(Object.entries(members).map(async ([key, value]) => [key, await item(value, [...at, key])])),
     );
 
   const isMap = field.type !== 'string' && isRecord(setting.value);
-  const value = await (isMap ? map(Object.entries(setting.value)) : item(setting.value, setting.at));
+  const value = await (isMap ? map(setting.value, setting.at) : item(setting.value, setting.at));
   return isWhole ? value : pending;
 }
 

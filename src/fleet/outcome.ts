@@ -3,7 +3,7 @@ import { inAttributeNames } from './attributes.js';
 import type { Member } from './load.js';
 
 export type Result =
-  'would-change' | 'changed' | 'unchanged' | 'healthy' | 'unhealthy' | 'absent' | 'failed' | 'skipped';
+  'would-change' | 'changed' | 'in-review' | 'unchanged' | 'healthy' | 'unhealthy' | 'absent' | 'failed' | 'skipped';
 
 /** What became of one cluster. It holds names, and no file's content. */
 export interface Facts {
@@ -13,6 +13,8 @@ export interface Facts {
   /** After an apply, the commit in Git. For a status, what the cluster has synced. */
   readonly revision?: string | undefined;
   readonly pushed?: boolean;
+  /** Where a change awaits review. */
+  readonly review?: string | undefined;
   /** The files that would change. */
   readonly files?: readonly string[];
   /** The objects that were applied, or would be. */

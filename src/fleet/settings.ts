@@ -90,10 +90,11 @@ function shapeFaults(field: Field, value: unknown, option: string, at: Place): F
     Array.isArray(items)
       ? items.flatMap((item, index) => text(item, [...place, index]))
       : fault(place, 'must be a list', 'Write it like [a, b].');
-  const map = (member: (item: unknown, place: Place) => Finding[]): Finding[] =>
-    isRecord(value)
-      ? Object.entries(value).flatMap(([key, item]) => member(item, [...at, key]))
-      : fault(at, 'must be a mapping', 'Write `key: value` lines below it.');
+  type Member = (item: unknown, place: Place) => Finding[];
+  const map = (member: Member, items: unknown = value, place: Place = at): Finding[] =>
+    isRecord(items)
+      ? Object.entries(items).flatMap(([key, item]) => member(item, [...place, key]))
+      : fault(place, 'must be a mapping', 'Write `key: value` lines below it.');
 
   switch (field.type) {
     case 'string':
@@ -107,6 +108,8 @@ function shapeFaults(field: Field, value: unknown, option: string, at: Place): F
       return list(value, at);
     case 'map':
       return map(text);
+    case 'maps':
+      return map((items, place) => map(text, items, place));
     case 'multimap':
       return map(list);
     case 'group':

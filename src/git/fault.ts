@@ -62,7 +62,7 @@ function explainFault(kind: FaultKind, answer: Answer, { url, access, transport 
     return ['git', { summary: `No repository was found at ${url}`, detail, remedy, field: 'git.url' }];
   }
   if (access === 'write' && kind === 'refusal') {
-    const remedy = "Meet the server's rule, exempt this login from it, or set `git.branch` to a branch without it.";
+    const remedy = "Meet the server's rule, exempt this login from it, or set `git.push` to review.";
     return ['git-rejected', { summary: `${url} refused the push`, detail: words, remedy }];
   }
   const summary = `Could not ${access === 'read' ? 'fetch from' : 'push to'} ${url}`;

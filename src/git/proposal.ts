@@ -46,10 +46,16 @@ export class Proposal<Plan extends Edit = Edit> {
     });
   }
 
-  async commitOn(parent: Position, objects: NewObjects): Promise<Position & { readonly commit: string }> {
+  /** `supersedes` becomes the first parent, and lends none of its files. */
+  async commitOn(
+    parent: Position,
+    objects: NewObjects,
+    supersedes?: string,
+  ): Promise<Position & { readonly commit: string }> {
     const tree = editTree(objects, parent.tree, this.writes);
     for (const text of this.plan.files.values()) if (text !== null) objects.add(blobOf(text));
-    const commit = await createCommit({ ...this.#committer, tree, parent: parent.commit, message: this.plan.message });
+    const parents = [...new Set([supersedes, parent.commit])].filter((id) => id !== undefined);
+    const commit = await createCommit({ ...this.#committer, tree, parents, message: this.plan.message });
     return { commit: objects.add(commit), tree };
   }
 }

@@ -118,7 +118,7 @@ export class PushQueue {
       return head;
     };
     try {
-      await this.#repository.push(base.commit, build, operation);
+      await this.#repository.push(base.commit ? [base.commit] : [], build, operation);
     } catch (error) {
       if (!(error instanceof GitFault)) throw error;
       fault = error;

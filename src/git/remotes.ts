@@ -7,6 +7,7 @@ import { Publication } from './publish.js';
 import { PushQueue } from './push-queue.js';
 import { Repository } from './repository.js';
 import { retryRead } from './retries.js';
+import { pushAside } from './side-branch.js';
 import { discoverHostKeys, type HostQuery } from './ssh/scan.js';
 import type { HostTrust, Remote, RemoteBranch, RetryPolicy } from './types.js';
 
@@ -65,6 +66,7 @@ export class GitRemotes {
         return tip && reader.snapshotAt(tip, operation);
       },
       tags: (operation) => reader.tags(operation),
+      propose: (side, change, operation) => pushAside({ reader, repository, policy }, side, change, operation),
       publish: (change, operation, options) => new Publication(change, destination, operation).run(options?.notBefore),
     };
   }

@@ -66,18 +66,19 @@ export class Repository {
     });
   }
 
-  /** `build` writes commits on top of `base` and gives the last one, or undefined to push nothing. */
+  /** `build` writes commits on top of `bases` and gives the last one, or undefined to push nothing. */
   push(
-    base: string | undefined,
+    bases: readonly string[],
     build: (objects: NewObjects) => Promise<string | undefined>,
     operation: Operation,
+    branch: string = this.#remote.branch,
   ): Promise<void> {
-    return this.#inGitDir(base, operation, async (gitDir, client, running) => {
+    return this.#inGitDir(bases.join('\n'), operation, async (gitDir, client, running) => {
       const head = await build(new NewObjects(join(gitDir, 'objects'), this.objects));
       if (!head) return;
       await writeFile(join(gitDir, 'objects', 'info', 'alternates'), `${this.objects.path}\n`);
       // A thin pack would be made of deltas against blobs that we have not fetched.
-      const args = ['push', '--porcelain', '--no-thin', 'origin', `${head}:refs/heads/${this.#remote.branch}`];
+      const args = ['push', '--porcelain', '--no-thin', 'origin', `${head}:refs/heads/${branch}`];
       await client.run({ args, access: 'write', gitDir }, running);
     });
   }
@@ -100,7 +101,7 @@ export class Repository {
     };
   }
 
-  /** Runs `work` in a new Git directory whose history ends at `shallow`, until it is aborted or we are closed. */
+  /** Runs `work` in a new Git directory whose history ends at the lines of `shallow`, until it is aborted or we are closed. */
   async #inGitDir<T>(
     shallow: string | undefined,
     { signal, report }: Operation,

@@ -99,5 +99,7 @@ export interface RemoteBranch {
   snapshotOf(ref: string, operation: Operation): Promise<Snapshot | undefined>;
   /** Names without `refs/tags/`. */
   tags(operation: Operation): Promise<string[]>;
+  /** Puts a change on another branch, made from this one, for review. False when that holds it already. */
+  propose(side: string, change: Change<Edit>, operation: Operation): Promise<boolean>;
   publish<Plan extends Edit>(change: Change<Plan>, operation: Operation, options?: Freshness): Promise<Published<Plan>>;
 }

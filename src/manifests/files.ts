@@ -15,8 +15,9 @@ const mostPaths = 20_000;
 const mostLevels = 50;
 const mostBytes = 64 * 1024 * 1024;
 
-/** `base` as it will be once `files` are committed. */
-export function withFiles(base: FileSource, files: ReadonlyMap<string, string>): FileSource {
+/** `base` as it will be once `edits` are committed. Null removes a file. */
+export function withFiles(base: FileSource, edits: ReadonlyMap<string, string | null>): FileSource {
+  const files = new Map([...edits].filter((edit): edit is [string, string] => edit[1] !== null));
   const addedIn = (folder: string): Map<string, EntryType> => {
     const prefix = folder && `${folder}/`;
     const below = [...files.keys()].filter((path) => path.startsWith(prefix));
@@ -29,19 +30,19 @@ export function withFiles(base: FileSource, files: ReadonlyMap<string, string>):
   };
   return {
     async entry(path) {
-      if (files.has(path)) return { type: 'file' };
+      if (edits.has(path)) return files.has(path) ? { type: 'file' } : undefined;
       return addedIn(path).size > 0 ? { type: 'folder' } : base.entry(path);
     },
     async list(folder) {
       const added = addedIn(folder);
       const existing = (await base.entry(folder))?.type === 'folder' ? await base.list(folder) : [];
       return [
-        ...existing.filter(({ name }) => !added.has(name)),
+        ...existing.filter(({ name }) => !added.has(name) && !edits.has(posix.join(folder, name))),
         ...[...added].map(([name, type]) => ({ name, type })),
       ];
     },
     async read(paths) {
-      const others = paths.filter((path) => !files.has(path));
+      const others = paths.filter((path) => !edits.has(path));
       const contents = new Map(others.length > 0 ? await base.read(others) : []);
       for (const path of paths) {
         const text = files.get(path);

@@ -24,7 +24,7 @@ export async function listResources(files: FileSource, folder: string): Promise<
     .map(({ path }) => path.slice(folder ? folder.length + 1 : 0));
 }
 
-function holdsObjects(text: string): boolean {
+export function holdsObjects(text: string): boolean {
   try {
     readManifests(text, 'The file');
     return true;

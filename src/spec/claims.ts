@@ -13,6 +13,7 @@ const notInGit: readonly (keyof InstallSpec)[] = [
   'keepNamespace',
   'registryCredentials',
   'releaseSource',
+  'secrets',
 ];
 
 interface Claim {
@@ -26,11 +27,13 @@ export class FolderClaims {
   readonly #claims = new Map<string, Claim[]>();
 
   claim({ git, install }: Spec, claimant = 'another install'): void {
+    if (git.push === 'never') return;
     const place = JSON.stringify([git.branch, install.fluxFolder]);
-    const settings = Object.entries(install).filter(
+    const settings = Object.entries({ ...install, variables: install.variables && {} }).filter(
       ([name, value]) => value !== undefined && !notInGit.includes(name as keyof InstallSpec),
     );
-    const content = JSON.stringify([git.clusterAccess.url, settings.sort(([a], [b]) => a.localeCompare(b))]);
+    const { url, provider, usesSecret } = git.clusterAccess;
+    const content = JSON.stringify([url, provider, usesSecret, settings.sort(([a], [b]) => a.localeCompare(b))]);
     const earlier = this.#claims.get(place) ?? [];
     const rival = earlier.find((claim) => sameRepository(claim.url, git.access.url));
     if (!rival) this.#claims.set(place, [...earlier, { url: git.access.url, content, claimant }]);

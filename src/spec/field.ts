@@ -7,6 +7,7 @@ interface Shapes {
   list: readonly string[];
   set: readonly string[];
   map: Readonly<Record<string, string>>;
+  maps: Readonly<Record<string, Readonly<Record<string, string>>>>;
   multimap: Readonly<Record<string, readonly string[]>>;
 }
 
@@ -19,6 +20,8 @@ interface Described {
   /** Never shown in errors, plans or logs. */
   readonly sensitive?: true;
   readonly deprecated?: true;
+  /** Whether Terraform has a form of it, with the suffix `_wo`, that never reaches the state. */
+  readonly writeOnly?: 'only' | 'also';
   /** False for what only the CLI and the library take. */
   readonly terraform?: false;
 }

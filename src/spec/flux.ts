@@ -8,6 +8,8 @@ export const extraComponents = ['image-reflector-controller', 'image-automation-
 export const componentsFile = 'gotk-components.yaml';
 export const syncFile = 'gotk-sync.yaml';
 export const kustomizationFile = 'kustomization.yaml';
+export const extraFilesRecord = '.fluxstrap-files';
+export const variablesName = 'flux-variables';
 
 const versionPattern = /^v(\d+)\.(\d+)\.(\d+)(?:-([0-9A-Za-z.-]+))?$/;
 

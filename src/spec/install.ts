@@ -2,6 +2,7 @@ import { isRecord, listAt } from '../support/data.js';
 import { type Explanation, FluxstrapError } from '../support/errors.js';
 import { parseYaml } from '../support/yaml.js';
 import { dnsLabel, dnsSubdomain, duration, matching, tidyLine } from './checks.js';
+import { extraFields } from './extras.js';
 import type { Fields, Filled } from './field.js';
 import {
   componentsFile,
@@ -71,6 +72,7 @@ export const installFields = {
   registryCredentials: {
     type: 'string',
     sensitive: true,
+    writeOnly: 'also',
     tidy: tidyLine,
     checkText: matching(/^[^:]+:./s, 65_536, 'must look like user:password'),
     doc: 'The `user:password` to put in the image pull Secret.',
@@ -113,6 +115,7 @@ export const installFields = {
     check: checkOverride,
     doc: 'The text of kustomization.yaml. If unset, the file is written once and is then yours to edit in Git.',
   },
+  ...extraFields,
   healthCheck: {
     type: 'string',
     default: 'wait',
@@ -123,7 +126,7 @@ export const installFields = {
   deleteGitManifests: { type: 'bool', default: true, doc: 'Remove the generated files from Git when uninstalling.' },
   force: {
     type: 'bool',
-    doc: 'Take over an install that another tool manages, and follow a new repository or branch that lacks what the cluster runs.',
+    doc: 'Take over an install that another tool manages, follow a new repository or branch that lacks what the cluster runs, and drop verification or decryption.',
   },
 } as const satisfies Fields;
 
@@ -156,6 +159,16 @@ export function installConflicts(install: InstallOptions): Explanation[] {
       problem('registryCredentials', 'needs `imagePullSecret`', 'Name the Secret to put them in.'),
     install.imagePullSecret === install.secretName &&
       problem('imagePullSecret', 'names the same Secret as `secretName`', 'Choose another name for one of them.'),
+    Object.hasOwn(install.secrets ?? {}, install.secretName) &&
+      !install.disableSecretCreation &&
+      problem(
+        'secrets',
+        'names the same Secret as `secretName`',
+        'To fill that one yourself, set `disableSecretCreation`.',
+      ),
+    install.registryCredentials !== undefined &&
+      Object.hasOwn(install.secrets ?? {}, install.imagePullSecret ?? '') &&
+      problem('secrets', 'names the same Secret as `imagePullSecret`', 'Choose another name for one of them.'),
     install.manifestsPath !== undefined &&
       install.releaseMirror !== undefined &&
       problem('manifestsPath', 'cannot be used with `releaseMirror`', 'Set one of them.'),

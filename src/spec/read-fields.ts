@@ -60,6 +60,7 @@ function tidyText(field: ValueField, input: string): string | undefined {
 function checkShape({ type }: ValueField, value: unknown): string | undefined {
   const isText = (item: unknown): boolean => typeof item === 'string';
   const isList = (items: unknown): boolean => Array.isArray(items) && items.every(isText);
+  const isMap = (map: unknown): boolean => isRecord(map) && Object.values(map).every(isText);
   switch (type) {
     case 'string':
       return isText(value) ? undefined : 'must be a string';
@@ -71,7 +72,9 @@ function checkShape({ type }: ValueField, value: unknown): string | undefined {
     case 'set':
       return isList(value) ? undefined : 'must be a list of strings';
     case 'map':
-      return isRecord(value) && Object.values(value).every(isText) ? undefined : 'must be a map of strings';
+      return isMap(value) ? undefined : 'must be a map of strings';
+    case 'maps':
+      return isRecord(value) && Object.values(value).every(isMap) ? undefined : 'must be a map of maps of strings';
     case 'multimap':
       return isRecord(value) && Object.values(value).every(isList) ? undefined : 'must be a map of lists of strings';
   }

@@ -1,11 +1,13 @@
-import { type Field, type Fields, renameOptions, snakeCase } from '../spec/field.js';
+import { type Field, type Fields, fieldAt, renameOptions, snakeCase } from '../spec/field.js';
 import { pending } from '../spec/read-fields.js';
+import { bootstrapFields } from '../spec/spec.js';
 import { isRecord } from '../support/data.js';
-import { attributeName } from './diagnostics.js';
 import type { Attribute, Attributes, ValueType } from './plugin/types.js';
 import { isKnown, type ObjectValue, unknown, type Value } from './plugin/value.js';
 
 /** Between declared fields and Terraform's attributes. */
+
+const writeOnlySuffix = '_wo';
 
 export function attributesOf(fields: Fields, { computeDefaults }: { readonly computeDefaults: boolean }): Attributes {
   const describe = (field: Field): Attribute => {
@@ -23,7 +25,10 @@ export function attributesOf(fields: Fields, { computeDefaults }: { readonly com
       deprecated: field.deprecated,
     };
   };
-  return Object.fromEntries(offered(fields).map(([name, field]) => [snakeCase(name), describe(field)]));
+  const forms = offered(fields).flatMap(([name, field]) =>
+    namesOf(name, field).map((form) => [form, { ...describe(field), writeOnly: form.endsWith(writeOnlySuffix) }]),
+  );
+  return Object.fromEntries(forms);
 }
 
 /** Library options, with `pending` for whatever Terraform does not know yet. */
@@ -36,7 +41,15 @@ export function optionsOf(fields: Fields, values: ObjectValue): Record<string, u
     return field.type === 'set' && Array.isArray(value) ? value.toSorted() : (value ?? undefined);
   };
   return Object.fromEntries(
-    offered(fields).map(([name, field]) => [name, convert(field, values[snakeCase(name)] ?? null)]),
+    offered(fields).map(([name, field]) => [
+      name,
+      convert(
+        field,
+        namesOf(name, field)
+          .map((form) => values[form] ?? null)
+          .find((value) => value !== null) ?? null,
+      ),
+    ]),
   );
 }
 
@@ -48,11 +61,23 @@ export function withDefaults(fields: Fields, values: ObjectValue): ObjectValue {
   return { ...values, ...Object.fromEntries(defaults) };
 }
 
+/** An option's attributes: the plain one, the write-only one, or both. */
+function namesOf(name: string, { writeOnly }: Field): string[] {
+  const plain = snakeCase(name);
+  return [...(writeOnly === 'only' ? [] : [plain]), ...(writeOnly ? [plain + writeOnlySuffix] : [])];
+}
+
 function offered(fields: Fields): [string, Field][] {
   return Object.entries(fields).filter(([, field]) => field.terraform !== false);
 }
 
 function typeOf({ type }: Exclude<Field, { type: 'group' }>): ValueType {
+  if (type === 'maps') return ['map', ['map', 'string']];
   if (type === 'multimap') return ['map', ['list', 'string']];
   return type === 'list' || type === 'set' || type === 'map' ? [type, 'string'] : type;
+}
+
+export function attributeName(path: string): string | undefined {
+  const field = fieldAt(bootstrapFields, path);
+  return field && namesOf(path, field)[0];
 }

@@ -4,7 +4,7 @@ import { defaultFluxVersion } from '../spec/flux.js';
 import { installConflicts } from '../spec/install.js';
 import { problem, refuseProblems } from '../spec/problems.js';
 import { readFields } from '../spec/read-fields.js';
-import { textAt } from '../support/data.js';
+import { isRecord, textAt } from '../support/data.js';
 import { FluxstrapError } from '../support/errors.js';
 import { optionsOf } from './attributes.js';
 import { Connection } from './connection.js';
@@ -13,9 +13,9 @@ import { importedState, parseImportId } from './imported.js';
 import { deferLockout } from './lockout.js';
 import { planResource } from './plan.js';
 import type { Attributes, Call, Resource, Stored } from './plugin/types.js';
-import { isKnown, type ObjectValue } from './plugin/value.js';
+import { isKnown, type ObjectValue, unknown } from './plugin/value.js';
 import { resourceAttributes, resourceFields, withResourceDefaults } from './resource-schema.js';
-import { controlsOf, filesOf, memoryOf, specOfConfig, specOfState } from './state.js';
+import { controlsOf, filesOf, memoryOf, rememberSecrets, specOfConfig, specOfState } from './state.js';
 import { refreshedVersion, rememberVersion } from './versions.js';
 
 type Request<Method extends 'plan' | 'apply' | 'acceptsMove'> = Parameters<Resource[Method]>[0];
@@ -41,6 +41,11 @@ export class BootstrapGit implements Resource {
     const { value, problems } = readFields(resourceFields, optionsOf(resourceFields, config));
     refuseProblems(problems);
     if (isKnown(config)) refuseProblems(installConflicts(value));
+    if (config.registry_credentials !== null && config.registry_credentials_wo !== null) {
+      refuseProblems([
+        problem('registryCredentials', 'cannot be used with `registry_credentials_wo`', 'Set one of them.'),
+      ]);
+    }
     if (config.manifests_path !== null) {
       call.diagnose(
         diagnostic('warning', problem('manifestsPath', 'is deprecated', 'Use `releaseMirror` or `embeddedManifests`.')),
@@ -92,12 +97,19 @@ export class BootstrapGit implements Resource {
     const connection = this.#connection.forResource(config);
     const spec = specOfConfig(connection, config);
     const controls = controlsOf(config, prior ? 'update' : 'create', call);
-    const { files, version } = await (await this.#engine()).converge(spec, controls, memoryOf(config, planned, prior));
+    const {
+      files,
+      version,
+      review = null,
+    } = await (await this.#engine()).converge(spec, controls, memoryOf(config, planned, prior));
     // What was planned must come back even if Git has moved since; the next refresh reads the truth.
-    const stored = [...files].map(([path, text]) => [path, textAt(planned.state, 'repository_files', path) ?? text]);
+    const promised = planned.state.repository_files;
+    const paths = isRecord(promised) ? Object.keys(promised) : [...files.keys()];
+    const texts = paths.map((path) => [path, textAt(promised, path) ?? files.get(path) ?? '']);
+    const review_url = planned.state.review_url === unknown ? review : (planned.state.review_url ?? null);
     return {
-      state: { ...planned.state, repository_files: Object.fromEntries(stored), drift: [] },
-      memory: { ...rememberVersion(config, version), cluster: connection.fingerprint },
+      state: { ...planned.state, repository_files: Object.fromEntries(texts), review_url, drift: [] },
+      memory: { ...rememberVersion(config, version), ...rememberSecrets(config), cluster: connection.fingerprint },
     };
   }
 

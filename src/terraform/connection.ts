@@ -9,7 +9,7 @@ import { connectionFields } from '../spec/spec.js';
 import { isRecord, valueAt } from '../support/data.js';
 import { FluxstrapError } from '../support/errors.js';
 import { optionsOf } from './attributes.js';
-import { isKnown, type ObjectValue } from './plugin/value.js';
+import { isKnown, type ObjectValue, unknown } from './plugin/value.js';
 
 // Optional here, so that a module that has no resource yet may leave the block empty.
 export const providerFields = {
@@ -34,6 +34,11 @@ export class Connection {
   /** False while it depends on something that this apply has yet to create. */
   get isKnown(): boolean {
     return isKnown(this.#config);
+  }
+
+  get mayReview(): boolean {
+    const { git = null } = this.#config;
+    return git === unknown || [unknown, 'review'].some((push) => push === valueAt(git, 'push'));
   }
 
   validate(): void {

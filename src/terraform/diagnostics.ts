@@ -1,9 +1,9 @@
-import { fieldAt, renameOptions, snakeCase } from '../spec/field.js';
+import { fieldAt, renameOptions } from '../spec/field.js';
 import { installFields } from '../spec/install.js';
 import { InvalidOptionsError } from '../spec/problems.js';
-import { bootstrapFields } from '../spec/spec.js';
 import { type Explanation, FluxstrapError, messageOf } from '../support/errors.js';
 import type { ProgressEvent } from '../support/operation.js';
+import { attributeName } from './attributes.js';
 import type { Call, Diagnostic } from './plugin/types.js';
 
 export function diagnosticsOf(error: unknown): Diagnostic[] {
@@ -21,7 +21,7 @@ export function diagnostic(
     summary: renameOptions(summary, attributeName),
     detail: renameOptions([detail, remedy].filter(Boolean).join('\n\n'), attributeName),
     // A resource's diagnostic cannot point into the provider block.
-    path: field !== undefined && fieldAt(installFields, field) ? snakeCase(field).split('.') : undefined,
+    path: field !== undefined && fieldAt(installFields, field) ? attributeName(field)?.split('.') : undefined,
   };
 }
 
@@ -34,8 +34,4 @@ export function progressTo(call: Call, subject: string): (event: ProgressEvent) 
     if (!shown.has(event.summary)) call.diagnose(diagnostic('warning', event));
     shown.add(event.summary);
   };
-}
-
-export function attributeName(path: string): string | undefined {
-  return fieldAt(bootstrapFields, path) && snakeCase(path);
 }

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Engine } from '../bootstrap/engine.js';
 import type { FolderClaims } from '../spec/claims.js';
 import { kustomizationFile } from '../spec/flux.js';
@@ -46,7 +47,13 @@ export async function planResource(request: PlanRequest, call: Call): Promise<St
     repository_files: await plannedFiles({ ...request, prior }, { state: planned, memory }, call),
   };
   const isUnchanged = prior && isImported(prior) && meansTheSame(prior.state, state);
-  return { state: isUnchanged ? prior.state : state, memory, replace: replaces ? ['namespace'] : [] };
+  const awaitsLink = connection.mayReview && !isDeepStrictEqual(comparable(state), prior && comparable(prior.state));
+  const review_url = connection.mayReview ? (prior?.state.review_url ?? null) : null;
+  return {
+    state: isUnchanged ? prior.state : { ...state, review_url: awaitsLink ? unknown : review_url },
+    memory,
+    replace: replaces ? ['namespace'] : [],
+  };
 }
 
 async function plannedFiles(
@@ -67,7 +74,15 @@ async function plannedFiles(
     controlsOf(config, 'read', call),
     memoryOf(config, planned, prior),
   );
+  if (spec.git.push === 'never') return Object.fromEntries(files);
   return { [cleanPath(spec.install.fluxFolder, kustomizationFile)]: unknown, ...Object.fromEntries(files) };
+}
+
+/** Without what an apply alone decides, and what the state never holds. */
+function comparable({ review_url, secrets_wo, registry_credentials_wo, ...values }: ObjectValue): unknown {
+  return Object.fromEntries(
+    Object.entries(values).map(([name, value]) => [name, Array.isArray(value) ? new Set(value) : value]),
+  );
 }
 
 function refuseNewPath(prior: ObjectValue, config: ObjectValue): void {

@@ -22,6 +22,10 @@ export const resourceFields = {
     fields: kubernetesFields,
     doc: "The cluster, in place of the provider's. Credentials given here reach the state; `exec` and config_path keep them out.",
   },
+  secretsWoVersion: {
+    type: 'number',
+    doc: 'Change it to send secrets_wo and registry_credentials_wo again, as a plan cannot see changes in them.',
+  },
   timeouts: { type: 'group', fields: timeoutFields, doc: 'A deadline for each kind of operation.' },
 } as const satisfies Fields;
 
@@ -52,6 +56,11 @@ export function resourceAttributes(): Attributes {
       type: ['map', 'string'],
       computed: true,
       description: "The text of Flux's three files, by their path in the repository.",
+    },
+    review_url: {
+      type: 'string',
+      computed: true,
+      description: 'The pull request, or else the side branch, in which the last apply left a change for review.',
     },
     drift: {
       type: ['list', 'string'],

@@ -1,5 +1,5 @@
+import type { Memory } from '../bootstrap/draft.js';
 import type { Files } from '../bootstrap/files.js';
-import type { Memory } from '../bootstrap/plan.js';
 import { installFields } from '../spec/install.js';
 import { readFields } from '../spec/read-fields.js';
 import { resolveSpec, type Spec } from '../spec/spec.js';
@@ -26,11 +26,25 @@ export function specOfState(connection: Connection, stored: Stored): Spec {
   const options: Record<string, unknown> = {
     ...optionsOf(installFields, stored.state),
     kustomizationOverride: overrideOf(stored),
+    secrets: Object.fromEntries((stored.memory.secrets?.split(' ') ?? []).map((name) => [name, {}])),
   };
   for (const { field = '' } of readFields(installFields, options).problems) {
     if (field !== 'path' && field !== 'namespace') delete options[field];
   }
   return resolveSpec({ ...connection.options(), ...options });
+}
+
+/** The names of the write-only Secrets, so that a refresh can miss them. */
+export function rememberSecrets({
+  secrets_wo,
+  registry_credentials_wo,
+  image_pull_secret,
+}: ObjectValue): Stored['memory'] {
+  const names = [
+    ...(isRecord(secrets_wo) ? Object.keys(secrets_wo) : []),
+    ...(registry_credentials_wo ? [String(image_pull_secret)] : []),
+  ];
+  return names.length > 0 ? { secrets: names.join(' ') } : {};
 }
 
 export function memoryOf(config: ObjectValue, planned: Stored, prior: Stored | undefined): Memory {

@@ -130,7 +130,9 @@ function describe({ method = 'GET', url = '/', headers }: IncomingMessage, body:
   const service = (['git-upload-pack', 'git-receive-pack'] as const).find((name) => url.endsWith(name));
   // Before a large push, git tests its login with a lone flush packet of four bytes.
   const isPush = service === 'git-receive-pack' && body.length > 4;
-  const isFromCluster = headers['user-agent'] === 'git/stand-in';
+  const agent = headers['user-agent'] ?? '';
+  const isRealController = Boolean(process.env.FLUXSTRAP_LAB_CONTROLLERS) && agent.startsWith('go-git');
+  const isFromCluster = agent === 'git/stand-in' || isRealController;
   const path = url.replace(/\?.*/, '');
   return { method, path, service, headers, isPush, isFromCluster, status: undefined, bytesSent: 0 };
 }

@@ -3,14 +3,19 @@ import type { GitObject } from './object.js';
 
 export interface CommitFields extends Committer {
   readonly tree: string;
-  readonly parent: string | undefined;
+  readonly parents: readonly string[];
   readonly message: string;
 }
 
 /** Every commit that we push is made here. */
-export async function createCommit({ tree, parent, author, signer, message }: CommitFields): Promise<GitObject> {
+export async function createCommit({ tree, parents, author, signer, message }: CommitFields): Promise<GitObject> {
   const person = `${plain(author.name)} <${plain(author.email)}> ${Math.floor(Date.now() / 1000)} +0000`;
-  const headers = [`tree ${tree}`, ...(parent ? [`parent ${parent}`] : []), `author ${person}`, `committer ${person}`];
+  const headers = [
+    `tree ${tree}`,
+    ...parents.map((parent) => `parent ${parent}`),
+    `author ${person}`,
+    `committer ${person}`,
+  ];
   const body = message.replaceAll('\0', '').trimEnd();
   const encode = (lines: readonly string[]): Buffer => Buffer.from(`${lines.join('\n')}\n\n${body}\n`);
   const signature = await signer?.(encode(headers));

@@ -27,7 +27,9 @@ export async function applyInStages(
     const due = await forAll(stage, async (object) => {
       const path = await api.pathOf(object);
       if (!object.metadata.namespace && /\/namespaces\/[^/]+\//.test(path)) throw new Error('namespace not specified');
-      if (!isDue(object, await api.get(path), applied.get(path))) return [];
+      const live = await api.get(path);
+      if (!isDue(object, live, applied.get(path))) return [];
+      if (live) await adoptStrayFields(api, path, live);
       // A dry run of Flux's CRDs would double the cost of an install.
       if (!isFirstStage) await api.applyAs(fieldManager, object, { dryRun: true });
       return [object];
@@ -38,6 +40,29 @@ export async function applyInStages(
     });
     await untilDefined(api, due);
   }
+}
+
+/** Takes over what kubectl set, and what was there before the first apply, so that applying removes it. */
+async function adoptStrayFields(api: KubeApi, path: string, { metadata }: Manifest): Promise<void> {
+  const entries: { manager: string; subresource?: string; fieldsV1: object }[] = metadata.managedFields ?? [];
+  const isStray = ({ manager, subresource }: (typeof entries)[number]): boolean =>
+    !subresource && /^(kubectl|before-first-apply$)/.test(manager);
+  if (!entries.some(isStray)) return;
+  const taken = entries.filter((entry) => isStray(entry) || entry.manager === fieldManager);
+  const ours = {
+    ...taken[0],
+    manager: fieldManager,
+    operation: 'Apply',
+    fieldsV1: taken.map(({ fieldsV1 }) => fieldsV1).reduce(union),
+  };
+  const value = [...entries.filter((entry) => !taken.includes(entry)), ours];
+  await api.patch(path, [{ op: 'replace', path: '/metadata/managedFields', value }]);
+}
+
+function union(a: object, b: object): object {
+  const merged: Record<string, object> = { ...a };
+  for (const [key, fields] of Object.entries(b)) merged[key] = union(merged[key] ?? {}, fields);
+  return merged;
 }
 
 function isDue(object: Manifest, live: Manifest | undefined, lastApplied: string | undefined): boolean {

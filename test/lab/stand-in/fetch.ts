@@ -19,6 +19,9 @@ type Git = (...args: string[]) => Promise<string>;
 /** Of what Flux leaves out of an artifact, the names that could be taken for manifests. */
 const ignoredNames = ['.git', '.github', '.circleci', '.gitlab-ci.yml', '.travis.yml', '.sops.yaml', '.flux.yaml'];
 
+/** Those under way, by commit. The installs of one cluster share them. */
+const downloads = new Map<string, Promise<string>>();
+
 /** The folder that holds the files of a revision such as `main@sha1:<sha>`. */
 export function artifactFolder({ artifacts }: StandInSettings, revision: string): string {
   return join(artifacts, revision.replace(/.*:/, ''));
@@ -37,19 +40,32 @@ export async function fetchRevision(spec: SourceSpec, secret: Secret, settings: 
     const revisionOf = (commit: string): string => `${label ? `${label}@` : ''}sha1:${commit}`;
     if (existsSync(artifactFolder(settings, sha))) return revisionOf(sha);
 
-    await git('init', '--quiet', '--template=', 'tree');
-    await git('-C', 'tree', 'fetch', '--quiet', '--depth=1', '--no-tags', '--no-auto-gc', spec.url, ref);
-    await git('-C', 'tree', 'checkout', '--quiet', 'FETCH_HEAD');
-    const fetched = (await git('-C', 'tree', 'rev-parse', 'HEAD')).trim();
-    await removeIgnored(join(scratch, 'tree'));
-    await mkdir(settings.artifacts, { recursive: true });
-    await rename(join(scratch, 'tree'), artifactFolder(settings, fetched)).catch((error) => {
-      if (error.code !== 'ENOTEMPTY') throw error;
-    });
-    return revisionOf(fetched);
+    const download =
+      downloads.get(sha) ?? checkOut(git, spec.url, ref, scratch, settings).finally(() => downloads.delete(sha));
+    downloads.set(sha, download);
+    return revisionOf(await download);
   } finally {
     await rm(scratch, { recursive: true, force: true });
   }
+}
+
+async function checkOut(
+  git: Git,
+  url: string,
+  ref: string,
+  scratch: string,
+  settings: StandInSettings,
+): Promise<string> {
+  await git('init', '--quiet', '--template=', 'tree');
+  await git('-C', 'tree', 'fetch', '--quiet', '--depth=1', '--no-tags', '--no-auto-gc', url, ref);
+  await git('-C', 'tree', 'checkout', '--quiet', 'FETCH_HEAD');
+  const fetched = (await git('-C', 'tree', 'rev-parse', 'HEAD')).trim();
+  await removeIgnored(join(scratch, 'tree'));
+  await mkdir(settings.artifacts, { recursive: true });
+  await rename(join(scratch, 'tree'), artifactFolder(settings, fetched)).catch((error) => {
+    if (error.code !== 'ENOTEMPTY') throw error;
+  });
+  return fetched;
 }
 
 function gitIn(cwd: string, { url, timeout }: SourceSpec, login: NodeJS.ProcessEnv): Git {
@@ -106,7 +122,7 @@ async function httpLogin(secret: Secret, scratch: string): Promise<NodeJS.Proces
 async function sshLogin(secret: Secret, scratch: string): Promise<NodeJS.ProcessEnv> {
   for (const key of ['identity', 'known_hosts']) {
     if (!secret[key]) throw badSecret(`invalid 'ssh' auth option: '${key}' is required`);
-    await writeFile(join(scratch, key), `${secret[key]}\n`, { mode: 0o600 });
+    await writeFile(join(scratch, key), `${secret[key].replaceAll('\r', '')}\n`, { mode: 0o600 });
   }
   await writeFile(join(scratch, 'askpass'), '#!/bin/sh\nprintf %s "$PASSPHRASE"\n', { mode: 0o700 });
   const options = [

@@ -8,6 +8,7 @@ import { Failure, FluxObject, failingAs, gitRepositories, kustomizations, millis
 import { entryFor, type InventoryEntry, prune } from './inventory.js';
 import type { Work } from './queue.js';
 import type { StandInSettings } from './start.js';
+import { substitute } from './substitute.js';
 
 export function sourceKeyOf({ metadata, spec }: Manifest): string {
   return `${spec.sourceRef.namespace ?? metadata.namespace}/${spec.sourceRef.name}`;
@@ -46,7 +47,8 @@ export function kustomizationReconciler(
 
     status.lastAttemptedRevision = revision;
     await progress('Building manifests');
-    const objects = await failingAs('BuildFailed', buildOnce(folder, manifest));
+    const built = await failingAs('BuildFailed', buildOnce(folder, manifest));
+    const objects = await failingAs('BuildFailed', substitute(api, manifest, built));
     await progress('Detecting drift');
     await failingAs('ReconciliationFailed', applyInStages(api, manifest, objects, applied));
 

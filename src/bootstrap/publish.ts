@@ -1,0 +1,89 @@
+import type { Committer, Snapshot } from '../git/types.js';
+import { FluxstrapError } from '../support/errors.js';
+import { describeObject, type KubeObject } from '../support/kube-object.js';
+import { guardClusterLogin } from './cluster-login.js';
+import { committer } from './commit.js';
+import type { Sources } from './draft.js';
+import type { Files } from './files.js';
+import { isSuspended } from './flux-objects.js';
+import { follow, requestReview } from './follow.js';
+import { rootsToHold } from './handover.js';
+import { hold, release, shieldFromPruning } from './hold.js';
+import { type Survey, survey } from './observe.js';
+import { type Plan, plan } from './plan.js';
+import type { Run } from './run.js';
+
+export interface GitOutcome {
+  /** The work for the cluster; undefined while a first install awaits review. */
+  readonly plan: Plan | undefined;
+  readonly version: string;
+  /** Our files, as the branch holds them. */
+  readonly files: Files;
+  /** Our commit, or the tip where the branch got none. */
+  readonly commit: string | undefined;
+  readonly pushed: boolean;
+  /** The pull request, or else the side branch, in which a change awaits review. */
+  readonly review: string | undefined;
+}
+
+/** The Git half of converging. */
+export async function publish(run: Run, sources: Sources): Promise<GitOutcome> {
+  const signer = await committer(run);
+  run.operation.report({ type: 'step', message: 'Reading Git and the cluster' });
+  return run.spec.git.push === 'direct' ? pushDirectly(run, signer, sources) : leaveToOthers(run, signer, sources);
+}
+
+async function pushDirectly(run: Run, signer: Committer, sources: Sources): Promise<GitOutcome> {
+  const { spec, cluster, branch, operation } = run;
+  const look = (): Promise<Survey> => run.takeTurn(() => survey(cluster, spec.install.namespace));
+  // The first look at the cluster runs beside the fetch.
+  let early: Promise<Survey> | undefined = look();
+  early.catch(() => {});
+  const stopped: KubeObject[] = [];
+
+  const prepare = async (snapshot: Snapshot): Promise<Plan> => {
+    const known = await (early ?? look());
+    early = undefined;
+    const planned = await run.takeTurn(() => plan(run, snapshot, known, sources));
+    await guardClusterLogin(run, planned);
+    for (const root of rootsToHold(planned.install, planned.live)) {
+      if (!isSuspended(root)) stopped.push(root);
+      await hold(cluster, root);
+    }
+    if (planned.files.size > 0) operation.report({ type: 'step', message: `Pushing to ${spec.git.branch}` });
+    return planned;
+  };
+  try {
+    const { plan: planned, commit, pushed } = await branch.publish({ ...signer, prepare }, operation);
+    operation.report({
+      type: 'done',
+      message: pushed ? `Pushed ${commit?.slice(0, 7)} to ${spec.git.branch}` : 'Git is up to date',
+    });
+    return { plan: planned, version: planned.version, files: planned.wanted, commit, pushed, review: undefined };
+  } catch (error) {
+    // Only a refusal proves that Git is as it was. After any other failure the push may have landed.
+    const refused = error instanceof FluxstrapError && error.code === 'git-rejected';
+    for (const root of stopped) {
+      if (refused) await release(cluster, root);
+      else operation.report({ type: 'warning', summary: `${describeObject(root)} stays suspended until the next run` });
+    }
+    throw error;
+  }
+}
+
+async function leaveToOthers(run: Run, signer: Committer, sources: Sources): Promise<GitOutcome> {
+  const { spec, cluster, branch, operation } = run;
+  const snapshot = await branch.snapshot(operation);
+  const { draft, plan: planned } = await run.takeTurn(async () =>
+    follow(run, snapshot, await survey(cluster, spec.install.namespace), sources),
+  );
+  if (planned) {
+    await guardClusterLogin(run, planned);
+    for (const root of rootsToHold(planned.install, planned.live)) await hold(cluster, root);
+    // Before the request, which may be merged at once.
+    await shieldFromPruning(cluster, planned.live.roots);
+  }
+  const review = spec.git.push === 'review' ? await requestReview(run, signer, draft) : undefined;
+  const { version } = planned ?? draft;
+  return { plan: planned, version, files: draft.existing, commit: snapshot.commit, pushed: false, review };
+}

@@ -1,0 +1,55 @@
+import type { Operation } from '../support/operation.js';
+import type { BranchReader } from './branch-reader.js';
+import type { Tip } from './downloads.js';
+import { isFault } from './fault.js';
+import { Proposal } from './proposal.js';
+import type { Repository } from './repository.js';
+import { Retries } from './retries.js';
+import type { Change, Edit, RetryPolicy } from './types.js';
+
+interface Way {
+  readonly reader: BranchReader;
+  readonly repository: Repository;
+  readonly policy: RetryPolicy;
+}
+
+/**
+ * Makes the branch `side` hold the main branch plus one edit, and says whether that took a push. An earlier
+ * proposal becomes a parent of the new one, so that nothing is forced and the edit is all that a merge would add.
+ */
+export async function pushAside(way: Way, side: string, change: Change<Edit>, operation: Operation): Promise<boolean> {
+  const { reader, repository, policy } = way;
+  const retries = new Retries(policy, operation);
+  try {
+    for (let notBefore = 0; ; notBefore = performance.now()) {
+      const former = await reader.commitAt(`refs/heads/${side}`, operation);
+      const tip = await reader.tip(operation, notBefore);
+      const snapshot = reader.snapshotAt(tip, operation);
+      const proposal = new Proposal(await change.prepare(snapshot), change, snapshot);
+      if (former && (await isCurrent(reader, former, proposal, operation))) return false;
+      const bases = [former?.commit, tip.commit].filter((commit) => commit !== undefined);
+      try {
+        const build: Parameters<Repository['push']>[1] = async (objects) =>
+          (await proposal.commitOn(tip, objects, former?.commit)).commit;
+        await repository.push(bases, build, operation, side);
+        return true;
+      } catch (error) {
+        if (!isFault(error, 'transient', 'contention', 'refusal')) throw error;
+        // Once the main branch has moved, git no longer knows that the server has our base, and cannot send it.
+        const isServers = error.detail?.includes('[remote rejected]');
+        if (error.kind === 'refusal' && (isServers || (await reader.tip(operation)).commit === tip.commit)) throw error;
+        await retries.backOff(error, tip.took);
+      }
+    }
+  } catch (error) {
+    throw retries.explain(error);
+  }
+}
+
+async function isCurrent(reader: BranchReader, side: Tip, proposal: Proposal, operation: Operation): Promise<boolean> {
+  const parent = side.parents.at(-1);
+  if (!parent || !proposal.isAppliedIn(reader.trees, side.tree)) return false;
+  const base = await reader.commitAt(parent, operation);
+  // A parent that has the edit too means that a reviewer has committed on top of ours.
+  return !base || proposal.holdsIn(reader.trees, base.tree) || proposal.isAppliedIn(reader.trees, base.tree);
+}

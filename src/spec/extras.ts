@@ -1,0 +1,73 @@
+import { dnsSubdomain } from './checks.js';
+import type { Check, Fields } from './field.js';
+import { componentsFile, extraFilesRecord, kustomizationFile, syncFile } from './flux.js';
+import { checkPath, cleanPath } from './repository-path.js';
+
+/** What users add to an install: files for Git, and values that stay in the cluster. */
+
+const mostEntries = 500;
+const mostFileBytes = 16 * 1024 * 1024;
+/** What a Secret or ConfigMap holds. */
+const mostDataBytes = 1024 * 1024;
+
+export const extraFields = {
+  extraFiles: {
+    type: 'map',
+    check: checkExtraFiles,
+    doc: 'More files for the Flux folder, by name. One that is dropped from here is removed from Git.',
+  },
+  variables: {
+    type: 'map',
+    check: (variables) => checkEntries(variables, variableName, mostDataBytes),
+    doc: 'Values for the variables in the manifests that the root Kustomization applies. They stay out of Git.',
+  },
+  secrets: {
+    type: 'maps',
+    sensitive: true,
+    writeOnly: 'only',
+    check: checkSecrets,
+    doc: "Secrets to put in Flux's namespace before the first sync, such as a SOPS key: values by name and key.",
+  },
+} as const satisfies Fields;
+
+export function checkExtraFileName(name: string): string | undefined {
+  const path = cleanPath(name);
+  const [first = ''] = path.split('/');
+  if (name.startsWith('/') || path === '' || first === '..') return 'must lie inside the Flux folder';
+  const taken = [componentsFile, syncFile, kustomizationFile, 'kustomization.yml', 'Kustomization', extraFilesRecord];
+  return taken.includes(first) ? 'is reserved for a generated file' : checkPath(name);
+}
+
+function checkExtraFiles(files: Readonly<Record<string, string>>): string | undefined {
+  const paths = Object.keys(files).map((name) => cleanPath(name));
+  const clashes = (path: string, index: number): boolean =>
+    paths.indexOf(path) < index || paths.some((other) => other.startsWith(`${path}/`));
+  const complaint = checkEntries(files, checkExtraFileName, mostFileBytes);
+  const clash = complaint ?? paths.find(clashes);
+  return complaint ?? (clash && `names ${JSON.stringify(clash)} twice, or as both a file and a folder`);
+}
+
+function checkSecrets(secrets: Readonly<Record<string, Readonly<Record<string, string>>>>): string | undefined {
+  const keyName: Check<string> = (key) =>
+    /^[\w.-]{1,253}$/.test(key) ? undefined : 'must be letters, digits and - _ .';
+  const names = Object.fromEntries(Object.keys(secrets).map((name) => [name, '']));
+  const complaints = Object.values(secrets).map((data) => checkEntries(data, keyName, mostDataBytes));
+  return checkEntries(names, dnsSubdomain(), 0) ?? complaints.find(Boolean);
+}
+
+function variableName(name: string): string | undefined {
+  return /^[A-Za-z_]\w{0,252}$/.test(name) ? undefined : 'must be letters, digits and _, and not start with a digit';
+}
+
+function checkEntries(
+  map: Readonly<Record<string, string>>,
+  checkName: Check<string>,
+  mostBytes: number,
+): string | undefined {
+  const names = Object.keys(map);
+  if (names.length > mostEntries) return `has more than ${mostEntries} entries`;
+  const bytes = Object.values(map).reduce((sum, text) => sum + Buffer.byteLength(text), 0);
+  if (bytes > mostBytes) return `holds more than ${mostBytes / 1024 / 1024} MiB`;
+  const bad = names.find((name) => checkName(name) !== undefined);
+  return bad === undefined ? undefined : `has the name ${JSON.stringify(bad.slice(0, 100))}, which ${checkName(bad)}`;
+}
