@@ -1,8 +1,11 @@
 import type { Edit, Snapshot } from '../git/types.js';
 import { type FileSource, withFiles } from '../manifests/build.js';
+import { renderComponents } from '../manifests/components.js';
+import { embeddedRelease } from '../manifests/embedded.js';
 import { listResources, renderKustomization } from '../manifests/kustomization.js';
 import type { Releases } from '../manifests/releases.js';
 import { findKustomization } from '../manifests/scan.js';
+import { defaultFluxVersion } from '../spec/flux.js';
 import type { InstallSpec } from '../spec/install.js';
 import type { Spec } from '../spec/spec.js';
 import { FluxstrapError } from '../support/errors.js';
@@ -43,7 +46,11 @@ export async function draftCommit(
   controllers: readonly KubeObject[],
   sources: Sources,
 ): Promise<Draft> {
-  const existing = await readFiles(snapshot, spec.install, sources.memory.files?.values() ?? []);
+  const existing = await readFiles(
+    snapshot,
+    spec.install,
+    (sources.memory.files ?? (await likelyFiles(spec))).values(),
+  );
   const { version, files } = await draftFiles(spec, { existing, controllers }, sources, operation);
   const wanted = await withKustomization(
     withFiles(snapshot, editsBetween(existing, files)),
@@ -54,6 +61,13 @@ export async function draftCommit(
   const isNew = !existing.has(filePaths(spec.install).components);
   const message = commitMessage(spec, isNew ? `Add Flux ${version} component manifests` : 'Update Flux manifests');
   return { files: editsBetween(existing, wanted), message, version, existing, wanted };
+}
+
+/** What a rerun most likely finds. Where it is right, the files need no request. */
+export async function likelyFiles(spec: Spec): Promise<Files> {
+  const { version = defaultFluxVersion, tolerationKeys = [] } = spec.install;
+  const release = version === defaultFluxVersion ? await embeddedRelease() : undefined;
+  return release ? renderFiles(spec, renderComponents(release, { ...spec.install, tolerationKeys })) : new Map();
 }
 
 /** What converging would make of the remembered files, with no look at Git or the cluster. */

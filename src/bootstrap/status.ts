@@ -2,6 +2,7 @@ import { readiness } from '../cluster/readiness.js';
 import { newest } from '../spec/flux.js';
 import { textAt } from '../support/data.js';
 import { describeObject } from '../support/kube-object.js';
+import { likelyFiles } from './draft.js';
 import { labelOf } from './flux-objects.js';
 import { compare } from './inspect.js';
 import type { Run } from './run.js';
@@ -17,7 +18,7 @@ export interface Status {
 }
 
 export async function status(run: Run): Promise<Status> {
-  const { drift, controllers, sync } = await compare(run, new Map());
+  const { drift, controllers, sync } = await compare(run, await likelyFiles(run.spec));
   const unready = [...controllers, ...sync].flatMap((object) => {
     const { state, message } = readiness(object);
     return state === 'ready' ? [] : `${describeObject(object)}: ${message}`;
