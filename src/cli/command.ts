@@ -42,6 +42,8 @@ export interface Command {
   /** What the one argument after its words stands for, such as `FILE`. */
   readonly operand?: string;
   readonly flags: Flags;
+  /** What messages call the options that no one flag stands for. */
+  readonly optionNames?: Readonly<Record<string, string>>;
   /** It may give an exit code; otherwise that is 0, or 1 if it throws. */
   readonly run: (invocation: Invocation) => Promise<number> | Promise<void>;
   /** What --json prints when the command throws. */

@@ -4,15 +4,16 @@ import { textAt } from '../support/data.js';
 import { FluxstrapError } from '../support/errors.js';
 import { type Flags, type FlagValues, type Invocation, option } from './command.js';
 import { addCredentials, clusterLoginFlags, clusterUsesHttp, hostFlags } from './credential-flags.js';
+import { type IdleRule, refuseIdle } from './idle-flags.js';
 import { type Options, setOption } from './options.js';
 
-const generationFlags: Flags = {
+export const generationFlags: Flags = {
   'ssh-key-algorithm': option('git.cluster.generateKey.algorithm'),
   'ssh-ecdsa-curve': option('git.cluster.generateKey.curve'),
   'ssh-rsa-bits': option('git.cluster.generateKey.bits'),
 };
 
-const sshFlags: Flags = {
+export const sshFlags: Flags = {
   'private-key-file': option('git.ssh.privateKey', {
     isFile: true,
     doc: 'The SSH key to push with, and for the cluster. If unset, your agent pushes and the cluster gets a new key.',
@@ -88,7 +89,7 @@ function refuseIdleFlags(given: FlagValues, { pushesOverSsh, usesToken, isEncryp
   const httpLogin = clusterUsesHttp(given) ? 'a login for HTTPS' : '--token-auth';
   const onlySsh = pushesOverSsh && !usesToken;
   const mayUseHttp = ['host-type', 'host-api-url', 'deploy-key', 'cluster-url'].some((name) => given[name]);
-  const rules: readonly (readonly [applies: unknown, flags: readonly string[], reason: string])[] = [
+  const rules: readonly IdleRule[] = [
     [!usesToken, ['token-auth'], 'the other flags have the cluster fetch over SSH'],
     [given['cluster-url'], ['ssh-hostname'], '--cluster-url gives the whole address'],
     [usesToken, [...generation, 'ssh-hostname'], `with ${httpLogin} the cluster does not use SSH`],
@@ -100,15 +101,8 @@ function refuseIdleFlags(given: FlagValues, { pushesOverSsh, usesToken, isEncryp
     [onlySsh && !isEncrypted, ['password'], 'over SSH it is the passphrase of an encrypted --private-key-file'],
     [given['with-bearer-token'], ['username'], 'a bearer token has no user'],
   ];
-  for (const [applies, flags, reason] of rules) {
-    // Scripts pass the default user out of habit.
-    const idle = applies && flags.find((name) => given[name] && !(name === 'username' && given[name] === 'git'));
-    if (!idle) continue;
-    throw new FluxstrapError('invalid-input', {
-      summary: `--${idle} cannot apply: ${reason}`,
-      remedy: 'Leave it out.',
-    });
-  }
+  // Scripts pass the default user out of habit.
+  refuseIdle({ ...given, username: given.username === 'git' ? undefined : given.username }, rules);
 }
 
 async function findPassword({ flags, terminal, signal }: Invocation, isNeeded: boolean): Promise<string | undefined> {
@@ -126,7 +120,7 @@ function httpsUrl(url: GitUrl): string | undefined {
   return url.scheme === 'ssh' ? formatGitUrl({ ...url, scheme: 'https', port: undefined }) : undefined;
 }
 
-function sshUrl(url: GitUrl, hostname: FlagValues[string]): string | undefined {
+export function sshUrl(url: GitUrl, hostname: FlagValues[string]): string | undefined {
   if (url.scheme === 'ssh' && !hostname) return undefined;
   const server = hostname ? parseGitUrl(`ssh://${hostname}/`) : { host: url.host, port: undefined };
   if (!server || /[/@]/.test(String(hostname ?? ''))) {

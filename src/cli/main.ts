@@ -4,6 +4,7 @@ import { InvalidOptionsError } from '../spec/problems.js';
 import { type Explanation, FluxstrapError, messageOf } from '../support/errors.js';
 import { version } from '../support/version.js';
 import { bootstrapGit } from './bootstrap-git.js';
+import { hostedCommands } from './bootstrap-hosted.js';
 import { type Command, flagName } from './command.js';
 import { fleetCommands } from './fleet.js';
 import { commandHelp, overview } from './help.js';
@@ -12,13 +13,14 @@ import { providerInstall } from './provider-install.js';
 import { Terminal } from './terminal.js';
 import { uninstall } from './uninstall.js';
 
-const commands: readonly Command[] = [bootstrapGit, uninstall, ...fleetCommands, providerInstall];
+const commands: readonly Command[] = [bootstrapGit, ...hostedCommands, uninstall, ...fleetCommands, providerInstall];
 
 process.exitCode = await main(process.argv.slice(2));
 
 async function main(args: readonly string[]): Promise<number> {
   const { command, words } = findCommand(commands, args);
-  const reword = (text: string): string => renameOptions(text, (option) => command && flagName(command.flags, option));
+  const reword = (text: string): string =>
+    renameOptions(text, (option) => command && (flagName(command.flags, option) ?? command.optionNames?.[option]));
   // These two must work even when the other flags cannot be read.
   const isOn = (flag: string): boolean => args.some((arg) => new RegExp(`^--${flag}(=(1|t|true))?$`, 'i').test(arg));
   const terminal = new Terminal({ verbose: isOn('verbose'), reword });

@@ -1,3 +1,5 @@
+import { mkdtemp, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { type Lab, type LabHost, startLab } from '../../lab/lab.js';
 import { outputOf } from '../../lab/processes.js';
@@ -80,7 +82,6 @@ describe.each(['gitea', 'github', 'gitlab'] as const)('%s', (type) => {
     expect(await use((host) => host.closePullRequest(request))).toBe(true);
     expect(await use((host) => host.closePullRequest(request))).toBe(false);
 
-    await repository.protectBranch();
     await repository.merge(1);
     expect(await repository.pullRequests()).toMatchObject([{ state: 'merged' }, { state: 'closed' }]);
     expect(await repository.read('a.txt')).toBe('other');
@@ -117,6 +118,23 @@ describe.each(['gitea', 'github', 'gitlab'] as const)('%s', (type) => {
       expect(await use((host) => host.teamRole(team))).toBe(type === 'gitea' ? 'own' : role);
     }
     expect(Object.keys(await repository.teams())).toEqual([team]);
+  });
+
+  test('a protected branch refuses a push that another branch takes', async () => {
+    const repository = await server.createRepository('guarded', { files });
+    await repository.protectBranch();
+    const dir = await mkdtemp(join(lab.dir, 'clone-'));
+    await writeFile(`${dir}.pem`, server.ca);
+    const env = { ...gitEnvironment(), GIT_SSL_CAINFO: `${dir}.pem` };
+    const git = (...args: string[]) => outputOf('git', args, { cwd: dir, env });
+    await git('clone', repository.url.replace('//', `//git:${server.token}@`), '.');
+    await git('-c', 'user.name=A', '-c', 'user.email=a@example.com', 'commit', '--allow-empty', '-m', 'Change');
+    await expect(git('push')).rejects.toThrow(/protected branch/i);
+    await git('push', 'origin', 'HEAD:side');
+    const request = { head: 'side', base: 'main', title: 'Change', body: '' };
+    await client(server, repository.name)((host) => host.openPullRequest(request));
+    await repository.merge(1);
+    expect(await repository.log()).toHaveLength(3);
   });
 
   test("a refusal names the host, the action, the server's words and the scope", async () => {

@@ -1,0 +1,3 @@
+/** What a team may do in a repository, from least to most. */
+export const roles = ['pull', 'triage', 'push', 'maintain', 'admin'] as const;
+export type Role = (typeof roles)[number];
