@@ -1,5 +1,7 @@
+import { textAt, valueAt } from '../support/data.js';
 import { FluxstrapError } from '../support/errors.js';
 import { announceDeployKey, denialOf, guardDeployKey, type Sides } from './deploy-key.js';
+import { secretRef } from './flux-objects.js';
 import { gitSecrets } from './git-secret.js';
 import type { Run } from './run.js';
 import { writeSecret } from './secrets.js';
@@ -45,6 +47,23 @@ export async function publishClusterKey(run: Run, sides: Sides): Promise<string[
 /** Named as objects are in a list of changes. */
 export async function deployKeyChanges(run: Run, sides: Sides): Promise<string[]> {
   return (await deployKeyDrift(run, sides)).map(() => `Deploy key ${run.registeredKey?.title}`);
+}
+
+/**
+ * kustomize-controller co-owns the field, so leaving it out of our apply does not remove it, and with the former
+ * provider Flux could not fetch the commit that does.
+ */
+export async function dropFormerProvider({ cluster }: Run, { install, live }: Sides): Promise<void> {
+  const source = live.find(install.source);
+  const provider = textAt(source, 'spec', 'provider');
+  if (!source || !provider || textAt(install.source, 'spec', 'provider')) return;
+  const wasOurs = source.metadata.managedFields?.some(
+    ({ manager, fieldsV1 }) => manager === 'flux' && valueAt(fieldsV1, 'f:spec', 'f:provider') !== undefined,
+  );
+  const name = textAt(install.source, 'spec', 'secretRef', 'name');
+  const secret = name && (await cluster.get(secretRef(name, source.metadata.namespace)));
+  const lacksApp = provider === 'github' && !textAt(secret, 'data', 'githubAppID');
+  if (wasOurs || lacksApp) await cluster.patch(install.source, { spec: { provider: null } });
 }
 
 function refusesKey(error: unknown): boolean {

@@ -2,7 +2,7 @@ import { applyInStages } from '../cluster/apply.js';
 import { FluxstrapError } from '../support/errors.js';
 import { describeObject, objectId } from '../support/kube-object.js';
 import { clusterChanges, isHealthy } from './changes.js';
-import { publishClusterKey } from './cluster-login.js';
+import { dropFormerProvider, publishClusterKey } from './cluster-login.js';
 import type { Sources } from './draft.js';
 import { isTerminating, labels, namespaceRef, sourceOf } from './flux-objects.js';
 import { foreignObjects } from './guard-owner.js';
@@ -65,6 +65,7 @@ async function apply(run: Run, { install, live, changes }: Plan): Promise<string
   // Before the Deployments, so that the first image pull and the first fetch have their credentials.
   await Promise.all(secrets.map((secret) => writeSecret(cluster, secret)));
   applied.push(...(await publishClusterKey(run, { install, live })));
+  await dropFormerProvider(run, { install, live });
   const rest = changes.apply.filter(
     (object) => !namespaces.includes(object) && !(handsOver && object === install.root),
   );

@@ -39,37 +39,37 @@ export async function gitSecrets(run: Run, install: Install, live: Live): Promis
     return ref.metadata.name === spec.secretName || wroteKey(found);
   };
   const refs = gitSecretRefs(spec, install).filter((ref) => isOurs(ref) && !isLeftToFlux(ref, install, live));
-  return Promise.all(
-    refs.map(async (ref) => ({ ref, type: 'Opaque', data: await secretData(run, install, live.find(ref)) })),
-  );
+  return Promise.all(refs.map(async (ref) => ({ ref, type: 'Opaque', data: await secretData(run, live.find(ref)) })));
 }
 
 /** Until a new address or provider is merged, the login for it would lock the cluster out of the old one. */
-function awaitsMerge({ spec: { git } }: Run, { source }: Install, live: Live): boolean {
-  const { url, provider } = git.clusterAccess;
-  const differs = urlOf(source) !== url || (provider !== undefined && textAt(source, 'spec', 'provider') !== provider);
-  return git.push !== 'direct' && differs && live.roots.length > 0;
+function awaitsMerge({ spec }: Run, install: Install, live: Live): boolean {
+  const { url, provider } = spec.git.clusterAccess;
+  const holdsOurApp = gitSecretRefs(spec.install, install).some((ref) => wroteKey(live.find(ref), 'githubAppID'));
+  const changesProvider =
+    (provider !== undefined || holdsOurApp) && textAt(install.source, 'spec', 'provider') !== provider;
+  return spec.git.push !== 'direct' && live.roots.length > 0 && (urlOf(install.source) !== url || changesProvider);
 }
 
-async function secretData(run: Run, install: Install, live: KubeObject | undefined): Promise<Data> {
+async function secretData(run: Run, live: KubeObject | undefined): Promise<Data> {
   const { login, certificateAuthority } = run.spec.git.clusterAccess;
   // A CA that somebody else added may be all that lets the cluster trust a server which this machine trusts anyway.
   const setsAuthority = certificateAuthority !== undefined || wroteKey(live, 'ca.crt');
   return {
-    ...Object.fromEntries(keysToClear(run, install, live).map((key) => [key, null])),
+    ...Object.fromEntries(keysToClear(run, live).map((key) => [key, null])),
     ...((await run.clusterSsh?.secretData(live)) ?? loginData(login)),
     ...(setsAuthority && { 'ca.crt': certificateAuthority ?? null }),
   };
 }
 
-function keysToClear({ spec, clusterSsh }: Run, { source }: Install, live: KubeObject | undefined): string[] {
-  const { login, withholdsLogin } = spec.git.clusterAccess;
-  if (login.kind === 'none' && !withholdsLogin) return appKeys.filter((key) => wroteKey(live, key));
-  // The provider may come from a patch, and the App from the user's hand.
-  const keepsApp = login.kind !== 'github-app' && textAt(source, 'spec', 'provider') === 'github';
-  const stale = keepsApp ? httpKeys : [...httpKeys, ...appKeys];
-  if (!clusterSsh?.keepsKeyOf(live)) return [...stale, ...sshKeys];
-  return spec.git.deployKey ? stale : [];
+function keysToClear({ spec, clusterSsh }: Run, live: KubeObject | undefined): string[] {
+  const { deployKey, clusterAccess } = spec.git;
+  const { login, withholdsLogin, provider } = clusterAccess;
+  // Where the configuration names no provider, a patch may, for an App that the user added by hand.
+  const staleApp = provider || deployKey ? appKeys : appKeys.filter((key) => wroteKey(live, key));
+  if (login.kind === 'none' && !withholdsLogin) return staleApp;
+  if (!clusterSsh?.keepsKeyOf(live)) return [...staleApp, ...httpKeys, ...sshKeys];
+  return deployKey ? [...staleApp, ...httpKeys] : staleApp;
 }
 
 function loginData(login: Access['login']): Data {

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import type { KubeApi, Manifest } from '../kube-api.js';
 import { fetchRevision } from './fetch.js';
 import { Failure, FluxObject, failingAs, gitRepositories, milliseconds, requestOf, timestamp } from './flux-object.js';
+import { providerLogin } from './github-app.js';
 import type { StandInSettings } from './start.js';
 
 /** One turn of source-controller. Returns the delay until the next, and throws to be retried with back-off. */
@@ -50,7 +51,8 @@ async function updateArtifact(api: KubeApi, settings: StandInSettings, source: F
   if (!status.artifact) await progress(source, 'building artifact', { isOutdated: true });
 
   if (!URL.canParse(spec.url)) throw new Failure('URLInvalid', `failed to parse url '${spec.url}'`);
-  const fetching = fetchRevision(spec, await readSecret(api, manifest), settings);
+  const secret = await readSecret(api, manifest);
+  const fetching = providerLogin(spec.provider, secret, spec.url).then((login) => fetchRevision(spec, login, settings));
   const revision = await failingAs('GitOperationFailed', fetching, 'failed to checkout and determine revision: ');
   source.unmark('FetchFailed');
 

@@ -72,3 +72,16 @@ test.each([
 ])('%j is refused', async (flags, reason) => {
   await expect(gitSpecOf(flags)).rejects.toThrow(reason);
 });
+
+test.each([
+  [{ 'deploy-key': 'read-only', 'host-type': 'gitea' }, 'ssh://git@host/org/fleet', { kind: 'ssh' }],
+  [{ 'cluster-username': 'r', 'cluster-password': 'own' }, https, { username: 'r', password: 'own' }],
+  [{ 'cluster-bearer-token': 'own', 'cluster-url': 'https://inner/fleet' }, 'https://inner/fleet', { token: 'own' }],
+  [{ 'cluster-provider': 'azure' }, https, { kind: 'none' }],
+  [{ 'cluster-url': ssh, 'cluster-username': 'r' }, 'ssh://r@host:2222/org/fleet', { kind: 'ssh' }],
+])('%j gives the cluster a login of its own', async (flags, url, login) => {
+  const { access, clusterAccess } = await gitSpecOf({ url: https, password: 'hunter2', ...flags });
+  expect(access.login).toMatchObject({ password: 'hunter2' });
+  expect(clusterAccess).toMatchObject({ url, login });
+  expect(JSON.stringify(clusterAccess)).not.toContain('hunter2');
+});
