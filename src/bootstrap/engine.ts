@@ -21,6 +21,7 @@ import { planRemoval } from './removal.js';
 import { type Review, review } from './review.js';
 import type { Run } from './run.js';
 import type { Settings } from './settings.js';
+import { SharedDefinitions } from './shared-definitions.js';
 import { type Status, status } from './status.js';
 import { removedObjects, uninstall } from './uninstall.js';
 
@@ -35,6 +36,7 @@ export class Engine {
   readonly #hosts = new Hosts();
   readonly #releases = new Releases();
   readonly #claims = new ClusterClaims();
+  readonly #definitions = new SharedDefinitions();
   readonly #takeTurn: TakeTurn;
 
   constructor({ concurrency = Number.POSITIVE_INFINITY }: EngineOptions = {}) {
@@ -42,7 +44,9 @@ export class Engine {
   }
 
   converge(spec: Spec, controls: RunControls, memory: Memory = {}): Promise<Converged> {
-    return this.#run(spec, controls, (run) => converge(run, this.#sources(memory)));
+    return this.#run(spec, controls, (run) =>
+      converge({ ...run, cluster: this.#definitions.clusterFor(run) }, this.#sources(memory)),
+    );
   }
 
   review(spec: Spec, controls: RunControls): Promise<Review> {
