@@ -6,6 +6,9 @@ import { chooseProxy, createAgent } from '../support/proxy.js';
 import type { Access } from './access.js';
 import type { Credential } from './credential.js';
 
+/** In milliseconds. Hundreds of installs may be waiting for one push or for Flux, each with a pool of its own. */
+const idleLimit = 1000;
+
 /** A pool of connections for each client certificate, since a connection keeps the one that it began with. */
 export function createAgents({ endpoint, identity }: Access, signal: AbortSignal): (credential: Credential) => Agent {
   const { ca, insecure, serverName } = endpoint;
@@ -31,6 +34,7 @@ export function createAgents({ endpoint, identity }: Access, signal: AbortSignal
       createAgent(url, {
         signal,
         proxy,
+        idleLimit,
         tls: {
           secureContext: contextFor(credential),
           rejectUnauthorized: !insecure,
