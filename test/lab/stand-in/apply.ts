@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import type { KubeApi, Manifest } from '../kube-api.js';
 import { untilDefined } from '../manifests.js';
 import { isDefinition, isLeftAlone, isMarked, ownerLabels } from './inventory.js';
+import type { SharedDefinitions } from './shared-definitions.js';
 
 /** By API path: what was last applied, and the resource version that resulted. */
 export type Applied = Map<string, string>;
@@ -14,6 +15,7 @@ export async function applyInStages(
   owner: Manifest,
   built: readonly Manifest[],
   applied: Applied,
+  shared: SharedDefinitions,
 ): Promise<void> {
   const encrypted = built.find((object) => object.sops);
   if (encrypted && !owner.spec.decryption) {
@@ -29,13 +31,16 @@ export async function applyInStages(
       if (!object.metadata.namespace && /\/namespaces\/[^/]+\//.test(path)) throw new Error('namespace not specified');
       const live = await api.get(path);
       if (!isDue(object, live, applied.get(path))) return [];
+      if (live && shared.joins(owner, object, live)) return [];
       if (live) await adoptStrayFields(api, path, live);
       // A dry run of Flux's CRDs would double the cost of an install.
       if (!isFirstStage) await api.applyAs(fieldManager, object, { dryRun: true });
       return [object];
     });
     await forAll(due, async (object) => {
-      applied.set(await api.pathOf(object), fingerprint(object, await api.applyAs(fieldManager, object)));
+      const result = await api.applyAs(fieldManager, object);
+      applied.set(await api.pathOf(object), fingerprint(object, result));
+      shared.noteWrite(object, result);
       return [];
     });
     await untilDefined(api, due);

@@ -1,4 +1,5 @@
 import { ignoreAbsent, type KubeApi, type Manifest } from '../kube-api.js';
+import type { SharedDefinitions } from './shared-definitions.js';
 
 export interface InventoryEntry {
   /** `<namespace>_<name>_<group>_<kind>` */
@@ -35,14 +36,19 @@ export function entryFor({ apiVersion, kind, metadata }: Manifest): InventoryEnt
 }
 
 /** Deletes the listed objects, except those that now have another owner or ask to be kept. */
-export async function prune(api: KubeApi, owner: Manifest, entries: readonly InventoryEntry[]): Promise<void> {
+export async function prune(
+  api: KubeApi,
+  owner: Manifest,
+  entries: readonly InventoryEntry[],
+  shared: SharedDefinitions,
+): Promise<void> {
   const objects = entries.map(objectFor).sort((a, b) => Number(isDefinition(a)) - Number(isDefinition(b)));
   for (const object of objects) {
     const path = await api.pathOf(object).catch(ignoreAbsent);
     const live = path && (await api.get(path));
     if (!live || isLeftAlone(live) || isMarked(live, 'prune', 'disabled')) continue;
     const isOwned = Object.entries(ownerLabels(owner)).every(([key, value]) => live.metadata.labels?.[key] === value);
-    if (isOwned) await api.delete(path);
+    if (isOwned || shared.wouldOwn(owner, live)) await api.delete(path);
   }
 }
 

@@ -7,6 +7,7 @@ import { artifactFolder } from './fetch.js';
 import { Failure, FluxObject, failingAs, gitRepositories, kustomizations, milliseconds } from './flux-object.js';
 import { entryFor, type InventoryEntry, prune } from './inventory.js';
 import type { Work } from './queue.js';
+import { SharedDefinitions } from './shared-definitions.js';
 import type { StandInSettings } from './start.js';
 import { substitute } from './substitute.js';
 
@@ -21,6 +22,7 @@ export function kustomizationReconciler(
   isServed: (sourceKey: string) => boolean,
 ): Work {
   const applied: Applied = new Map();
+  const shared = new SharedDefinitions();
   const lastBuilds = new Map<string, { input: string; objects: Manifest[] }>();
 
   const buildOnce = async (folder: string, { metadata, spec }: Manifest): Promise<Manifest[]> => {
@@ -50,12 +52,12 @@ export function kustomizationReconciler(
     const built = await failingAs('BuildFailed', buildOnce(folder, manifest));
     const objects = await failingAs('BuildFailed', substitute(api, manifest, built));
     await progress('Detecting drift');
-    await failingAs('ReconciliationFailed', applyInStages(api, manifest, objects, applied));
+    await failingAs('ReconciliationFailed', applyInStages(api, manifest, objects, applied, shared));
 
     const entries = objects.map(entryFor);
     const stale = entriesOf(kustomization).filter(({ id }) => !entries.some((entry) => entry.id === id));
     status.inventory = { entries };
-    if (manifest.spec.prune) await failingAs('PruneFailed', prune(api, manifest, stale));
+    if (manifest.spec.prune) await failingAs('PruneFailed', prune(api, manifest, stale, shared));
     status.lastAppliedRevision = revision;
     kustomization.mark('Ready', 'True', 'ReconciliationSucceeded', `Applied revision: ${revision}`);
   };
@@ -66,7 +68,7 @@ export function kustomizationReconciler(
     const { manifest } = kustomization;
     const { metadata, spec } = manifest;
     if (metadata.deletionTimestamp) {
-      if (prunesOnDeletion(manifest)) await prune(api, manifest, entriesOf(kustomization));
+      if (prunesOnDeletion(manifest)) await prune(api, manifest, entriesOf(kustomization), shared);
       lastBuilds.delete(metadata.uid);
       return void (await kustomization.setFinalizer(false));
     }
