@@ -4,9 +4,41 @@ import { findKustomization } from '../manifests/scan.js';
 import { kustomizationFile } from '../spec/flux.js';
 import { cleanPath } from '../spec/repository-path.js';
 import { isRecord, listAt, textAt, valueAt } from '../support/data.js';
-import type { KubeObject } from '../support/kube-object.js';
+import { type KubeObject, objectId } from '../support/kube-object.js';
 import type { Operation } from '../support/operation.js';
 import { parseYaml } from '../support/yaml.js';
+import { pathOf } from './flux-objects.js';
+import { type Install, isContentError } from './install.js';
+import type { Live } from './observe.js';
+import type { Run } from './run.js';
+import { sameOrigin, urlOf } from './source-ref.js';
+import { withVariables } from './variables.js';
+
+/** All that the root would apply, or undefined if that does not build. It reads the user's manifests too. */
+export async function tryBuildPath(
+  run: Run,
+  files: FileSource,
+  root: KubeObject,
+): Promise<readonly KubeObject[] | undefined> {
+  try {
+    return await withVariables(run, await buildAsSynced(files, pathOf(root), root, run.operation), root);
+  } catch (error) {
+    if (isContentError(error)) return undefined;
+    throw error;
+  }
+}
+
+/** A patch above the Flux folder may pin the source to a tag, say. Only a live source that differs makes us look. */
+export async function withSyncedSource(run: Run, files: FileSource, install: Install, live: Live): Promise<Install> {
+  const { root, source, objects } = install;
+  const current = live.find(source);
+  if (!current || (sameOrigin(current, source) && urlOf(current) === urlOf(source))) return install;
+  const mayBePatched = listAt(root, 'spec', 'patches').length > 0 || (await findKustomization(files, pathOf(root)));
+  const synced =
+    mayBePatched && (await tryBuildPath(run, files, root))?.find((each) => objectId(each) === objectId(source));
+  if (!synced) return install;
+  return { ...install, source: synced, objects: objects.map((each) => (each === source ? synced : each)) };
+}
 
 /** Builds a folder as the Kustomization `root` would: with its patches and names, listing the files if need be. */
 export async function buildAsSynced(

@@ -1,8 +1,7 @@
 import { differences } from '../cluster/compare.js';
 import { readiness } from '../cluster/readiness.js';
-import { isRecord } from '../support/data.js';
 import type { KubeObject } from '../support/kube-object.js';
-import { crds, isKind, isTerminating, labels } from './flux-objects.js';
+import { crds, isEncrypted, isKind, isTerminating, labels } from './flux-objects.js';
 import type { Install } from './install.js';
 import type { Live } from './observe.js';
 
@@ -37,13 +36,6 @@ export function isHealthy({ controllers, source, root }: Install, live: Live): b
     const found = live.find(wanted);
     return found !== undefined && readiness(found).state === 'ready';
   });
-}
-
-/** Only kustomize-controller has the key to these. A Secret generated from encrypted files shows it only in its data. */
-export function isEncrypted(object: KubeObject): boolean {
-  const values = object.kind === 'Secret' && isRecord(object.data) ? Object.values(object.data) : [];
-  const isCiphertext = (value: unknown): boolean => Buffer.from(String(value), 'base64').includes('ENC[AES256_GCM,');
-  return object.sops !== undefined || values.some(isCiphertext);
 }
 
 function relevantDifferences(wanted: KubeObject, found: KubeObject): ReturnType<typeof differences> {

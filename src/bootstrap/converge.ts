@@ -22,11 +22,13 @@ export interface Converged extends Omit<GitOutcome, 'plan'> {
   readonly applied: readonly string[];
   /** False after a warning about health, and where that was not waited for. */
   readonly healthy: boolean;
+  readonly server: string;
 }
 
 /** Create, update, adopt and repair: closes whatever gap there is between the spec, Git and the cluster. */
 export async function converge(run: Run, sources: Sources): Promise<Converged> {
-  const { plan, ...outcome } = await publish(run, sources);
+  const { plan, ...published } = await publish(run, sources);
+  const outcome = { ...published, server: run.cluster.server };
   if (!plan) return { ...outcome, applied: [], healthy: false };
   const planned = await withoutTerminating(run, plan);
   const { install, live, changes } = planned;

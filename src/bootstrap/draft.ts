@@ -23,6 +23,8 @@ export interface Memory extends VersionMemory {
   readonly files?: Files | undefined;
   /** An override that is no longer set, so that its file goes back to the default. */
   readonly formerOverride?: string | undefined;
+  /** The address of the cluster that had the install. */
+  readonly server?: string | undefined;
 }
 
 /** What one run brings to planning. */

@@ -80,12 +80,12 @@ export class Engine {
     });
   }
 
-  destroy(spec: Spec, controls: RunControls, remembered: Files = new Map()): Promise<void> {
+  destroy(spec: Spec, controls: RunControls, memory: Memory = {}): Promise<void> {
     return runOperation(controls, async (operation) => {
       const { cluster, ...run } = await this.#open(spec, await reachUnlessGone(spec, operation), operation);
       if (!cluster) return leaveRepository(run, await committer(run));
       this.#claims.release(await this.#claims.placeOf({ ...run, cluster }));
-      return destroy({ ...run, cluster }, remembered);
+      return destroy({ ...run, cluster }, memory);
     });
   }
 

@@ -1,4 +1,5 @@
 import type { Cluster } from '../cluster/client.js';
+import { numberAt } from '../support/data.js';
 import type { KubeObject } from '../support/kube-object.js';
 import { anyFlux, crds, deployments, kindOfCrd, labelOf } from './flux-objects.js';
 import { retryConflicts } from './hold.js';
@@ -30,9 +31,12 @@ export async function dropFluxFinalizer(cluster: Cluster, object: KubeObject): P
 /** The components that have a Deployment or a pod that could still act in `namespace`. */
 export async function runningComponents(cluster: Cluster, namespace: string): Promise<Set<string>> {
   const [wanted, pods] = await Promise.all([
-    cluster.list(deployments, { namespace, metadataOnly: true }),
+    cluster.list(deployments, { namespace }),
     cluster.list({ apiVersion: 'v1', kind: 'Pod' }, { namespace, metadataOnly: true }),
   ]);
+  const scaledUp = wanted.filter((deployment) => numberAt(deployment, 'spec', 'replicas') !== 0);
   // Older releases label their pods with `app` alone.
-  return new Set([...wanted, ...pods].flatMap((each) => labelOf(each, 'component') ?? each.metadata.labels?.app ?? []));
+  return new Set(
+    [...scaledUp, ...pods].flatMap((each) => labelOf(each, 'component') ?? each.metadata.labels?.app ?? []),
+  );
 }

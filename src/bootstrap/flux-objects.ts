@@ -1,6 +1,6 @@
 import type { Kind } from '../cluster/client.js';
 import { cleanPath } from '../spec/repository-path.js';
-import { listAt, textAt, valueAt } from '../support/data.js';
+import { isRecord, listAt, textAt, valueAt } from '../support/data.js';
 import { groupOf, type KubeObject, type ObjectRef } from '../support/kube-object.js';
 
 /** How to read the objects that make up Flux. */
@@ -55,6 +55,13 @@ export function isTerminating(object: KubeObject | undefined): boolean {
 
 export function isSuspended(object: KubeObject): boolean {
   return valueAt(object, 'spec', 'suspend') === true;
+}
+
+/** Only kustomize-controller has the key to these. A Secret generated from encrypted files shows it only in its data. */
+export function isEncrypted(object: KubeObject): boolean {
+  const values = object.kind === 'Secret' && isRecord(object.data) ? Object.values(object.data) : [];
+  const isCiphertext = (value: unknown): boolean => Buffer.from(String(value), 'base64').includes('ENC[AES256_GCM,');
+  return object.sops !== undefined || values.some(isCiphertext);
 }
 
 /** The clean path that a Kustomization syncs. */

@@ -2,9 +2,12 @@ import { parseObjects } from '../manifests/objects.js';
 import type { InstallSpec } from '../spec/install.js';
 import { valueAt } from '../support/data.js';
 import { FluxstrapError } from '../support/errors.js';
-import { describeObject, type KubeObject } from '../support/kube-object.js';
+import { describeObject, type KubeObject, objectId } from '../support/kube-object.js';
 import { type Files, filePaths } from './files.js';
-import { isContentError } from './install.js';
+import { inventoryOf, isFluxPart, sourceOf } from './flux-objects.js';
+import { prunes } from './guard-prune.js';
+import { type Install, isContentError } from './install.js';
+import type { Live } from './observe.js';
 
 /** Without these a cluster would run unsigned commits, or stop at its first encrypted Secret. */
 const safeguards = { GitRepository: 'verify', Kustomization: 'decryption' } as const;
@@ -28,11 +31,30 @@ export function guardSafeguardsInText(spec: InstallSpec, existing: Files, wanted
   const mayPatch = /patch|component|transformer|replacement/.test(
     wanted.get(filePaths(spec).kustomization)?.replaceAll('gotk-components', '') ?? '',
   );
-  if (!mayPatch) guardSafeguards(spec, syncObjectsIn(spec, existing), syncObjectsIn(spec, wanted));
+  if (!mayPatch)
+    guardSafeguards(spec, objectsIn(existing, filePaths(spec).sync), objectsIn(wanted, filePaths(spec).sync));
 }
 
-export function syncObjectsIn(spec: InstallSpec, files: Files): KubeObject[] {
-  const path = filePaths(spec).sync;
+/** Refuses to overwrite a file through which somebody has given the cluster objects of their own. */
+export function guardAdditions(
+  spec: InstallSpec,
+  overwritten: readonly KubeObject[],
+  install: Install,
+  live: Live,
+): void {
+  const applied = new Set(live.roots.filter(prunes).flatMap(inventoryOf));
+  for (const ours of [...install.objects, ...live.roots, ...live.roots.map(sourceOf)]) applied.delete(objectId(ours));
+  const lost = overwritten.filter((object) => applied.has(objectId(object)) && !isFluxPart(object));
+  if (spec.force || lost.length === 0) return;
+  throw new FluxstrapError('refused', {
+    summary: `Flux would prune what was added by hand to ${spec.fluxFolder}`,
+    detail: [...new Set(lost.map(describeObject))].slice(0, 10).join(', '),
+    remedy:
+      'Move it to a file of its own that the kustomization lists. To let it go, remove it in Git first, or set `force`.',
+  });
+}
+
+export function objectsIn(files: Files, path: string): KubeObject[] {
   try {
     return parseObjects(files.get(path) ?? '', path);
   } catch (error) {

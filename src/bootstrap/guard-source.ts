@@ -1,17 +1,14 @@
 import { type FileSource, includesFolder } from '../manifests/build.js';
-import { cleanPath, isWithin } from '../spec/repository-path.js';
-import { listAt, textAt } from '../support/data.js';
 import { FluxstrapError } from '../support/errors.js';
-import { describeObject, type KubeObject, objectId } from '../support/kube-object.js';
-import { buildAsSynced } from './as-synced.js';
-import { filePaths } from './files.js';
+import { describeObject, objectId } from '../support/kube-object.js';
+import { tryBuildPath } from './as-synced.js';
 import { inventoryOf, isFluxPart, pathOf, sourceOf } from './flux-objects.js';
+import { guardFilters } from './guard-filters.js';
 import { prunes, selfPrune } from './guard-prune.js';
-import { type Install, isContentError, tryBuildInstall } from './install.js';
+import { type Install, tryBuildInstall } from './install.js';
 import type { Live } from './observe.js';
 import type { Run } from './run.js';
 import { describeOrigin, followsBranch, isOurRepository, refOf, sameOrigin, snapshotFor } from './source-ref.js';
-import { withVariables } from './variables.js';
 
 /** Whether a live root is about to get its files from another repository, branch or tag. */
 export function movesSource({ source }: Install, live: Live): boolean {
@@ -31,7 +28,7 @@ export async function guardSource(run: Run, files: FileSource, install: Install,
     );
   }
   if (!prunes(root)) return;
-  await guardFilters(run, source);
+  await guardFilters(run, files, install, live);
   if (!movesSource(install, live)) return;
 
   if (!isOurRepository(run.spec.git, source)) {
@@ -49,32 +46,11 @@ export async function guardSource(run: Run, files: FileSource, install: Install,
   if (!run.spec.install.force) await guardWorkloads(run, target, install, live);
 }
 
-async function guardFilters({ spec }: Run, source: KubeObject): Promise<void> {
-  const sparse = listAt(source, 'spec', 'sparseCheckout').map((folder) => cleanPath(String(folder)));
-  if (sparse.length > 0 && !sparse.some((folder) => isWithin(spec.install.fluxFolder, folder))) {
-    throw selfPrune(
-      `spec.sparseCheckout of ${describeObject(source)} leaves out ${spec.install.fluxFolder}.`,
-      'Add it.',
-    );
-  }
-  const rules = textAt(source, 'spec', 'ignore');
-  if (rules === undefined) return;
-  const { default: ignore } = await import('ignore');
-  const matcher = ignore({ ignorecase: false }).add(rules);
-  // Unlike Git, Flux lets a later rule bring back a path inside an ignored folder.
-  const restored = rules.split(/\r?\n/).filter((rule) => rule.startsWith('!'));
-  const exceptions = ignore({ ignorecase: false }).add(restored.map((rule) => rule.slice(1)));
-  const hidden = Object.values(filePaths(spec.install)).find(
-    (path) => matcher.ignores(path) && !exceptions.ignores(path),
-  );
-  if (hidden)
-    throw selfPrune(`spec.ignore of ${describeObject(source)} hides ${hidden}.`, 'Make an exception for its folder.');
-}
-
-async function guardItself({ spec, operation }: Run, target: FileSource, install: Install, live: Live): Promise<void> {
+async function guardItself(run: Run, target: FileSource, install: Install, live: Live): Promise<void> {
+  const { spec } = run;
   const own = new Set([install.root, ...live.controllers].map(objectId));
   if (!live.roots.flatMap(inventoryOf).some((id) => own.has(id))) return;
-  const there = await tryBuildInstall(target, spec.install, operation);
+  const there = await tryBuildInstall(run, target);
   const sameRoot = !(there instanceof Error) && objectId(there.root) === objectId(install.root);
   if (sameRoot && (await includesFolder(target, pathOf(install.root), spec.install.fluxFolder))) return;
   throw selfPrune(
@@ -83,25 +59,13 @@ async function guardItself({ spec, operation }: Run, target: FileSource, install
   );
 }
 
-async function guardWorkloads(
-  { spec, operation }: Run,
-  target: FileSource,
-  install: Install,
-  live: Live,
-): Promise<void> {
-  const coming = await buildAsSynced(target, pathOf(install.root), install.root, operation).catch((error: unknown) => {
-    // What does not build is not applied, and nothing is pruned for it.
-    if (isContentError(error)) return undefined;
-    throw error;
-  });
+async function guardWorkloads(run: Run, target: FileSource, install: Install, live: Live): Promise<void> {
+  // What does not build is not applied, and nothing is pruned for it.
+  const coming = await tryBuildPath(run, target, install.root);
   if (!coming) return;
   const replaced = [...live.roots, ...live.roots.map(sourceOf), ...install.objects.filter(isFluxPart)];
   // An inventory has no namespace for a cluster-scoped object, whatever its manifest says.
-  const staying = new Set(
-    [...withVariables(coming, install.root, spec.install), ...replaced]
-      .map(objectId)
-      .flatMap((id) => [id, id.slice(id.indexOf('_'))]),
-  );
+  const staying = new Set([...coming, ...replaced].map(objectId).flatMap((id) => [id, id.slice(id.indexOf('_'))]));
   const lost = live.roots.flatMap(inventoryOf).filter((id) => !staying.has(id));
   if (lost.length === 0) return;
   throw new FluxstrapError('refused', {

@@ -1,15 +1,16 @@
 import { applyInStages } from '../cluster/apply.js';
 import { readiness } from '../cluster/readiness.js';
+import { isRecord, valueAt } from '../support/data.js';
 import { FluxstrapError } from '../support/errors.js';
 import { describeObject, type KubeObject, objectId } from '../support/kube-object.js';
 import { kustomizations, ownerOf, sourceOf } from './flux-objects.js';
 import { movesSource } from './guard-source.js';
 import { HealthWatch } from './health.js';
-import { deleteAlone, isHeld, release } from './hold.js';
+import { deleteAlone, isHeld, isSuspendedByUser, release } from './hold.js';
 import type { Install } from './install.js';
 import type { Live } from './observe.js';
 import type { ClusterRun } from './run.js';
-import { sameOrigin } from './source-ref.js';
+import { describeOrigin, sameOrigin } from './source-ref.js';
 
 /**
  * The live roots that must stand still through this change. One that is being renamed would prune itself, and
@@ -26,7 +27,8 @@ export async function handOver(run: ClusterRun, install: Install, live: Live): P
   operation.report({ type: 'step', message: `Handing over to ${describeObject(root)}` });
   await awaitNewFiles(run, install);
   await applyInStages(cluster, [root]);
-  await release(cluster, root);
+  const current = live.find(root);
+  if (!current || !isSuspendedByUser(current)) await release(cluster, root);
   for (const former of live.formerRoots) {
     // The source goes first, because only its root tells a later run of it.
     await removeFormerSource(run, former, install, live);
@@ -37,18 +39,33 @@ export async function handOver(run: ClusterRun, install: Install, live: Live): P
 
 /** A new root that synced the old files would adopt the old root, and prune it, with everything, at the next commit. */
 async function awaitNewFiles(run: ClusterRun, install: Install): Promise<void> {
-  for (;;) {
+  const name = describeObject(install.source);
+  // A sync that began before the hold may set the source back, once.
+  for (let attempt = 0; attempt < 3; attempt++) {
+    await restoreOrigin(run, install.source);
     const source = await new HealthWatch(run, install).source({ refresh: true });
-    if (readiness(source).state !== 'ready') {
-      throw new FluxstrapError('unhealthy', {
-        summary: `The root Kustomization stays suspended until ${describeObject(source)} has fetched the change`,
-        remedy: 'Resume the source and run again.',
-      });
-    }
+    if (readiness(source).state !== 'ready')
+      throw staysSuspended(`${name} has fetched the change`, 'Resume the source');
     if (sameOrigin(source, install.source)) return;
-    // A sync that began before the hold has set the source back.
-    await run.cluster.apply(install.source);
   }
+  throw staysSuspended(`${name} follows ${describeOrigin(install.source)}`, 'Stop whatever keeps changing it');
+}
+
+/** An apply cannot remove a tag or a commit that somebody else set, and the held root will not. */
+async function restoreOrigin({ cluster }: ClusterRun, wanted: KubeObject): Promise<void> {
+  const found = await cluster.get(wanted);
+  if (found && sameOrigin(found, wanted)) return;
+  const ref = valueAt(await cluster.apply(wanted), 'spec', 'ref');
+  const strays = Object.keys(isRecord(ref) ? ref : {}).filter(
+    (key) => valueAt(wanted, 'spec', 'ref', key) === undefined,
+  );
+  if (strays.length > 0)
+    await cluster.patch(wanted, { spec: { ref: Object.fromEntries(strays.map((key) => [key, null])) } });
+}
+
+function staysSuspended(until: string, remedy: string): FluxstrapError {
+  const summary = `The root Kustomization stays suspended until ${until}`;
+  return new FluxstrapError('unhealthy', { summary, remedy: `${remedy}, and run again.` });
 }
 
 /** The former root would have pruned it; the new one never knew it. */

@@ -5,17 +5,17 @@ import { followsLatest } from '../spec/install.js';
 import { numberAt } from '../support/data.js';
 import { FluxstrapError } from '../support/errors.js';
 import { describeObject, type KubeObject, type ObjectRef } from '../support/kube-object.js';
-import { isEncrypted } from './changes.js';
+import { withSyncedSource } from './as-synced.js';
 import { deployKeyDrift } from './cluster-login.js';
 import { type Files, filePaths, readFiles } from './files.js';
-import { isFluxPart, isTerminating, labelOf, namespaceRef, pathOf, sourceOf } from './flux-objects.js';
+import { isEncrypted, isFluxPart, isTerminating, labelOf, namespaceRef, pathOf, sourceOf } from './flux-objects.js';
 import { healthWarning } from './health.js';
 import { isHeld } from './hold.js';
 import { type Install, tryBuildInstall } from './install.js';
 import { type Live, observe, survey } from './observe.js';
 import type { Run } from './run.js';
 import { isCurrent, secretRefs, wantedSecrets } from './secrets.js';
-import { describeOrigin, refOf, urlOf } from './source-ref.js';
+import { describeOrigin, followsBranch, refOf, urlOf } from './source-ref.js';
 
 export interface Inspection {
   /** Those of our files that Git holds. */
@@ -26,6 +26,8 @@ export interface Inspection {
   readonly version: string | undefined;
   /** What `latest` means now, if that is the wanted version. */
   readonly latest: string | undefined;
+  /** The cluster's address, if it has the whole install. */
+  readonly server?: string | undefined;
 }
 
 /** Compares the cluster with what Git holds, and writes nothing. What converging cannot mend is a warning. */
@@ -43,6 +45,7 @@ export async function inspect(
     files,
     drift,
     latest,
+    server: drift.length === 0 ? run.cluster.server : undefined,
     version: versionOfComponents(files.get(filePaths(run.spec.install).components) ?? ''),
   };
 }
@@ -74,7 +77,7 @@ export async function compare(run: Run, remembered: Files, freshness?: Freshness
   const files = await readFiles(snapshot, spec.install, remembered.values());
 
   const missing = Object.values(filePaths(spec.install)).filter((path) => !files.has(path));
-  const install = missing.length > 0 ? undefined : await tryBuildInstall(snapshot, spec.install, operation);
+  const install = missing.length > 0 ? undefined : await tryBuildInstall(run, snapshot);
   const gitDrift = [
     ...missing.map((path) => `${path} is missing from Git`),
     ...(install instanceof Error ? [install.summary] : []),
@@ -93,7 +96,12 @@ export async function compare(run: Run, remembered: Files, freshness?: Freshness
     const warning = isHeld(found) ? undefined : healthWarning(found, install);
     if (warning) operation.report({ type: 'warning', ...warning });
   }
-  return { files, drift: await clusterDrift(run, install, live), controllers, sync };
+  return {
+    files,
+    drift: await clusterDrift(run, await withSyncedSource(run, snapshot, install, live), live),
+    controllers,
+    sync,
+  };
 }
 
 /**
@@ -116,7 +124,9 @@ async function clusterDrift(run: Run, install: Install, live: Live): Promise<str
     ...[...new Set(own)].filter((each) => !isEncrypted(each)).flatMap((wanted) => absence(wanted, live.find(wanted))),
     ...secretDrift,
     ...(await deployKeyDrift(run, { install, live })),
-    ...install.controllers.flatMap((wanted) => controllerDrift(wanted, live.find(wanted))),
+    ...install.controllers.flatMap((wanted) =>
+      controllerDrift(wanted, live.find(wanted), followsBranch(run, install.source)),
+    ),
     ...syncDrift(install, live),
   ];
 }
@@ -126,12 +136,14 @@ function absence(wanted: ObjectRef, found: KubeObject | undefined): string[] {
   return isTerminating(found) ? [`${describeObject(wanted)} is being deleted`] : [];
 }
 
-function controllerDrift(wanted: KubeObject, found: KubeObject | undefined): string[] {
+function controllerDrift(wanted: KubeObject, found: KubeObject | undefined, syncsBranch: boolean): string[] {
   if (!found) return [];
   const isStopped = (object: KubeObject): boolean => numberAt(object, 'spec', 'replicas') === 0;
   if (isStopped(found) && !isStopped(wanted)) return [`${describeObject(found)} is scaled to zero`];
   const [version, inGit] = [labelOf(found, 'version'), labelOf(wanted, 'version')];
-  return version === inGit ? [] : [`${describeObject(found)} is of Flux ${version}, but Git holds ${inGit}`];
+  return version === inGit || !syncsBranch
+    ? []
+    : [`${describeObject(found)} is of Flux ${version}, but Git holds ${inGit}`];
 }
 
 function syncDrift({ source, root }: Install, live: Live): string[] {

@@ -5,7 +5,6 @@ import { isWithin } from '../spec/repository-path.js';
 import { textAt } from '../support/data.js';
 import { FluxstrapError } from '../support/errors.js';
 import { describeObject, groupOf, type KubeObject, objectId } from '../support/kube-object.js';
-import type { Operation } from '../support/operation.js';
 import { filePaths } from './files.js';
 import {
   crds,
@@ -18,6 +17,7 @@ import {
   pathOf,
   sourceOf,
 } from './flux-objects.js';
+import type { Run } from './run.js';
 import { withVariables } from './variables.js';
 
 /** What the Flux folder builds to. Every name that we act on comes from here. */
@@ -30,19 +30,16 @@ export interface Install {
 }
 
 /** Refuses anything short of a whole install. */
-export async function buildInstall(files: FileSource, spec: InstallSpec, operation: Operation): Promise<Install> {
-  const { objects, root } = findInstall(await buildFolder(files, spec.fluxFolder, operation), spec);
-  return findInstall(withVariables(objects, root, spec), spec);
+export async function buildInstall(run: Run, files: FileSource): Promise<Install> {
+  const spec = run.spec.install;
+  const { objects, root } = findInstall(await buildFolder(files, spec.fluxFolder, run.operation), spec);
+  return findInstall(await withVariables(run, objects, root), spec);
 }
 
 /** For what Git holds now, which may be anything: the reason, where it is no whole install. */
-export async function tryBuildInstall(
-  files: FileSource,
-  spec: InstallSpec,
-  operation: Operation,
-): Promise<Install | FluxstrapError> {
+export async function tryBuildInstall(run: Run, files: FileSource): Promise<Install | FluxstrapError> {
   try {
-    return await buildInstall(files, spec, operation);
+    return await buildInstall(run, files);
   } catch (error) {
     if (isContentError(error)) return error;
     throw error;

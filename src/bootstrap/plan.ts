@@ -2,13 +2,14 @@ import type { Snapshot } from '../git/types.js';
 import { type FileSource, withFiles } from '../manifests/build.js';
 import { parseObjects } from '../manifests/objects.js';
 import { groupOf, type KubeObject } from '../support/kube-object.js';
+import { withSyncedSource } from './as-synced.js';
 import { type ClusterChanges, clusterChanges } from './changes.js';
 import { type Draft, draftCommit, type Sources } from './draft.js';
 import { filePaths } from './files.js';
 import { crds, isKind, isTerminating, namespaceRef } from './flux-objects.js';
 import { guardOwner } from './guard-owner.js';
 import { guardPrune } from './guard-prune.js';
-import { guardSafeguards, syncObjectsIn } from './guard-safeguards.js';
+import { guardAdditions, guardSafeguards, objectsIn } from './guard-safeguards.js';
 import { guardSource, movesSource } from './guard-source.js';
 import { buildInstall, type Install, tryBuildInstall } from './install.js';
 import { type Live, observe, type Survey } from './observe.js';
@@ -34,24 +35,31 @@ export async function planDraft(
   known: Survey,
   sources: Sources,
 ): Promise<Plan> {
-  const { spec, cluster, operation } = run;
+  const { spec, cluster } = run;
   const { namespace } = spec.install;
   const paths = filePaths(spec.install);
   const changesGit = draft.files.size > 0;
   const files = withFiles(snapshot, new Map([...draft.files, ...draft.wanted]));
-  const install = await buildInstall(files, spec.install, operation);
+  const built = await buildInstall(run, files);
   const [live, place, before] = await Promise.all([
-    observe(cluster, known, { install, namespace, others: secretRefs(spec, install) }),
+    observe(cluster, known, { install: built, namespace, others: secretRefs(spec, built) }),
     sources.claims.placeOf(run),
-    changesGit ? formerInstall(run, snapshot, draft) : install,
+    changesGit ? formerInstall(run, snapshot, draft) : built,
   ]);
+  const install = await withSyncedSource(run, files, built, live);
 
   guardOwner(spec.install, install, live, cluster.server);
   if (changesGit) {
     // What an earlier override added may go with it. What anyone else added may not.
     const wasOverride = draft.existing.get(paths.kustomization) === sources.memory.formerOverride;
     const patched = before && !wasOverride ? [before.source, before.root] : [];
-    guardSafeguards(spec.install, [...syncObjectsIn(spec.install, draft.existing), ...patched], install.objects);
+    guardSafeguards(spec.install, [...objectsIn(draft.existing, paths.sync), ...patched], install.objects);
+    const isReplaced =
+      spec.install.kustomizationOverride !== undefined && draft.files.has(paths.kustomization) && !wasOverride;
+    const written = [paths.components, paths.sync].flatMap((path) =>
+      draft.files.has(path) ? objectsIn(draft.existing, path) : [],
+    );
+    guardAdditions(spec.install, [...written, ...((isReplaced && before?.objects) || [])], install, live);
   }
   if (live.roots.length > 0) {
     const rendered = parseObjects(draft.wanted.get(paths.components) ?? '', paths.components);
@@ -64,13 +72,9 @@ export async function planDraft(
   return { ...draft, install, live, changes };
 }
 
-async function formerInstall(
-  { spec, operation }: Run,
-  files: FileSource,
-  { existing }: Draft,
-): Promise<Install | undefined> {
-  if (!existing.has(filePaths(spec.install).kustomization)) return undefined;
-  const built = await tryBuildInstall(files, spec.install, operation);
+async function formerInstall(run: Run, files: FileSource, { existing }: Draft): Promise<Install | undefined> {
+  if (!existing.has(filePaths(run.spec.install).kustomization)) return undefined;
+  const built = await tryBuildInstall(run, files);
   return built instanceof Error ? undefined : built;
 }
 
@@ -78,8 +82,12 @@ async function formerInstall(
 async function rehearse({ cluster }: Run, objects: readonly KubeObject[], live: Live): Promise<void> {
   const newSchemas = objects.filter((object) => isKind(object, crds)).map(({ metadata }) => metadata.name);
   const canJudge = (object: KubeObject): boolean => {
-    const home = object.metadata.namespace && live.find(namespaceRef(object.metadata.namespace));
-    if (!home || isTerminating(home) || isTerminating(live.find(object))) return false;
+    const { namespace } = object.metadata;
+    const found = live.find(object);
+    const home = namespace === undefined ? undefined : live.find(namespaceRef(namespace));
+    // Judging a CRD is slow, and a new one has no stored objects to clash with.
+    const isJudgeable = namespace === undefined ? found !== undefined || !isKind(object, crds) : home !== undefined;
+    if (!isJudgeable || isTerminating(home) || isTerminating(found)) return false;
     return !newSchemas.some((name) => name.endsWith(`.${groupOf(object)}`));
   };
   await Promise.all(objects.filter(canJudge).map((object) => cluster.apply(object, { dryRun: true })));

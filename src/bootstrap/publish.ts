@@ -4,7 +4,7 @@ import { describeObject, type KubeObject } from '../support/kube-object.js';
 import { guardClusterLogin } from './cluster-login.js';
 import { committer } from './commit.js';
 import type { Sources } from './draft.js';
-import type { Files } from './files.js';
+import { editsBetween, type Files, readFiles } from './files.js';
 import { isSuspended } from './flux-objects.js';
 import { follow, requestReview } from './follow.js';
 import { rootsToHold } from './handover.js';
@@ -40,12 +40,14 @@ async function pushDirectly(run: Run, signer: Committer, sources: Sources): Prom
   let early: Promise<Survey> | undefined = look();
   early.catch(() => {});
   const stopped: KubeObject[] = [];
+  let found: Files | undefined;
 
   const prepare = async (snapshot: Snapshot): Promise<Plan> => {
     const known = await (early ?? look());
     early = undefined;
     const planned = await run.takeTurn(() => plan(run, snapshot, known, sources));
     await guardClusterLogin(run, planned);
+    found ??= planned.existing;
     for (const root of rootsToHold(planned.install, planned.live)) {
       if (!isSuspended(root)) stopped.push(root);
       await hold(cluster, root);
@@ -61,14 +63,24 @@ async function pushDirectly(run: Run, signer: Committer, sources: Sources): Prom
     });
     return { plan: planned, version: planned.version, files: planned.wanted, commit, pushed, review: undefined };
   } catch (error) {
-    // Only a refusal proves that Git is as it was. After any other failure the push may have landed.
-    const refused = error instanceof FluxstrapError && error.code === 'git-rejected';
+    const refused = stopped.length > 0 && found !== undefined && (await leftGitAlone(run, error, found));
     for (const root of stopped) {
       if (refused) await release(cluster, root);
       else operation.report({ type: 'warning', summary: `${describeObject(root)} stays suspended until the next run` });
     }
     throw error;
   }
+}
+
+/** After a timeout or a network fault the push may yet land, and a root that was resumed would then prune itself. */
+async function leftGitAlone({ spec, branch, operation }: Run, error: unknown, before: Files): Promise<boolean> {
+  if (!(error instanceof FluxstrapError) || !['git-rejected', 'git-login', 'refused'].includes(error.code))
+    return false;
+  const look = async (): Promise<Files> => readFiles(await branch.snapshot(operation), spec.install, before.values());
+  return look().then(
+    (now) => editsBetween(before, now).size === 0,
+    () => false,
+  );
 }
 
 async function leaveToOthers(run: Run, signer: Committer, sources: Sources): Promise<GitOutcome> {

@@ -1,5 +1,5 @@
 import type { DeployKey, Host } from '../hosts/host.js';
-import type { Spec } from '../spec/spec.js';
+import { credentialTitle, type Spec } from '../spec/spec.js';
 import { FluxstrapError } from '../support/errors.js';
 import type { Operation } from '../support/operation.js';
 
@@ -94,8 +94,7 @@ export class RegisteredKey {
 }
 
 /** flux's title. Clusters that only follow a path may be many, so each of those adds its own identity. */
-function titleOf({ git, install }: Spec, clusterId: string | undefined): string | undefined {
-  const parts = [install.namespace, git.branch, install.secretName, install.path && `./${install.syncFolder}`];
-  const title = parts.filter(Boolean).join('-');
-  return git.push === 'never' ? clusterId && `${title}-${clusterId}` : title;
+function titleOf(spec: Spec, clusterId: string | undefined): string | undefined {
+  const title = credentialTitle(spec);
+  return spec.git.push === 'never' ? clusterId && `${title}-${clusterId}` : title;
 }

@@ -10,12 +10,19 @@ const recheckAfter = 1000;
  * Waits until objects that are being deleted are gone. A deleted namespace takes the controllers with it, and
  * then nobody is left to lift Flux's finalizers, so we do.
  */
-export async function awaitDeletion(run: ClusterRun, objects: readonly KubeObject[], namespace: string): Promise<void> {
+export async function awaitDeletion(
+  run: ClusterRun,
+  objects: readonly KubeObject[],
+  namespace: string,
+  givesUpOn: (object: KubeObject) => boolean = () => false,
+): Promise<void> {
   const { cluster, operation } = run;
   operation.report({ type: 'step', message: `Waiting for ${objects.map(describeObject).join(', ')} to be deleted` });
   const gone = Promise.all(
     objects.map((object) =>
-      cluster.watchObject(object, (found) => (found?.metadata.uid === object.metadata.uid ? undefined : true)),
+      cluster.watchObject(object, (found) =>
+        found && found.metadata.uid === object.metadata.uid && !givesUpOn(found) ? undefined : true,
+      ),
     ),
   );
   // The controllers may go at any moment of the wait, which no one watch would show.

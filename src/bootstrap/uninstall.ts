@@ -1,3 +1,4 @@
+import { conditionOf } from '../cluster/readiness.js';
 import { coreComponents, extraComponents } from '../spec/flux.js';
 import { isRecord, textAt, valueAt } from '../support/data.js';
 import { describeObject, type KubeObject } from '../support/kube-object.js';
@@ -37,13 +38,23 @@ export async function uninstall(run: ClusterRun, removal: Removal, namespace: st
   await Promise.all(
     [...removal.parts, ...awaited].map((object) => cluster.delete(object, { uid: object.metadata.uid })),
   );
-  if (awaited.length > 0) await awaitDeletion(run, awaited, namespace);
+  if (awaited.length > 0) await awaitDeletion(run, awaited, namespace, (object) => isStuckOnOthers(run, object));
 
   if (removal.sparedNamespace) {
     const summary = `${describeObject(removal.sparedNamespace)} stays, because it was made elsewhere or holds workloads`;
     operation.report({ type: 'warning', summary, remedy: 'Set `keepNamespace` to silence this.' });
   }
   operation.report({ type: 'done', message: 'Flux is uninstalled; the workloads keep running' });
+}
+
+/** An emptied namespace lingers while any API of the cluster is down, as is usual once its nodes have gone. */
+function isStuckOnOthers({ operation }: ClusterRun, namespace: KubeObject): boolean {
+  const failure = conditionOf(namespace, 'NamespaceDeletionDiscoveryFailure');
+  if (failure?.status !== 'True' || conditionOf(namespace, 'NamespaceContentRemaining')?.status !== 'False')
+    return false;
+  const summary = `${describeObject(namespace)} is empty, but goes only once every API of the cluster answers`;
+  operation.report({ type: 'warning', summary, detail: failure.message });
+  return true;
 }
 
 async function stopControllers(run: ClusterRun, { roots, controllers }: Removal, namespace: string): Promise<void> {

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { secretRef } from '../bootstrap/flux-objects.js';
 import type { Cluster } from '../cluster/client.js';
-import type { Spec } from '../spec/spec.js';
+import { credentialTitle, type Spec } from '../spec/spec.js';
 import { textAt } from '../support/data.js';
 import { FluxstrapError } from '../support/errors.js';
 import type { Setting } from './hosted-repository.js';
@@ -20,7 +20,7 @@ export async function withDeployToken(
   cluster: Cluster,
   converge: (login: BasicLogin) => Promise<void>,
 ): Promise<void> {
-  const name = titleOf(spec);
+  const name = credentialTitle(spec);
   const [held, listed] = await Promise.all([heldLogin(cluster, spec), host.deployTokens()]);
   const isKept = held.password && listed.some(({ username }) => username === held.username);
   const added = isKept ? undefined : await host.addDeployToken(name);
@@ -60,7 +60,7 @@ export async function registerGivenKey({ host, request, report }: Setting, spec:
   }
   if (listed) return;
   // Gitea allows a title once.
-  const title = `${titleOf(spec)}-${createHash('sha256').update(key).digest('hex').slice(0, 8)}`;
+  const title = `${credentialTitle(spec)}-${createHash('sha256').update(key).digest('hex').slice(0, 8)}`;
   await host.addDeployKey({ title, key, readOnly });
   report({ type: 'done', message: `Registered the deploy key ${title}` });
 }
@@ -69,9 +69,4 @@ async function heldLogin(cluster: Cluster, { install }: Spec): Promise<BasicLogi
   const secret = await cluster.get(secretRef(install.secretName, install.namespace));
   const read = (key: string): string => Buffer.from(textAt(secret, 'data', key) ?? '', 'base64').toString();
   return { username: read('username'), password: read('password') };
-}
-
-function titleOf({ git, install }: Spec): string {
-  const parts = [install.namespace, git.branch, install.secretName, install.path && `./${install.syncFolder}`];
-  return parts.filter(Boolean).join('-');
 }

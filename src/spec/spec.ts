@@ -55,3 +55,9 @@ export function resolveUninstall(options: unknown): UninstallSpec {
   refuseProblems(problems);
   return value;
 }
+
+/** What the flux CLI calls an install's key or token at the Git host. */
+export function credentialTitle({ git, install }: Spec): string {
+  const parts = [install.namespace, git.branch, install.secretName, install.path && `./${install.syncFolder}`];
+  return parts.filter(Boolean).join('-');
+}

@@ -11,6 +11,7 @@ import { Connection } from './connection.js';
 import { diagnostic } from './diagnostics.js';
 import { importedState, parseImportId } from './imported.js';
 import { deferLockout } from './lockout.js';
+import { rememberOverrides } from './overrides.js';
 import { planResource } from './plan.js';
 import type { Attributes, Call, Resource, Stored } from './plugin/types.js';
 import { isKnown, type ObjectValue, unknown } from './plugin/value.js';
@@ -67,7 +68,7 @@ export class BootstrapGit implements Resource {
     try {
       // Terraform refreshes before it changes anything, so one fetch serves all the resources on a branch.
       const found = await engine.inspect(spec, controlsOf(state, 'read', call), filesOf(state), { notBefore: 0 });
-      const { files, drift, version, latest } = found;
+      const { files, drift, version, latest, server } = found;
       const { lockout: _, ...kept } = memory;
       return {
         state: {
@@ -80,6 +81,7 @@ export class BootstrapGit implements Resource {
           defaultVersion: defaultFluxVersion,
           ...kept,
           ...(latest && { latest }),
+          ...(server && { server }),
           cluster: connection.fingerprint,
         },
       };
@@ -100,6 +102,7 @@ export class BootstrapGit implements Resource {
     const {
       files,
       version,
+      server,
       review = null,
     } = await (await this.#engine()).converge(spec, controls, memoryOf(config, planned, prior));
     // What was planned must come back even if Git has moved since; the next refresh reads the truth.
@@ -109,13 +112,22 @@ export class BootstrapGit implements Resource {
     const review_url = planned.state.review_url === unknown ? review : (planned.state.review_url ?? null);
     return {
       state: { ...planned.state, repository_files: Object.fromEntries(texts), review_url, drift: [] },
-      memory: { ...rememberVersion(config, version), ...rememberSecrets(config), cluster: connection.fingerprint },
+      memory: {
+        ...rememberVersion(config, version),
+        ...rememberSecrets(config),
+        ...rememberOverrides(config, planned),
+        server,
+        cluster: connection.fingerprint,
+      },
     };
   }
 
   async destroy(stored: Stored, call: Call): Promise<void> {
     const spec = specOfState(this.#connection.forResource(stored.state), stored);
-    await (await this.#engine()).destroy(spec, controlsOf(stored.state, 'delete', call), filesOf(stored.state));
+    await (await this.#engine()).destroy(spec, controlsOf(stored.state, 'delete', call), {
+      files: filesOf(stored.state),
+      server: stored.memory.server,
+    });
   }
 
   async import(id: string, call: Call): Promise<Stored> {

@@ -9,6 +9,7 @@ import { FluxstrapError } from '../support/errors.js';
 import type { Connection } from './connection.js';
 import { isImported, meansTheSame } from './imported.js';
 import { refuseSameConnection } from './lockout.js';
+import { rememberOverrides } from './overrides.js';
 import type { Call, Stored } from './plugin/types.js';
 import { isKnown, type ObjectValue, unknown, type Value } from './plugin/value.js';
 import { withResourceDefaults } from './resource-schema.js';
@@ -33,21 +34,21 @@ export async function planResource(request: PlanRequest, call: Call): Promise<St
   if (prior) refuseNewPath(prior.state, config);
   if (prior) refuseSameConnection(prior, config);
 
-  const memory = prior?.memory ?? {};
-  const movesCluster =
-    prior && (!connection.isKnown || (memory.cluster ?? connection.fingerprint) !== connection.fingerprint);
+  const memory = { ...prior?.memory, ...rememberOverrides(config, prior) };
   const planned: ObjectValue = {
     ...values,
     id: values.namespace ?? null,
     version: plannedVersion(config, prior),
-    drift: movesCluster ? unknown : [],
+    drift: [],
   };
-  const state: ObjectValue = {
-    ...planned,
-    repository_files: await plannedFiles({ ...request, prior }, { state: planned, memory }, call),
-  };
+  const files = await plannedFiles({ ...request, prior }, { state: planned, memory }, call);
+  const wanted: ObjectValue = { ...planned, repository_files: files };
+  const differs = !isDeepStrictEqual(comparable(wanted), prior && comparable(prior.state));
+  // An unknown value forces the update that a new cluster needs. What the first plan knew, the second must too.
+  const movesCluster = !differs && (prior?.memory.cluster ?? connection.fingerprint) !== connection.fingerprint;
+  const state: ObjectValue = { ...wanted, drift: prior && (files === unknown || movesCluster) ? unknown : [] };
   const isUnchanged = prior && isImported(prior) && meansTheSame(prior.state, state);
-  const awaitsLink = connection.mayReview && !isDeepStrictEqual(comparable(state), prior && comparable(prior.state));
+  const awaitsLink = connection.mayReview && (differs || movesCluster);
   const review_url = connection.mayReview ? (prior?.state.review_url ?? null) : null;
   return {
     state: isUnchanged ? prior.state : { ...state, review_url: awaitsLink ? unknown : review_url },
@@ -91,7 +92,7 @@ function refuseNewPath(prior: ObjectValue, config: ObjectValue): void {
   throw new FluxstrapError('refused', {
     summary: `\`path\` cannot change from ./${from} to ./${to}`,
     detail: 'Pointed at another path, the running Flux prunes all that the new one lacks.',
-    remedy: `${howToMove} In Terraform, that is a destroy of this resource with the old path, and an apply with the new one.`,
+    remedy: `${howToMove} In Terraform, that is a destroy of this resource with the old path, and an apply with the new one. If the cluster syncs the new path already, remove the resource with terraform state rm, and apply.`,
     field: 'path',
   });
 }

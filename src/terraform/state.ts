@@ -9,7 +9,7 @@ import type { RunControls } from '../support/operation.js';
 import { optionsOf, withDefaults } from './attributes.js';
 import type { Connection } from './connection.js';
 import { progressTo } from './diagnostics.js';
-import { isImported } from './imported.js';
+import { formerOverrideOf, overrideOf } from './overrides.js';
 import type { Call, Stored } from './plugin/types.js';
 import type { ObjectValue } from './plugin/value.js';
 import { timeoutFields } from './resource-schema.js';
@@ -48,12 +48,7 @@ export function rememberSecrets({
 }
 
 export function memoryOf(config: ObjectValue, planned: Stored, prior: Stored | undefined): Memory {
-  return { files: filesOf(prior?.state), formerOverride: overrideOf(prior), ...versionMemoryOf(planned, config) };
-}
-
-/** An imported file may well be the user's own edit, which we must neither reset nor delete. */
-function overrideOf(stored: Stored | undefined): string | undefined {
-  return isImported(stored) ? undefined : textAt(stored?.state, 'kustomization_override');
+  return { files: filesOf(prior?.state), formerOverride: formerOverrideOf(prior), ...versionMemoryOf(planned, config) };
 }
 
 export function filesOf(state: ObjectValue | undefined): Files {

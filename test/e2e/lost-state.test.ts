@@ -7,9 +7,11 @@ import {
   paths,
   proxyVariable,
   removing,
+  setting,
   syncNow,
   withProxy,
 } from '../support/flux.js';
+import { fluxModule } from '../support/hcl.js';
 import { type Site, useScene } from './scene.js';
 
 const scene = useScene();
@@ -96,4 +98,27 @@ test('dropping the override brings the default kustomization back', async () => 
   expect(await site.repository.read(`${site.folder}/kustomization.yaml`)).not.toContain('patches');
   expect((await containerOf(site.cluster, 'helm-controller')).env).not.toContainEqual(proxyVariable);
   await site.expectEmptyPlan();
+});
+
+test('an override whose apply failed after the push is taken back by removing it', async () => {
+  const broken = patched(
+    setting('Deployment', '/spec/template/spec/containers/0/image', 'unpullable', 'helm-controller'),
+  );
+  await site.configure({ kustomization_override: broken, timeouts: { update: '8s' } });
+  expect(await site.failure()).toContain('Timed out');
+  expect(await site.repository.read(`${site.folder}/kustomization.yaml`)).toBe(broken);
+
+  await site.configure();
+  await site.apply();
+  expect((await containerOf(site.cluster, 'helm-controller')).image).toContain('helm-controller');
+});
+
+test("a destroy that reaches another, empty cluster leaves the right one's files in Git", async () => {
+  const other = await scene.lab.cluster({ controllers: false });
+  const head = await site.repository.head();
+  await site.write(
+    fluxModule({ ...site.provider(), kubernetes: { config_path: other.kubeconfig } }, { path: 'clusters/prod' }),
+  );
+  expect(await site.destroy()).toContain('stays in Git');
+  expect(await site.repository.head()).toBe(head);
 });

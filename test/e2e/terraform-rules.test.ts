@@ -1,3 +1,5 @@
+import { copyFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { eventually } from '../lab/lab.js';
 import { containerOf, expectReady, identities, login, patched, paths, secretData, withProxy } from '../support/flux.js';
@@ -69,6 +71,18 @@ test('a saved plan applies although Git has moved, and keeps what the user commi
   expect(await site.repository.read(path)).toBe(patched(withProxy));
   expect(await site.repository.read(`${site.folder}/gotk-sync.yaml`)).toContain('kind: GitRepository');
   await site.expectEmptyPlan();
+});
+
+test('a saved plan applies although the kubeconfig lies elsewhere by then', async () => {
+  const moved = join(scene.lab.dir, 'moved.kubeconfig');
+  await copyFile(site.cluster.kubeconfig, moved);
+  const provider = { ...site.provider(), kubernetes: { config_path: new Expression('var.kubeconfig') } };
+  const variable = 'variable "kubeconfig" {\n  ephemeral = true\n}\n';
+  await site.write(fluxModule(provider, { path: 'clusters/prod', log_level: 'debug', interval: '3m' }) + variable);
+  expect((await site.run(['plan', '-out=saved', `-var=kubeconfig=${site.cluster.kubeconfig}`])).status).toBe(0);
+  await site.apply({ args: [`-var=kubeconfig=${moved}`, 'saved'] });
+  expect((await site.cluster.get(paths.source()))?.spec.interval).toBe('3m0s');
+  await site.configure({ log_level: 'debug', interval: '3m' });
 });
 
 test('-refresh-only records drift without repairing it, and -refresh=false acts on the record', async () => {

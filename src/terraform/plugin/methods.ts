@@ -52,7 +52,7 @@ export function createMethods(provider: Provider, stop: () => void): Methods {
       // Terraform saves what a failed apply returns. The prior state of a create is null, so nothing is tainted.
       afterFailure: ({ priorState, plannedMemory }) => ({
         state: priorState,
-        memory: encodeMemory(decodePriorMemory(plannedMemory)),
+        memory: encodeMemory(decodeMemory(plannedMemory)),
       }),
     },
   };

@@ -59,7 +59,7 @@ export interface Resource {
     request: { config: ObjectValue; prior: Stored | undefined },
     call: Call,
   ): Promise<Stored & { replace: readonly string[] }>;
-  /** After a throw or an error diagnostic, a create saves nothing and an update keeps what was stored. */
+  /** After a throw or an error diagnostic, a create saves nothing; an update keeps the prior state, with the planned memory. */
   apply(request: { config: ObjectValue; planned: Stored; prior: Stored | undefined }, call: Call): Promise<Stored>;
   /** After a failure, what was stored stays. */
   destroy(prior: Stored, call: Call): Promise<void>;

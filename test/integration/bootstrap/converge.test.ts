@@ -114,7 +114,7 @@ test('encrypted objects are left to the controller, whose key the root names fro
   expect(applied).toEqual(['Kustomization flux-system/flux-system']);
   expect((await cluster.get(paths.root()))?.spec.decryption).toEqual({ provider: 'sops' });
   expect((await cluster.writes()).filter(({ path }) => /secrets\/(sealed|generated)/.test(path))).toEqual([]);
-  await scene.bootstrap({ kustomizationOverride: original });
+  await scene.bootstrap({ kustomizationOverride: original, force: true });
 });
 
 test('uninstalling one of two instances spares the other, the CRDs and all workloads', async () => {
@@ -138,11 +138,13 @@ test('uninstalling one of two instances spares the other, the CRDs and all workl
   expect(await identities(cluster, watched)).toEqual(before);
 });
 
-test('destroy refuses a cluster that syncs another path', async () => {
+test('destroy refuses a cluster that syncs another path or branch', async () => {
+  await scene.repository.createBranch('staging', (await scene.repository.log()).at(-1)?.sha);
   const writes = await scene.cluster.writes();
   await expect(destroy(scene.options({ path: 'clusters/staging' }))).rejects.toThrow(
     'This cluster syncs ./clusters/prod',
   );
+  await expect(destroy(scene.options({ git: { branch: 'staging' } }))).rejects.toThrow('follows branch main');
   expect(await scene.cluster.writes()).toEqual(writes);
 });
 
@@ -172,4 +174,18 @@ test("destroy lifts Flux's finalizers, touches Git after the pods are gone, and 
   expect(podsAtPush).toEqual([[]]);
   expect(await cluster.get(paths.crd('helmreleases.helm.toolkit.fluxcd.io'))).toBeUndefined();
   expect(await identities(cluster, watched)).toEqual(before);
+});
+
+test('uninstall finishes although a dead API keeps the emptied namespace from going', async () => {
+  const { cluster } = scene;
+  await scene.bootstrap({ namespace: 'late', path: 'tenants/late' });
+  const service = { namespace: 'default', name: 'absent' };
+  await cluster.apply({
+    apiVersion: 'apiregistration.k8s.io/v1',
+    kind: 'APIService',
+    metadata: { name: 'v1.dead.example.com' },
+    spec: { group: 'dead.example.com', version: 'v1', groupPriorityMinimum: 1, versionPriority: 1, service },
+  });
+  await uninstall({ kubernetes: scene.options().kubernetes, namespace: 'late' }, { timeout: 90_000 });
+  expect((await cluster.get(paths.namespace('late')))?.status.phase).toBe('Terminating');
 });

@@ -49,6 +49,29 @@ test('variables and Secrets are there before the first sync, and stay out of Git
   await scene.bootstrap();
 });
 
+test("variables from the user's own ConfigMap are filled into what we apply", async () => {
+  const metadata = { name: 'mine', namespace: 'flux-system' };
+  await scene.cluster.apply({ apiVersion: 'v1', kind: 'ConfigMap', metadata, data: { proxy: 'http://proxy.invalid' } });
+  const kustomizationOverride = patched(
+    setting('Kustomization', '/spec/postBuild', { substituteFrom: [{ kind: 'ConfigMap', name: 'mine' }] }),
+    setting(
+      'Deployment',
+      '/spec/template/spec/containers/0/env/-',
+      { name: 'PROXY', value: variable('proxy') },
+      'helm-controller',
+    ),
+  );
+  await scene.cluster.stopControllers();
+  await scene.bootstrap({ kustomizationOverride, healthCheck: 'skip' });
+  expect((await containerOf(scene.cluster, 'helm-controller')).env).toContainEqual({
+    name: 'PROXY',
+    value: 'http://proxy.invalid',
+  });
+  await scene.cluster.startControllers();
+  await scene.repository.commit({ [`${scene.folder}/kustomization.yaml`]: null });
+  await scene.bootstrap();
+});
+
 test("extra files come in the same commit and go when dropped, while the user's stay", async () => {
   const { cluster, repository, folder } = scene;
   await repository.commit({ [`${folder}/notes.txt`]: 'mine' });

@@ -54,6 +54,13 @@ test.each([
     /prune itself\n.*Namespace flux-system/,
   ],
   ['ignore rules', overriding(setting('GitRepository', '/spec/ignore', 'flux-system/')), /spec\.ignore/],
+  [
+    'a checkout of Flux alone',
+    overriding(setting('GitRepository', '/spec/sparseCheckout', ['clusters/prod/flux-system'])),
+    /no longer deliver clusters\/prod\/shop/,
+  ],
+  ['ignoring a workload', overriding(setting('GitRepository', '/spec/ignore', 'shop.yaml')), /no longer deliver/],
+  ['an invalid role binding', overriding(setting('ClusterRoleBinding', '/roleRef/name', 'view')), /roleRef/],
   ['a sparse checkout', overriding(setting('GitRepository', '/spec/sparseCheckout', ['apps'])), /sparseCheckout/],
   ['a tag from before Flux', overriding(setting('GitRepository', '/spec/ref', { tag: 'v1.0.0' })), /prune itself/],
   [
@@ -123,8 +130,19 @@ test('a root that the user suspended stays suspended, and is not renamed', async
   await cluster.patch(paths.root(), { spec: { suspend: true } });
   expect(await scene.refusal({ kustomizationName: 'root' })).toContain('is suspended');
   expect((await scene.bootstrap({ logLevel: 'debug' })).warnings).toEqual([expect.stringContaining('is suspended')]);
+  await cluster.patch(paths.source(), { spec: { ref: { branch: 'next' } } });
+  await scene.bootstrap();
   expect((await cluster.get(paths.root()))?.spec.suspend).toBe(true);
   await cluster.patch(paths.root(), { spec: { suspend: null } });
+});
+
+test('an object that was added to a generated file is not pruned by overwriting it', async () => {
+  const path = `${scene.folder}/gotk-sync.yaml`;
+  const generated = (await scene.repository.read(path)) ?? '';
+  await scene.repository.commit({ [path]: `${generated}---\n${workload('added')}` });
+  await syncNow(scene.cluster);
+  expect(await scene.refusal()).toMatch(/added by hand.*\n.*ConfigMap default\/added/);
+  await scene.repository.commit({ [path]: generated });
 });
 
 test.each(['Helm', 'flux-operator'])('an install that %s manages is taken over only by force', async (manager) => {

@@ -1,6 +1,7 @@
 import { beforeAll, expect, test } from 'vitest';
 import { bootstrap, findDrift } from '../../../src/index.js';
-import { expectReady, identities, paths, syncNow } from '../../support/flux.js';
+import { eventually } from '../../lab/lab.js';
+import { expectReady, identities, login, patched, paths, setting, syncNow } from '../../support/flux.js';
 import { useScene } from './scene.js';
 
 const scene = useScene();
@@ -39,6 +40,44 @@ test('a refused push leaves the old root running', async () => {
   await scene.repository.setHook('pre-receive', 'exit 1');
   await expect(scene.bootstrap({ kustomizationName: 'root' })).rejects.toMatchObject({ code: 'git-rejected' });
   await scene.repository.setHook('pre-receive', null);
+  await expectOnlyRoot('flux-system');
+});
+
+test('so does a login that may not push', async () => {
+  const { server } = scene;
+  [server.login, server.readOnlyLogin] = [{ bearerToken: 'unused' }, login];
+  await expect(scene.bootstrap({ kustomizationName: 'root' })).rejects.toMatchObject({ code: 'git-login' });
+  [server.login, server.readOnlyLogin] = [login, undefined];
+  await expectOnlyRoot('flux-system');
+});
+
+test('a source that is pinned above the Flux folder stays pinned, and follows the branch once that is removed', async () => {
+  const { cluster, repository } = scene;
+  const pin = patched(setting('GitRepository', '/spec/ref/tag', 'pinned'));
+  await repository.commit({
+    'clusters/prod/kustomization.yaml': pin
+      .replace('gotk-components.yaml', 'flux-system')
+      .replace('gotk-sync.yaml', 'shop.yaml'),
+  });
+  await repository.tag('pinned');
+  await syncNow(cluster);
+  await expectReady(cluster, paths.source());
+  expect(await findDrift(scene.options())).toEqual([]);
+  expect((await scene.bootstrap()).applied).toEqual([]);
+
+  await repository.commit({ 'clusters/prod/kustomization.yaml': null });
+  await scene.bootstrap();
+  expect((await cluster.get(paths.source()))?.spec.ref).toEqual({ branch: 'main' });
+  await expectOnlyRoot('flux-system');
+});
+
+test('a root that was deleted while its controller was scaled to zero comes back, and prunes nothing', async () => {
+  const { cluster } = scene;
+  await cluster.patch(paths.deployment('kustomize-controller'), { spec: { replicas: 0 } });
+  const pods = '/api/v1/namespaces/flux-system/pods?labelSelector=app=kustomize-controller';
+  await eventually(async () => (await cluster.list(pods)).length === 0);
+  await cluster.delete(paths.root());
+  await scene.bootstrap();
   await expectOnlyRoot('flux-system');
 });
 

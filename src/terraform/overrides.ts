@@ -1,0 +1,38 @@
+import { createHash } from 'node:crypto';
+import { kustomizationFile } from '../spec/flux.js';
+import { cleanPath } from '../spec/repository-path.js';
+import { textAt } from '../support/data.js';
+import { isImported } from './imported.js';
+import type { Stored } from './plugin/types.js';
+import type { ObjectValue } from './plugin/value.js';
+
+/**
+ * Git may hold an override that the state never did: one whose apply failed after the push, or whose removal
+ * awaits review. Digests of the last few tell it from a file that the user edited.
+ */
+
+const mostRemembered = 8;
+
+export function rememberOverrides(config: ObjectValue, stored: Stored | undefined): Stored['memory'] {
+  const recent = [textAt(config, 'kustomization_override'), overrideOf(stored)].flatMap((text) =>
+    text ? digestOf(text) : [],
+  );
+  const digests = [...new Set([...recent, ...(stored?.memory.overrides?.split(' ') ?? [])])].slice(0, mostRemembered);
+  return digests.length > 0 ? { overrides: digests.join(' ') } : {};
+}
+
+/** The kustomization.yaml that was last seen in Git if it is an override, and else the state's override. */
+export function formerOverrideOf(stored: Stored | undefined): string | undefined {
+  const folder = ['path', 'namespace'].map((name) => textAt(stored?.state, name) ?? '');
+  const inGit = textAt(stored?.state, 'repository_files', cleanPath(...folder, kustomizationFile));
+  return inGit !== undefined && stored?.memory.overrides?.includes(digestOf(inGit)) ? inGit : overrideOf(stored);
+}
+
+/** An imported file may well be the user's own edit, which we must neither reset nor delete. */
+export function overrideOf(stored: Stored | undefined): string | undefined {
+  return isImported(stored) ? undefined : textAt(stored?.state, 'kustomization_override');
+}
+
+function digestOf(text: string): string {
+  return createHash('sha256').update(text).digest('hex').slice(0, 32);
+}
