@@ -5,7 +5,7 @@ import { startProgram } from '../test/lab/processes.js';
 import { program } from '../test/lab/programs.js';
 import { startCli } from '../test/support/product.js';
 import type { Start } from './measure.js';
-import { type Install, login, type Site } from './site.js';
+import { fewestComponents, type Install, login, type Site } from './site.js';
 
 export type Tool = 'ours' | 'peer';
 
@@ -25,7 +25,7 @@ export async function fleetApply(site: Site): Promise<Start> {
   const http = { username: login.username, password: { env: 'GIT_PASSWORD' }, certificate_authority: site.server.ca };
   const fleet = {
     git: { url: site.repository.url, http },
-    defaults: { watch_all_namespaces: false },
+    defaults: { watch_all_namespaces: false, components: fewestComponents },
     clusters: site.installs.map(({ name, path, namespace, cluster }) => ({
       name,
       path,
