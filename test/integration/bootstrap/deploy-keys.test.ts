@@ -4,7 +4,7 @@ import { destroy, findDrift } from '../../../src/index.js';
 import { resolveSpec } from '../../../src/spec/spec.js';
 import { json } from '../../lab/host-front.js';
 import { createSshKey } from '../../lab/ssh-keys.js';
-import { paths, secretData } from '../../support/flux.js';
+import { paths, secretData, workload } from '../../support/flux.js';
 import { useHostedScene } from './hosted-scene.js';
 
 const scene = useHostedScene((lab) => lab.gitea());
@@ -98,4 +98,26 @@ test("destroy removes the cluster's key, and not one that has its title", async 
 test('without the cluster, destroy goes by the title', async () => {
   await scene.cluster.restart(() => destroy(scene.options(scene.withDeployKey(), { destroyWithoutCluster: true })));
   expect(await scene.repository.deployKeys()).toEqual([]);
+});
+
+test('on a protected branch one pull request is opened, updated, merged, and closed when it is not needed', async () => {
+  await scene.cluster.rebuild();
+  scene.repository = await scene.host.createRepository('guarded', { files: { 'clusters/prod/shop.yaml': workload() } });
+  const { repository } = scene;
+  await repository.protectBranch();
+  await expect(scene.bootstrap(scene.withDeployKey())).rejects.toThrow('set `git.push` to review');
+
+  const git = scene.withDeployKey({ push: 'review' });
+  const { review } = await scene.bootstrap(git, { interval: '2m' });
+  expect(await scene.bootstrap(git)).toMatchObject({ review });
+  const [request, ...others] = await repository.pullRequests();
+  expect([request, others]).toEqual([expect.objectContaining({ url: review, state: 'open', base: 'main' }), []]);
+
+  await repository.merge(request?.number ?? 0);
+  expect(await scene.bootstrap(git)).toMatchObject({ review: undefined });
+  expect((await scene.cluster.get(paths.source()))?.spec.interval).toBe('1m0s');
+
+  await scene.bootstrap(git, { logLevel: 'debug' });
+  await scene.bootstrap(git);
+  expect((await repository.pullRequests()).map(({ state }) => state)).toEqual(['merged', 'closed']);
 });
