@@ -1,7 +1,7 @@
 import { parseObjects } from '../manifests/objects.js';
 import { versionOfComponents } from '../manifests/recover.js';
 import { cleanPath } from '../spec/repository-path.js';
-import { textAt, valueAt } from '../support/data.js';
+import { listAt, textAt, valueAt } from '../support/data.js';
 import { FluxstrapError } from '../support/errors.js';
 import { recordedNames } from './extra-files.js';
 import { defaultKustomization, filePaths, readFiles } from './files.js';
@@ -58,6 +58,7 @@ export async function discover({ spec, cluster, branch, operation }: Run): Promi
     name,
     files.get(cleanPath(spec.install.fluxFolder, name)) ?? '',
   ]);
+  const sparse = listAt(source, 'spec', 'sparseCheckout').map(String);
   const spelled = (textAt(root, 'spec', 'path') ?? '').replace(/^\.\//, '');
   return {
     ...settings,
@@ -67,6 +68,7 @@ export async function discover({ spec, cluster, branch, operation }: Run): Promi
     interval: textAt(source, 'spec', 'interval'),
     secretName: textAt(source, 'spec', 'secretRef', 'name'),
     recurseSubmodules: valueAt(source, 'spec', 'recurseSubmodules') === true || undefined,
+    sparseCheckout: sparse.length > 0 ? sparse : undefined,
     gitRepositoryName: source.metadata.name,
     kustomizationName: root.metadata.name,
     extraFiles: extras.length > 0 ? Object.fromEntries(extras) : undefined,

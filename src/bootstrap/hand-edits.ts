@@ -22,7 +22,7 @@ interface Tools {
 const mostListed = 15;
 /** The fields of the sync objects that some option sets, so that a change in them need be nobody's edit. */
 const generatedFields =
-  /^(apiVersion|metadata\.name|spec\.(url|path|provider|recurseSubmodules|ref\.branch|(secretRef|sourceRef)(\.name)?))$/;
+  /^(apiVersion|metadata\.name|spec\.(url|path|provider|recurseSubmodules|sparseCheckout|ref\.branch|(secretRef|sourceRef)(\.name)?))$/;
 
 /** Says what would be lost of people's edits to the generated files that are about to be replaced. */
 export async function warnOfHandEdits(tools: Tools, spec: InstallSpec, existing: Files, wanted: Files): Promise<void> {

@@ -12,6 +12,7 @@ export const installFlags: Flags = {
   'disable-secret-creation': option('disableSecretCreation'),
   interval: option('interval'),
   'recurse-submodules': option('recurseSubmodules'),
+  'sparse-checkout': option('sparseCheckout'),
   'git-repository-name': option('gitRepositoryName'),
   'kustomization-name': option('kustomizationName'),
   'kustomization-override': option('kustomizationOverride', { isFile: true }),

@@ -13,6 +13,7 @@ export interface SyncOptions {
   readonly secretName: string | undefined;
   readonly provider?: string | undefined;
   readonly recurseSubmodules: boolean;
+  readonly sparseCheckout?: readonly string[] | undefined;
   /** `spec.path` as it is to be written. */
   readonly path: string;
   /** The ConfigMap that holds the root's variables. */
@@ -32,6 +33,7 @@ export function renderSync(options: SyncOptions): string {
       recurseSubmodules: options.recurseSubmodules || undefined,
       ref: { branch },
       secretRef: options.secretName && { name: options.secretName },
+      sparseCheckout: options.sparseCheckout?.length ? options.sparseCheckout : undefined,
       url,
     },
   };

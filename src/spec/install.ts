@@ -14,7 +14,7 @@ import {
   syncFile,
 } from './flux.js';
 import { problem } from './problems.js';
-import { checkPath, cleanPath } from './repository-path.js';
+import { checkPath, cleanPath, isWithin } from './repository-path.js';
 
 // Flux writes the names of sync objects into label values, which hold 63 characters.
 const syncObjectName = dnsSubdomain(63);
@@ -93,6 +93,11 @@ export const installFields = {
   },
   interval: { type: 'string', default: '1m0s', checkText: duration, doc: 'How often Flux looks for new commits.' },
   recurseSubmodules: { type: 'bool', doc: 'Let Flux check out submodules.' },
+  sparseCheckout: {
+    type: 'list',
+    checkText: checkPath,
+    doc: 'The only folders that Flux checks out. One of them must hold `path`. It needs Flux 2.6.',
+  },
   gitRepositoryName: {
     type: 'string',
     checkText: syncObjectName,
@@ -153,6 +158,9 @@ export function installConflicts(install: InstallOptions): Explanation[] {
   return [
     !requiredComponents.every((name) => install.components.includes(name)) &&
       problem('components', `must include ${requiredComponents.join(' and ')}`),
+    (install.sparseCheckout?.length ?? 0) > 0 &&
+      !install.sparseCheckout?.some((folder) => isWithin(cleanPath(install.path ?? ''), cleanPath(folder))) &&
+      problem('sparseCheckout', 'leaves out `path`', 'Add that folder.'),
     twice !== undefined && problem('componentsExtra', `names ${twice}, which \`components\` has already`),
     install.registryCredentials !== undefined &&
       install.imagePullSecret === undefined &&

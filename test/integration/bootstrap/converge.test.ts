@@ -87,6 +87,11 @@ test('registry credentials may hold colons, and reach the pull Secret but not Gi
   expect(await scene.repository.read(`${scene.folder}/gotk-components.yaml`)).not.toContain('robot');
 });
 
+test('a sparse checkout reaches the source', async () => {
+  await scene.bootstrap({ sparseCheckout: ['clusters/prod', 'apps'], healthCheck: 'skip' });
+  expect((await scene.cluster.get(paths.source()))?.spec.sparseCheckout).toEqual(['clusters/prod', 'apps']);
+});
+
 test('with secret creation off, no Secret is made', async () => {
   await scene.bootstrap({ secretName: 'mine', disableSecretCreation: true, healthCheck: 'skip' });
   expect(await scene.cluster.get(paths.secret('mine'))).toBeUndefined();

@@ -44,6 +44,7 @@ test.each([
   [{ registryCredentials: 'a:b' }, 'needs `imagePullSecret`'],
   [{ kustomizationOverride: 'resources: [gotk-sync.yaml]' }, 'must list gotk-components.yaml'],
   [{ kustomizationOverride: 'a: [' }, 'is not valid YAML'],
+  [{ path: 'clusters/a', sparseCheckout: ['apps'] }, 'leaves out `path`'],
   [{ namespce: 'x' }, '`namespce` is not an option'],
   [{ git: { url: 'http://git.example.com/x' } }, 'is not encrypted'],
   [{ git: { url: '--upload-pack=x' } }, '`git.url` must look like'],
