@@ -1,3 +1,4 @@
+import { differences } from '../cluster/compare.js';
 import { conditionOf, readiness } from '../cluster/readiness.js';
 import { textAt } from '../support/data.js';
 import { type Explanation, FluxstrapError } from '../support/errors.js';
@@ -7,6 +8,7 @@ import type { Install } from './install.js';
 import type { ClusterRun } from './run.js';
 
 const requestedAt = 'reconcile.fluxcd.io/requestedAt';
+const mostRepairs = 5;
 const workloadFailures = [
   'BuildFailed',
   'ReconciliationFailed',
@@ -41,11 +43,22 @@ export class HealthWatch {
     return !this.#warned;
   }
 
-  source({ refresh }: { readonly refresh: boolean }): Promise<KubeObject> {
-    return this.#ready(this.#install.source, refresh);
+  /** A root that still has the old files may set a repaired source back, and that could then never fetch the repair. */
+  async source({ refresh }: { readonly refresh: boolean }): Promise<KubeObject> {
+    const { source } = this.#install;
+    const isSetBack = (found: KubeObject): boolean =>
+      readiness(found).state === 'failed' &&
+      !isSuspended(found) &&
+      differences(source, found).some(({ managers }) => managers.includes('kustomize-controller'));
+    for (let repairs = 0; repairs < mostRepairs; repairs++) {
+      const found = await this.#ready(source, refresh, isSetBack);
+      if (!isSetBack(found)) return found;
+      await this.#run.cluster.apply(source);
+    }
+    return this.#ready(source, refresh);
   }
 
-  async #ready(wanted: KubeObject, refresh: boolean): Promise<KubeObject> {
+  async #ready(wanted: KubeObject, refresh: boolean, endsEarly?: (found: KubeObject) => boolean): Promise<KubeObject> {
     const { cluster, operation } = this.#run;
     const name = describeObject(wanted);
     // Any request that we see from now on is ours or a later one, as a webhook makes on a busy branch.
@@ -55,6 +68,7 @@ export class HealthWatch {
       this.#waiting.set(name, state ? [state.reason, state.message].filter(Boolean).join(': ') : 'It does not exist');
       if (!found) return undefined;
       if (isSuspended(found)) return this.#warn(found, suspendedWarning(found));
+      if (endsEarly?.(found)) return found;
       requests.add(found.metadata.annotations?.[requestedAt] ?? '');
       if (refresh && !requests.has(textAt(found, 'status', 'lastHandledReconcileAt') ?? 'none')) {
         this.#waiting.set(name, 'Its controller has not answered the request to reconcile');

@@ -1,8 +1,9 @@
+import { readiness } from '../cluster/readiness.js';
 import type { Freshness } from '../git/types.js';
 import { versionOfComponents } from '../manifests/recover.js';
 import type { Releases } from '../manifests/releases.js';
 import { followsLatest } from '../spec/install.js';
-import { numberAt } from '../support/data.js';
+import { numberAt, textAt } from '../support/data.js';
 import { FluxstrapError } from '../support/errors.js';
 import { describeObject, type KubeObject, type ObjectRef } from '../support/kube-object.js';
 import { withSyncedSource } from './as-synced.js';
@@ -152,6 +153,10 @@ function syncDrift({ source, root }: Install, live: Live): string[] {
     liveSource &&
       (urlOf(liveSource) !== urlOf(source) || refOf(liveSource) !== refOf(source)) &&
       `${describeObject(source)} follows ${describeOrigin(liveSource)}, not ${describeOrigin(source)}`,
+    liveSource &&
+      secretNameOf(liveSource) !== secretNameOf(source) &&
+      readiness(liveSource).state === 'failed' &&
+      `${describeObject(source)} fails with another Secret than Git names`,
     liveRoot &&
       pathOf(liveRoot) !== pathOf(root) &&
       `${describeObject(root)} syncs ./${pathOf(liveRoot)}, not ./${pathOf(root)}`,
@@ -161,4 +166,8 @@ function syncDrift({ source, root }: Install, live: Live): string[] {
     liveRoot && isHeld(liveRoot) && `${describeObject(root)} was left suspended by a run that did not finish`,
     ...live.formerRoots.map((former) => `${describeObject(former)} has yet to hand over to ${root.metadata.name}`),
   ].filter((reason) => typeof reason === 'string');
+}
+
+function secretNameOf(source: KubeObject): string | undefined {
+  return textAt(source, 'spec', 'secretRef', 'name');
 }

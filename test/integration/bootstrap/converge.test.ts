@@ -95,7 +95,23 @@ test('a sparse checkout reaches the source', async () => {
 test('with secret creation off, no Secret is made', async () => {
   await scene.bootstrap({ secretName: 'mine', disableSecretCreation: true, healthCheck: 'skip' });
   expect(await scene.cluster.get(paths.secret('mine'))).toBeUndefined();
-  await scene.bootstrap();
+});
+
+test('a repaired source that a stale sync sets back is repaired again', async () => {
+  const { cluster, server } = scene;
+  // Plays that sync, at the moment when the repaired source first reaches for Git.
+  const stop = server.intercept(async ({ isFromCluster }) => {
+    const source = isFromCluster ? await cluster.get(paths.source()) : undefined;
+    if (source?.spec.secretRef.name !== 'flux-system') return undefined;
+    stop();
+    const { apiVersion, kind, spec } = source;
+    const metadata = { name: 'flux-system', namespace: 'flux-system' };
+    const stale = { apiVersion, kind, metadata, spec: { ...spec, secretRef: { name: 'mine' } } };
+    await cluster.apply(stale, { fieldManager: 'kustomize-controller' });
+    return { status: 503 };
+  });
+  expect(await scene.bootstrap()).toMatchObject({ warnings: [] });
+  await expectReady(cluster, paths.source());
 });
 
 test('encrypted objects are left to the controller, whose key the root names from the first apply', async () => {

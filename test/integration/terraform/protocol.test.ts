@@ -150,8 +150,11 @@ describe.each(['terraform', 'tofu'] as const)('%s', (cli) => {
     expect(second.stderr).toContain('Threw for update_throw');
     expect(second.stderr).toContain('It stays');
     const { updated, replaced, ...kept } = await saved();
-    const { update_throw, update_diagnose, stuck, old } = before;
-    expect(kept).toEqual({ update_throw, update_diagnose, stuck, moved: old });
+    const failed = ['update_throw', 'update_diagnose'].map((name) => [
+      name,
+      { ...before[name], memory: { planned: name } },
+    ]);
+    expect(kept).toEqual({ ...Object.fromEntries(failed), stuck: before.stuck, moved: before.old });
     expect(updated?.attributes.text).toBe('new');
     expect(replaced?.attributes.id).toBe('other');
     expect(asked('apply', 'updated').map(({ prior }) => prior)).toEqual([undefined, { applied: 'updated' }]);
