@@ -24,6 +24,7 @@ import type { Settings } from './settings.js';
 import { SharedDefinitions } from './shared-definitions.js';
 import { type Status, status } from './status.js';
 import { removedObjects, uninstall } from './uninstall.js';
+import { warmUp } from './warm-up.js';
 
 export interface EngineOptions {
   /** How many installs may read or write their clusters at once; any number if unset. */
@@ -38,12 +39,15 @@ export class Engine {
   readonly #claims = new ClusterClaims();
   readonly #definitions = new SharedDefinitions();
   readonly #takeTurn: TakeTurn;
+  #warming: Promise<void> | undefined;
 
   constructor({ concurrency = Number.POSITIVE_INFINITY }: EngineOptions = {}) {
     this.#takeTurn = createTurns(concurrency);
   }
 
   converge(spec: Spec, controls: RunControls, memory: Memory = {}): Promise<Converged> {
+    // The run itself meets, and reports, whatever fails here.
+    this.#warming ??= warmUp(spec).catch(() => {});
     return this.#run(spec, controls, (run) =>
       converge({ ...run, cluster: this.#definitions.clusterFor(run) }, this.#sources(memory)),
     );

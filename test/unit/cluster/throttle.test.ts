@@ -1,9 +1,11 @@
+import { setMaxListeners } from 'node:events';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { createThrottle } from '../../../src/cluster/throttle.js';
 
 beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());
 const { signal } = new AbortController();
+setMaxListeners(0, signal);
 
 test('once the burst is spent, requests start at the given rate', async () => {
   const throttle = createThrottle({ qps: 2, burst: 3 });
