@@ -22,7 +22,7 @@ export interface FakeGithub extends FakeHost {
 const { user, organisation } = hostAccounts;
 const permissions = ['pull', 'triage', 'push', 'maintain', 'admin'];
 
-/** The parts of GitHub's REST API that we use, as its documentation describes them, at an Enterprise Server's address. */
+/** The parts of GitHub's REST API that we use, at an Enterprise Server's address. */
 export async function startFakeGithub(dir: string): Promise<FakeGithub> {
   const apps = fakeApps(refuse);
   const host = await startFakeHost(dir, {

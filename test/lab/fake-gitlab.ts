@@ -26,7 +26,7 @@ export interface FakeGitlab extends FakeHost {
   deployTokens(): DeployToken[];
 }
 
-/** The parts of GitLab's REST API that we use, as its documentation describes them. */
+/** The parts of GitLab's REST API that we use. */
 export async function startFakeGitlab(dir: string): Promise<FakeGitlab> {
   const deployTokens = new Map<string, DeployToken>();
   const host = await startFakeHost(dir, {
