@@ -1,6 +1,6 @@
 import { type Fields, fieldAt } from '../spec/field.js';
 import { bootstrapFields } from '../spec/spec.js';
-import type { Explanation } from '../support/errors.js';
+import type { Failure } from './json.js';
 import type { Terminal } from './terminal.js';
 
 export interface Flag {
@@ -47,7 +47,7 @@ export interface Command {
   /** It may give an exit code; otherwise that is 0, or 1 if it throws. */
   readonly run: (invocation: Invocation) => Promise<number> | Promise<void>;
   /** What --json prints when the command throws. */
-  readonly failureDocument?: (problems: readonly Explanation[]) => object;
+  readonly failureDocument?: (errors: readonly Failure[]) => object;
 }
 
 /** A flag that takes its type, default and help from an option's declaration. */

@@ -1,12 +1,12 @@
 import type { ActionName } from '../fleet/actions.js';
 import { isLocated } from '../fleet/findings.js';
 import { isSuccess, type Outcome } from '../fleet/outcome.js';
-import type { Explanation } from '../support/errors.js';
+import { explanationEntry, type Failure, failureEntry } from './json.js';
 
 interface Ending {
   readonly outcomes?: readonly Outcome[];
   /** What kept the run from starting. */
-  readonly errors?: readonly Explanation[];
+  readonly errors?: readonly Failure[];
 }
 
 interface FleetDocument {
@@ -17,7 +17,6 @@ interface FleetDocument {
   readonly errors: readonly object[];
 }
 
-/** What --json prints. Programs depend on it, so every key is always there, and null where it does not apply. */
 export function fleetDocument(command: ActionName, { outcomes = [], errors = [] }: Ending): FleetDocument {
   return {
     format_version: 1,
@@ -26,7 +25,7 @@ export function fleetDocument(command: ActionName, { outcomes = [], errors = [] 
     clusters: outcomes.map(clusterEntry),
     errors: errors.map((error) => {
       const { file = null, line = null, column = null } = isLocated(error) ? error : {};
-      return { ...explanationEntry(error), file, line, column };
+      return { ...failureEntry(error), file, line, column };
     }),
   };
 }
@@ -47,10 +46,6 @@ function clusterEntry({ cluster: { name, wave, spec }, error, ...outcome }: Outc
     objects: outcome.objects ?? [],
     problems: outcome.problems ?? [],
     warnings: outcome.warnings.map(explanationEntry),
-    error: error ? { code: error.code, ...explanationEntry(error) } : null,
+    error: error ? failureEntry(error) : null,
   };
-}
-
-function explanationEntry({ summary, detail, remedy, field }: Explanation): object {
-  return { summary, detail: detail ?? null, remedy: remedy ?? null, attribute: field ?? null };
 }

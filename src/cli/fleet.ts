@@ -55,7 +55,8 @@ async function run(action: ActionName, { flags: given, operand = '', terminal, s
   terminal.stop();
 
   const document = fleetDocument(action, { outcomes });
-  terminal.print(given.json ? JSON.stringify(document, null, 2) : fleetTable(outcomes, given.verbose === true));
+  if (given.json) terminal.printJson(document);
+  else terminal.print(fleetTable(outcomes, given.verbose === true));
   if (!document.ok) return 1;
   return given['detailed-exitcode'] && outcomes.some(({ result }) => result === 'would-change') ? 2 : 0;
 }

@@ -36,6 +36,7 @@ export const installFlags: Flags = {
   'secret-file': option('secrets', { type: 'repeated', pair: 'NAME/KEY=FILE', isFile: true }),
   push: option('git.push'),
   'health-check': option('healthCheck'),
+  'allow-unsupported-kubernetes': option('allowUnsupportedKubernetes'),
   force: option('force'),
   'author-name': option('git.authorName'),
   'author-email': option('git.authorEmail'),

@@ -1,13 +1,14 @@
 #!/usr/bin/env node
 import { renameOptions } from '../spec/field.js';
 import { InvalidOptionsError } from '../spec/problems.js';
-import { type Explanation, FluxstrapError, messageOf } from '../support/errors.js';
+import { FluxstrapError, messageOf } from '../support/errors.js';
 import { version } from '../support/version.js';
 import { bootstrapGit } from './bootstrap-git.js';
 import { hostedCommands } from './bootstrap-hosted.js';
 import { type Command, flagName } from './command.js';
 import { fleetCommands } from './fleet.js';
 import { commandHelp, overview } from './help.js';
+import type { Failure } from './json.js';
 import { findCommand, operandOf, parseFlags } from './parse.js';
 import { providerInstall } from './provider-install.js';
 import { Terminal } from './terminal.js';
@@ -39,19 +40,17 @@ async function main(args: readonly string[]): Promise<number> {
     const problems = problemsOf(error);
     terminal.stop();
     for (const problem of problems) terminal.complain(problem);
-    if (command?.failureDocument && isOn('json'))
-      terminal.print(JSON.stringify(command.failureDocument(problems), null, 2));
+    if (command?.failureDocument && isOn('json')) terminal.printJson(command.failureDocument(problems));
     return 1;
   } finally {
     terminal.stop();
   }
 }
 
-function problemsOf(error: unknown): readonly Explanation[] {
-  if (error instanceof InvalidOptionsError) return error.problems;
-  return [
-    error instanceof FluxstrapError ? error : { summary: 'fluxstrap failed unexpectedly', detail: messageOf(error) },
-  ];
+function problemsOf(error: unknown): readonly Failure[] {
+  if (error instanceof InvalidOptionsError) return error.problems.map((problem) => ({ ...problem, code: error.code }));
+  if (error instanceof FluxstrapError) return [error];
+  return [{ code: 'unexpected', summary: 'fluxstrap failed unexpectedly', detail: messageOf(error) }];
 }
 
 function unknownCommand(words: readonly string[]): FluxstrapError {

@@ -23,13 +23,18 @@ const frames = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 export class Terminal {
   readonly isLive: boolean = process.stderr.isTTY && process.env.TERM !== 'dumb';
   readonly #options: TerminalOptions;
-  readonly #warned = new Set<string>();
+  readonly #warnings = new Map<string, Explanation>();
   #step: Step | undefined;
   #height = 0;
   #spinner: NodeJS.Timeout | undefined;
 
   constructor(options: TerminalOptions) {
     this.#options = options;
+  }
+
+  /** Those shown so far. */
+  get warnings(): Explanation[] {
+    return [...this.#warnings.values()];
   }
 
   show(event: ProgressEvent): void {
@@ -40,8 +45,8 @@ export class Terminal {
       this.stop();
       this.#line(`${this.#paint('green', '✔')} ${printable(event.message)}`);
     }
-    if (event.type === 'warning' && !this.#warned.has(event.summary)) {
-      this.#warned.add(event.summary);
+    if (event.type === 'warning' && !this.#warnings.has(event.summary)) {
+      this.#warnings.set(event.summary, event);
       this.#explain(this.#paint('yellow', '⚠'), event);
     }
   }
@@ -53,6 +58,12 @@ export class Terminal {
   /** A result, for standard output. */
   print(text: string): void {
     process.stdout.write(`${text}\n`);
+  }
+
+  printJson(document: object): void {
+    const reworded = (key: string, value: unknown): unknown =>
+      typeof value === 'string' && ['summary', 'detail', 'remedy'].includes(key) ? this.#options.reword(value) : value;
+    this.print(JSON.stringify(document, reworded, 2));
   }
 
   /** One line from the user or a pipe; undefined when input is closed. */

@@ -5,6 +5,7 @@ import type { Spec } from './spec.js';
 
 /** Options that leave no trace in Git, and in which clusters that share a path may differ. */
 const notInGit: readonly (keyof InstallSpec)[] = [
+  'allowUnsupportedKubernetes',
   'deleteGitManifests',
   'disableSecretCreation',
   'embeddedManifests',

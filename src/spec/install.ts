@@ -127,6 +127,10 @@ export const installFields = {
     oneOf: ['wait', 'warn', 'skip'],
     doc: 'Whether an unhealthy Flux fails the run (`wait`), gives a warning (`warn`) or is not waited for (`skip`).',
   },
+  allowUnsupportedKubernetes: {
+    type: 'bool',
+    doc: 'Install a Flux release on an older Kubernetes than it supports, with a warning.',
+  },
   keepNamespace: { type: 'bool', default: false, doc: 'Keep the namespace when uninstalling.' },
   deleteGitManifests: { type: 'bool', default: true, doc: 'Remove the generated files from Git when uninstalling.' },
   force: {
