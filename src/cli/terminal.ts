@@ -10,6 +10,8 @@ export interface TerminalOptions {
   readonly reword: (text: string) => string;
 }
 
+export type Colour = Parameters<typeof styleText>[0];
+
 interface Step {
   readonly message: string;
   readonly since: number;
@@ -40,24 +42,33 @@ export class Terminal {
   show(event: ProgressEvent): void {
     if (event.type === 'step') this.begin(event.message);
     if (event.type === 'debug' && this.#options.verbose)
-      this.#line(this.#paint('dim', `  ${printable(event.message)}`));
+      this.#line(this.#paintProgress('dim', `  ${printable(event.message)}`));
     if (event.type === 'done') {
       this.stop();
-      this.#line(`${this.#paint('green', '✔')} ${printable(event.message)}`);
+      this.#line(`${this.#paintProgress('green', '✔')} ${printable(event.message)}`);
     }
     if (event.type === 'warning' && !this.#warnings.has(event.summary)) {
       this.#warnings.set(event.summary, event);
-      this.#explain(this.#paint('yellow', '⚠'), event);
+      this.#explain(this.#paintProgress('yellow', '⚠'), event);
     }
   }
 
   complain(explanation: Explanation): void {
-    this.#explain(this.#paint('red', '✗'), explanation);
+    this.#explain(this.#paintProgress('red', '✗'), explanation);
   }
 
   /** A result, for standard output. */
   print(text: string): void {
     process.stdout.write(`${text}\n`);
+  }
+
+  /** Colours text that is bound for standard output. */
+  paint(colour: Colour, text: string): string {
+    const { FORCE_COLOR, NO_COLOR, TERM } = process.env;
+    const isWanted = FORCE_COLOR
+      ? !['0', 'false'].includes(FORCE_COLOR)
+      : process.stdout.isTTY && TERM !== 'dumb' && !NO_COLOR;
+    return isWanted ? coloured(colour, text) : text;
   }
 
   printJson(document: object): void {
@@ -109,7 +120,7 @@ export class Terminal {
     if (!this.#step) return;
     const { message, details, since } = this.#step;
     const elapsed = performance.now() - since;
-    const frame = this.#paint('cyan', frames.charAt(Math.floor(elapsed / 80) % frames.length));
+    const frame = this.#paintProgress('cyan', frames.charAt(Math.floor(elapsed / 80) % frames.length));
     // A line that wraps or scrolls off the screen could not be erased.
     const room = Math.max((process.stderr.rows || 24) - 2, 0);
     const lines = [`${message} (${Math.floor(elapsed / 1000)}s)`, ...(details?.(room) ?? [])].map((line) =>
@@ -136,9 +147,14 @@ export class Terminal {
     this.#draw();
   }
 
-  #paint(colour: Parameters<typeof styleText>[0], text: string): string {
-    return this.isLive && !process.env.NO_COLOR ? styleText(colour, text) : text;
+  #paintProgress(colour: Colour, text: string): string {
+    return this.isLive && !process.env.NO_COLOR ? coloured(colour, text) : text;
   }
+}
+
+/** Left to itself, `styleText` judges by standard output, and differently in each runtime. */
+function coloured(colour: Colour, text: string): string {
+  return styleText(colour, text, { validateStream: false });
 }
 
 export function oneLine(text: string): string {
@@ -146,6 +162,6 @@ export function oneLine(text: string): string {
 }
 
 /** Servers' words reach the terminal, and must not steer it. */
-function printable(text: string): string {
+export function printable(text: string): string {
   return text.replace(/[^\P{Cc}\n\t]/gu, '');
 }
