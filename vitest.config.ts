@@ -11,6 +11,7 @@ export default defineConfig({
       { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: minute } },
       { test: { name: 'integration', include: ['test/integration/**/*.test.ts'], ...withServers } },
       { test: { name: 'e2e', include: ['test/e2e/**/*.test.ts'], ...withServers } },
+      { test: { name: 'faults', include: ['test/faults/**/*.test.ts'], ...withServers } },
     ],
   },
 });

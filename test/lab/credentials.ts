@@ -49,7 +49,7 @@ export async function writeCredentials(dir: string, url: string): Promise<Creden
   return { authority, serverFlags, connection, kubeconfig };
 }
 
-function kubeconfigFor(user: string, { url, ca, token }: Connection): string {
+export function kubeconfigFor(user: string, { url, ca, token }: Connection): string {
   const cluster = { server: url, 'certificate-authority-data': Buffer.from(ca).toString('base64') };
   const config = {
     apiVersion: 'v1',

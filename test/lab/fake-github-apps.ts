@@ -1,6 +1,6 @@
 import { generateKeyPairSync, type KeyObject, verify } from 'node:crypto';
 import { type Call, dispatch, type FakeState } from './fake-host.js';
-import type { Reply } from './git-backend.js';
+import type { Reply } from './faults.js';
 import { hostAccounts } from './host.js';
 import { json } from './host-front.js';
 

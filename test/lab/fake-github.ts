@@ -10,7 +10,7 @@ import {
   startFakeHost,
 } from './fake-host.js';
 import type { FakeKey, FakePullRequest, FakeRepository } from './fake-repository.js';
-import type { Reply } from './git-backend.js';
+import type { Reply } from './faults.js';
 import { hostAccounts } from './host.js';
 import { json } from './host-front.js';
 

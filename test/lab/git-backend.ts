@@ -1,13 +1,8 @@
 import { spawn } from 'node:child_process';
 import type { IncomingMessage } from 'node:http';
 import { buffer } from 'node:stream/consumers';
+import type { Reply } from './faults.js';
 import { gitEnvironment } from './repository.js';
-
-export interface Reply {
-  readonly status: number;
-  readonly headers?: Readonly<Record<string, string>>;
-  readonly body?: string | Uint8Array;
-}
 
 /** Hands one request to `git http-backend`, a CGI program, and returns once it has finished acting. */
 export async function askBackend(

@@ -6,9 +6,12 @@ import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createAuthority } from './certificates.js';
-import { askBackend, type Reply } from './git-backend.js';
+import { createGate, type Interceptable, type Reply } from './faults.js';
+import { askBackend } from './git-backend.js';
 import { listenOnLoopback } from './ports.js';
 import { createRepository, type Repository, type RepositoryOptions } from './repository.js';
+
+export type { Fault } from './faults.js';
 
 export type Login = { readonly username: string; readonly password: string } | { readonly bearerToken: string };
 
@@ -46,24 +49,13 @@ export interface GitRequest {
   bytesSent: number;
 }
 
-/**
- * A reply is sent in place of the server's own. `stall` never answers. `reset` cuts the connection before
- * Git sees the request, and `drop-reply` cuts it after Git has acted on it.
- */
-export type Fault = Reply | 'stall' | 'reset' | 'drop-reply';
-
-/** Sees each request before the login check. It may do work first, such as a rival commit, and may return a fault. */
-// biome-ignore lint/suspicious/noConfusingVoidType: an interceptor that only does work returns nothing.
-export type Interceptor = (request: GitRequest) => Fault | void | Promise<Fault | void>;
-
-export interface GitServer extends Settings {
+/** Interceptors see a request before the login check. */
+export interface GitServer extends Settings, Interceptable<GitRequest> {
   readonly url: string;
   /** The authority behind the server's certificate, PEM. */
   readonly ca: string;
   /** Every request so far, in order of arrival. Empty it to start counting afresh. */
   readonly requests: GitRequest[];
-  /** Adds an interceptor, and returns the function that removes it. The first fault wins. */
-  intercept(interceptor: Interceptor): () => void;
   /** Served at `<url>/<name>.git`, and without the suffix. The name may contain slashes. */
   createRepository(name: string, options?: RepositoryOptions): Promise<Repository>;
   stop(): Promise<void>;
@@ -74,23 +66,18 @@ export async function startGitServer(options: GitServerOptions = {}): Promise<Gi
   const { tls = false, filters = true, protocolV2 = true, ...settings } = options;
   const root = await mkdtemp(join(tmpdir(), 'fluxstrap-lab-git-'));
   const authority = createAuthority();
-  const interceptors = new Set<Interceptor>();
+  const gate = createGate<GitRequest>();
 
   const serve = async (incoming: IncomingMessage, response: ServerResponse): Promise<void> => {
     const body = await buffer(incoming);
     const request = describe(incoming, body);
     server.requests.push(request);
     if (server.delay) await sleep(server.delay);
-    let fault: Fault | undefined;
-    for (const interceptor of [...interceptors]) fault ??= (await interceptor(request)) ?? undefined;
-    if (fault === 'stall') return;
-    if (fault === 'reset') return void response.destroy();
     const user = server.login && 'username' in server.login ? server.login.username : 'anonymous';
-    const reply =
-      typeof fault === 'object'
-        ? fault
-        : (refusal(request, server) ?? (await askBackend(incoming, body, { root, user, protocolV2 })));
-    if (fault === 'drop-reply') return void response.destroy();
+    const act = async (): Promise<Reply> =>
+      refusal(request, server) ?? askBackend(incoming, body, { root, user, protocolV2 });
+    const reply = await gate.pass(request, response, act);
+    if (!reply) return;
     request.status = reply.status;
     request.bytesSent = Buffer.byteLength(reply.body ?? '');
     response.writeHead(reply.status, { 'Content-Type': 'text/plain', ...reply.headers }).end(reply.body);
@@ -112,10 +99,7 @@ export async function startGitServer(options: GitServerOptions = {}): Promise<Gi
     url,
     ca: authority.ca,
     requests: [],
-    intercept(interceptor) {
-      interceptors.add(interceptor);
-      return () => void interceptors.delete(interceptor);
-    },
+    intercept: gate.intercept,
     createRepository: (name, contents) =>
       createRepository({ dir: join(root, `${name}.git`), url: `${url}/${name}.git`, filters }, contents),
     async stop() {

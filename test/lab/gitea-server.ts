@@ -4,7 +4,7 @@ import { type IncomingMessage, request } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
-import type { Reply } from './git-backend.js';
+import type { Reply } from './faults.js';
 import { hostAccounts, hostPageSize } from './host.js';
 import { type Front, startFront } from './host-front.js';
 import { reservePort } from './ports.js';

@@ -2,8 +2,7 @@ import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:
 import { createServer } from 'node:https';
 import { buffer } from 'node:stream/consumers';
 import { createAuthority } from './certificates.js';
-import type { Reply } from './git-backend.js';
-import type { Fault } from './git-server.js';
+import { createGate, type Interceptable, type Reply, send } from './faults.js';
 import { listenOnLoopback } from './ports.js';
 
 export interface HostRequest {
@@ -15,23 +14,19 @@ export interface HostRequest {
   readonly isWrite: boolean;
 }
 
-type Interceptor = (request: HostRequest) => Fault | undefined | Promise<Fault | undefined>;
-
 /** The HTTPS side of a host. */
-export interface Front {
+export interface Front extends Interceptable<HostRequest> {
   readonly url: string;
   /** The authority behind the certificate, PEM. */
   readonly ca: string;
   /** Every request so far. Empty it to start counting afresh. */
   readonly requests: HostRequest[];
-  /** Adds an interceptor, and returns the function that removes it. The first fault wins. */
-  intercept(interceptor: Interceptor): () => void;
   close(): Promise<void>;
 }
 
 export async function startFront(answer: (incoming: IncomingMessage, body: Buffer) => Promise<Reply>): Promise<Front> {
   const authority = createAuthority();
-  const interceptors = new Set<Interceptor>();
+  const gate = createGate<HostRequest>();
   const requests: HostRequest[] = [];
 
   const serve = async (incoming: IncomingMessage, response: ServerResponse): Promise<void> => {
@@ -40,13 +35,8 @@ export async function startFront(answer: (incoming: IncomingMessage, body: Buffe
     const path = url.replace(/\?.*/, '');
     const request = { method, path, headers, isWrite: method !== 'GET' && !path.endsWith('/git-upload-pack') };
     requests.push(request);
-    let fault: Fault | undefined;
-    for (const interceptor of [...interceptors]) fault ??= await interceptor(request);
-    if (fault === 'stall') return;
-    if (fault === 'reset') return void response.destroy();
-    const reply = typeof fault === 'object' ? fault : await answer(incoming, body);
-    if (fault === 'drop-reply') response.destroy();
-    else response.writeHead(reply.status, reply.headers).end(reply.body);
+    const reply = await gate.pass(request, response, () => answer(incoming, body));
+    if (reply) await send(response, reply);
   };
 
   const server = createServer(authority.serverCertificate(), (incoming, response) => {
@@ -62,10 +52,7 @@ export async function startFront(answer: (incoming: IncomingMessage, body: Buffe
     ca: authority.ca,
     requests,
     close,
-    intercept(interceptor) {
-      interceptors.add(interceptor);
-      return () => void interceptors.delete(interceptor);
-    },
+    intercept: gate.intercept,
   };
 }
 

@@ -1,6 +1,7 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { type ApiFront, startApiFront } from './api-front.js';
 import { type Cluster, type ClusterOptions, startCluster } from './cluster.js';
 import { type Etcd, startEtcd } from './etcd.js';
 import { type FakeGithub, startFakeGithub } from './fake-github.js';
@@ -10,6 +11,7 @@ import { type Gitea, startGitea } from './gitea.js';
 import { type SshServer, type SshServerOptions, startSshServer } from './ssh-server.js';
 import { createWorkspace, type Workspace, type WorkspaceOptions } from './terraform.js';
 
+export type { ApiFront } from './api-front.js';
 export type { Cluster } from './cluster.js';
 export { eventually } from './eventually.js';
 export type { GitServer } from './git-server.js';
@@ -21,6 +23,7 @@ export interface Lab {
   /** A temporary folder that goes with the lab. Tests may put their own files in it. */
   readonly dir: string;
   cluster(options?: ClusterOptions): Promise<Cluster>;
+  apiFront(cluster: Cluster): Promise<ApiFront>;
   gitServer(options?: GitServerOptions): Promise<GitServer>;
   sshServer(options?: SshServerOptions): Promise<SshServer>;
   gitea(): Promise<Gitea>;
@@ -54,6 +57,7 @@ export async function startLab(): Promise<Lab> {
   return {
     dir,
     cluster: (options) => own(newCluster(options)),
+    apiFront: (cluster) => own(startApiFront(cluster)),
     gitServer: (options) => own(startGitServer(options)),
     sshServer: (options) => own(startSshServer(dir, options)),
     gitea: () => own(startGitea()),
