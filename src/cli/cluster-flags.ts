@@ -1,12 +1,12 @@
 import { existsSync } from 'node:fs';
-import { homedir } from 'node:os';
-import { delimiter, join } from 'node:path';
+import { delimiter } from 'node:path';
 import { positiveDuration } from '../spec/checks.js';
 import { parseDuration } from '../support/duration.js';
 import { FluxstrapError } from '../support/errors.js';
 import type { RunControls } from '../support/operation.js';
+import { localPath } from '../support/text-file.js';
 import { type Flag, type Flags, type FlagValues, type Invocation, option } from './command.js';
-import { type Options, optionsFrom, setOption } from './options.js';
+import { type Options, optionsFrom, setOption, splitPair } from './options.js';
 
 const defaultTimeout = '5m';
 const kube = (name: string, extra?: Partial<Flag>): Flag => option(`kubernetes.${name}`, extra);
@@ -62,7 +62,7 @@ export function controlsFrom({ flags, terminal, signal }: Invocation): RunContro
 
 function defaultKubeconfigs(): string[] | undefined {
   if (process.env.KUBECONFIG) return [...new Set(process.env.KUBECONFIG.split(delimiter).filter(Boolean))];
-  const usual = join(homedir(), '.kube', 'config');
+  const usual = localPath('~/.kube/config');
   return existsSync(usual) ? [usual] : undefined;
 }
 
@@ -70,9 +70,8 @@ function userExtras(pairs: FlagValues[string]): Record<string, string[]> | undef
   if (!Array.isArray(pairs)) return undefined;
   const extras = new Map<string, string[]>();
   for (const pair of pairs) {
-    const [, key, value = ''] = /^([^=]+)=(.*)$/s.exec(pair) ?? [];
-    if (!key) throw new FluxstrapError('invalid-input', { summary: '--as-user-extra must look like key=value' });
-    extras.set(key, [...(extras.get(key) ?? []), value]);
+    const { name, text } = splitPair('as-user-extra', 'key=value', pair);
+    extras.set(name, [...(extras.get(name) ?? []), text]);
   }
   return Object.fromEntries(extras);
 }

@@ -1,10 +1,8 @@
-import { readFile, stat } from 'node:fs/promises';
 import { FluxstrapError, messageOf } from '../support/errors.js';
+import { localPath, readTextFile } from '../support/text-file.js';
 import type { Flags, FlagValues } from './command.js';
 
 export type Options = Record<string, unknown>;
-
-const largestFile = 4 * 1024 * 1024;
 
 /** The library options that the given flags set. */
 export async function optionsFrom(flags: Flags, values: FlagValues): Promise<Options> {
@@ -30,6 +28,14 @@ export function setOption(options: Options, path: string, value: unknown): void 
   setOption(options[name] as Options, rest.join('.'), value);
 }
 
+/** Takes a flag's value apart by its form, `NAME=...` or `NAME/KEY=...`. */
+export function splitPair(flag: string, form: string, pair: string): { name: string; key?: string; text: string } {
+  const [, name, key, text = ''] =
+    (form.includes('/') ? /^([^=/]+)\/([^=/]+)=(.*)$/s : /^([^=]+)()=(.*)$/s).exec(pair) ?? [];
+  if (!name) throw new FluxstrapError('invalid-input', { summary: `--${flag} must look like ${form}` });
+  return { name, key, text };
+}
+
 /** `NAME=...` pairs make a map, and `NAME/KEY=...` pairs a map of maps. */
 async function readPairs(
   flag: string,
@@ -38,27 +44,16 @@ async function readPairs(
   read: (text: string) => Promise<string>,
 ): Promise<object> {
   const map: Record<string, unknown> = Object.create(null);
-  for (const pair of pairs) {
-    const [, name, key, text = ''] =
-      (form.includes('/') ? /^([^=/]+)\/([^=/]+)=(.*)$/s : /^([^=]+)()=(.*)$/s).exec(pair) ?? [];
-    if (!name) throw new FluxstrapError('invalid-input', { summary: `--${flag} must look like ${form}` });
+  for (const { name, key, text } of pairs.map((pair) => splitPair(flag, form, pair))) {
     map[name] = key ? { ...(map[name] as object), [key]: await read(text) } : await read(text);
   }
   return map;
 }
 
-async function readText(flag: string, path: string): Promise<string> {
-  try {
-    if ((await stat(path)).size > largestFile) throw new Error('It is larger than 4 MiB.');
-    const bytes = await readFile(path);
-    // What Windows PowerShell's `>` writes.
-    return bytes.toString(bytes[0] === 0xff && bytes[1] === 0xfe ? 'utf16le' : 'utf8');
-  } catch (cause) {
-    const explanation = {
-      summary: `The file of --${flag} cannot be read`,
-      detail: messageOf(cause),
-      remedy: 'Check its path.',
-    };
+function readText(flag: string, path: string): Promise<string> {
+  return readTextFile(localPath(path), 4).catch((cause: unknown) => {
+    const remedy = 'Give the path of a text file, saved as UTF-8, and not its content.';
+    const explanation = { summary: `The file of --${flag} cannot be read`, detail: messageOf(cause), remedy };
     throw new FluxstrapError('invalid-input', explanation, { cause });
-  }
+  });
 }

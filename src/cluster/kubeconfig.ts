@@ -1,8 +1,8 @@
-import { homedir } from 'node:os';
 import { dirname, resolve } from 'node:path';
 import type { KubernetesSpec } from '../spec/kubernetes.js';
 import { isRecord, listAt, textAt, valueAt } from '../support/data.js';
 import { FluxstrapError, systemCodeOf } from '../support/errors.js';
+import { localPath } from '../support/text-file.js';
 import { parseYaml } from '../support/yaml.js';
 import { readLocalFile } from './local-file.js';
 
@@ -90,7 +90,7 @@ function entriesOf(configs: readonly Kubeconfig[], section: Section): Entry[] {
 }
 
 async function readAll({ configPath, configPaths = [] }: KubernetesSpec): Promise<Kubeconfig[]> {
-  const paths = (configPath ? [configPath] : configPaths).filter(Boolean).map(expand);
+  const paths = (configPath ? [configPath] : configPaths).filter(Boolean).map((path) => localPath(path));
   const configs = (await Promise.all(paths.map(readIfPresent))).filter((config) => config !== undefined);
   if (paths.length === 0 || configs.length > 0) return configs;
   const field = configPath ? 'kubernetes.configPath' : 'kubernetes.configPaths';
@@ -108,8 +108,4 @@ async function readIfPresent(file: string): Promise<Kubeconfig | undefined> {
     if (error instanceof FluxstrapError && systemCodeOf(error.cause) === 'ENOENT') return undefined;
     throw error;
   }
-}
-
-function expand(path: string): string {
-  return resolve(path.replace(/^~(?=$|[/\\])/, () => homedir()));
 }

@@ -1,25 +1,11 @@
-import { createReadStream } from 'node:fs';
-import { buffer } from 'node:stream/consumers';
 import { FluxstrapError, messageOf } from '../support/errors.js';
+import { readTextFile } from '../support/text-file.js';
 
-const mostBytes = 32 * 1024 * 1024;
-
-/** Reads a kubeconfig, or a file that one refers to. It may be a pipe, so its size is not known beforehand. */
-export async function readLocalFile(path: string, what: string): Promise<string> {
-  try {
-    const bytes = await buffer(createReadStream(path, { end: mostBytes }));
-    if (bytes.length > mostBytes) throw new Error('It is larger than 32 MiB.');
-    return bytes.toString(encodingOf(bytes));
-  } catch (cause) {
-    throw new FluxstrapError(
-      'invalid-input',
-      { summary: `Cannot read ${what} ${path}`, detail: messageOf(cause), remedy: 'Check its path and permissions.' },
-      { cause },
-    );
-  }
-}
-
-/** Windows PowerShell saves redirected output as UTF-16. */
-export function encodingOf(bytes: Buffer): BufferEncoding {
-  return bytes[0] === 0xff && bytes[1] === 0xfe ? 'utf16le' : 'utf8';
+/** Reads a kubeconfig, or a file that one refers to. */
+export function readLocalFile(path: string, what: string): Promise<string> {
+  return readTextFile(path, 32).catch((cause: unknown) => {
+    const remedy = 'Give the path of a text file that you may read, saved as UTF-8.';
+    const explanation = { summary: `Cannot read ${what} ${path}`, detail: messageOf(cause), remedy };
+    throw new FluxstrapError('invalid-input', explanation, { cause });
+  });
 }

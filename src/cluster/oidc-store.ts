@@ -4,8 +4,9 @@ import { isDeepStrictEqual } from 'node:util';
 import { textAt, valueAt } from '../support/data.js';
 import { messageOf, systemCodeOf } from '../support/errors.js';
 import { type Operation, pause } from '../support/operation.js';
+import { encodingOf } from '../support/text-file.js';
 import { type Entry, findEntry, parseKubeconfig } from './kubeconfig.js';
-import { encodingOf, readLocalFile } from './local-file.js';
+import { readLocalFile } from './local-file.js';
 
 /** Empty text stands for a missing token. */
 export interface Tokens {
@@ -36,7 +37,7 @@ export async function withTokenStore<T>(
   const write = async ({ id, refresh }: Tokens): Promise<boolean> => {
     try {
       const bytes = await readFile(file);
-      const encoding = encodingOf(bytes);
+      const encoding = encodingOf(bytes) === 'utf-8' ? 'utf8' : 'utf16le';
       const text = setToken(setToken(bytes.toString(encoding), user, 'id-token', id), user, 'refresh-token', refresh);
       await replaceFile(file, Buffer.from(text, encoding));
       return true;

@@ -1,9 +1,9 @@
 import { InvalidOptionsError } from '../spec/problems.js';
 import { isRecord } from '../support/data.js';
 import { FluxstrapError, messageOf } from '../support/errors.js';
+import { readTextFile } from '../support/text-file.js';
 import { parseYaml } from '../support/yaml.js';
 import { located, type Source } from './findings.js';
-import { readTextFile } from './text-file.js';
 
 export interface FleetDocument extends Source {
   readonly data: Readonly<Record<string, unknown>>;

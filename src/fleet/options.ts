@@ -1,11 +1,11 @@
 import { problem } from '../spec/problems.js';
 import { pending } from '../spec/read-fields.js';
 import { isRecord } from '../support/data.js';
+import { localPath } from '../support/text-file.js';
 import type { Reader } from './outline.js';
 import type { Place } from './positions.js';
 import { isReference, type Reference } from './references.js';
 import type { Setting, Settings } from './settings.js';
-import { pathFrom } from './text-file.js';
 
 export type Options = Record<string, unknown>;
 
@@ -54,7 +54,7 @@ async function resolveValue(option: string, setting: Setting, isInUse: boolean, 
   const read = async (reference: Reference, at: Place): Promise<string> => {
     if (field.sensitive && !isInUse) return standIn(reference);
     // A key ring may be binary, and the option takes its path too.
-    if (option === 'git.gpgKeyRing' && 'file' in reference) return pathFrom(references.folder, reference.file);
+    if (option === 'git.gpgKeyRing' && 'file' in reference) return localPath(reference.file, references.folder);
     const lookup = await references.read(reference);
     if ('text' in lookup) return lookup.text;
     if (isInUse) findings.push({ at, ...problem(option, lookup.complaint, lookup.remedy) });
@@ -66,7 +66,7 @@ async function resolveValue(option: string, setting: Setting, isInUse: boolean, 
     if (isRecord(value) && field.type === 'maps' && at.length < setting.at.length + 2) return map(value, at);
     const text = isReference(value) ? await read(value, at) : value;
     const isPath = typeof text === 'string' && text !== '' && localPaths.get(option)?.(text);
-    return isPath ? pathFrom(references.folder, text) : text;
+    return isPath ? localPath(text, references.folder) : text;
   };
   const map = async (members: object, at: Place): Promise<unknown> =>
     Object.fromEntries(

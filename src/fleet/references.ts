@@ -1,7 +1,7 @@
 import { tidyLine } from '../spec/checks.js';
 import { isRecord } from '../support/data.js';
 import { messageOf } from '../support/errors.js';
-import { pathFrom, readTextFile } from './text-file.js';
+import { localPath, readTextFile } from '../support/text-file.js';
 
 /** Text that lies outside the fleet file. */
 export type Reference = { readonly env: string } | { readonly file: string };
@@ -29,7 +29,7 @@ export class References {
       const state = text === undefined ? 'not set' : 'empty';
       return { complaint: `needs the variable ${reference.env}, which is ${state}`, remedy: 'Set it.' };
     }
-    const path = pathFrom(this.folder, reference.file);
+    const path = localPath(reference.file, this.folder);
     const lookup = this.#files.get(path) ?? readFile(path);
     this.#files.set(path, lookup);
     return lookup;
@@ -49,8 +49,8 @@ async function readFile(path: string): Promise<Lookup> {
       ? { text: tidy(text) }
       : { complaint: `needs the file ${path}, which is empty`, remedy: 'Fill it.' };
   } catch (error) {
-    const remedy = 'A relative path starts at the folder of the fleet file.';
-    return { complaint: `needs a file that cannot be read: ${messageOf(error)}`, remedy };
+    const remedy = `${messageOf(error)} A relative path starts at the folder of the fleet file.`;
+    return { complaint: `needs the file ${path}, which cannot be read`, remedy };
   }
 }
 

@@ -1,8 +1,8 @@
 import { createReadStream } from 'node:fs';
-import { homedir } from 'node:os';
 import { type Key, readKeys } from 'openpgp';
 import { collectWithin } from '../../support/bounded.js';
 import { FluxstrapError, systemCodeOf } from '../../support/errors.js';
+import { decodeText, localPath } from '../../support/text-file.js';
 
 const mostBytes = 4 * 1024 * 1024;
 export const exportAdvice = 'Export the key with gpg --export-secret-keys.';
@@ -13,9 +13,7 @@ export const exportAdvice = 'Export the key with gpg --export-secret-keys.';
  */
 export async function readRing(ring: string): Promise<Key[]> {
   const bytes = ring.includes('-----BEGIN ') ? Buffer.from(ring) : await readRingFile(ring);
-  // Windows PowerShell saves redirected output as UTF-16.
-  const text = bytes.toString(bytes[0] === 0xff && bytes[1] === 0xfe ? 'utf16le' : 'utf8');
-  const blocks = armouredBlocks(text);
+  const blocks = armouredBlocks(decodeText(bytes) ?? '');
   try {
     if (blocks.length === 0) return await readKeys({ binaryKeys: bytes });
     const keys: Key[] = [];
@@ -33,8 +31,7 @@ export function ringError(complaint: string, remedy: string, detail?: string): F
 
 /** It may be a pipe, so its size is not known beforehand. */
 async function readRingFile(path: string): Promise<Buffer> {
-  const expanded = path.replace(/^~(?=[/\\])/, () => homedir());
-  const bytes = await collectWithin(createReadStream(expanded), mostBytes).catch((error: unknown) => {
+  const bytes = await collectWithin(createReadStream(localPath(path)), mostBytes).catch((error: unknown) => {
     throw ringError(
       `names no file that can be read (${systemCodeOf(error)})`,
       'Give the path of an exported key, or its armoured text.',
