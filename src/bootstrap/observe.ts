@@ -111,7 +111,7 @@ function findRoots(found: readonly KubeObject[], install: Install, namespace: st
 }
 
 /** Finds a root that has never synced, and so has no inventory. */
-function wasBootstrapped({ metadata }: KubeObject): boolean {
+export function wasBootstrapped({ metadata }: KubeObject): boolean {
   return metadata.managedFields?.some(({ manager, operation }) => manager === 'flux' && operation === 'Apply') ?? false;
 }
 

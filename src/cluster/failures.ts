@@ -27,13 +27,17 @@ const remedies: Readonly<Record<number, string>> = {
 /** `answered` says whether the server has replied at all in this run: if not, its address is probably wrong. */
 export function networkFailure(summary: string, cause: unknown, answered: boolean): Failure {
   const code = systemCodeOf(cause) ?? '';
-  const untrusted = /CERT|SIGNATURE/.test(code) && !code.startsWith('ERR_SSL');
-  const remedy = untrusted
+  const remedy = isUntrustedCertificate(cause)
     ? "Give the cluster's CA in the kubeconfig or as `kubernetes.clusterCaCertificate`, and use an address that its certificate names."
     : `Check that the cluster is running and can be reached from here. ${checkAddress}`;
   const error = new FluxstrapError('cluster-unreachable', { summary, detail: describeFault(cause), remedy }, { cause });
   if (answered) return { error, attempts: untilDeadline };
   return { error, attempts: ['ECONNREFUSED', 'ECONNRESET', 'EPIPE', 'EAI_AGAIN'].includes(code) ? 4 : 1 };
+}
+
+export function isUntrustedCertificate(cause: unknown): boolean {
+  const code = systemCodeOf(cause) ?? '';
+  return /CERT|SIGNATURE/.test(code) && !code.startsWith('ERR_SSL');
 }
 
 /** Explains a reply that is not a success. `mask` takes secrets out of the server's words. */

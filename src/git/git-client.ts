@@ -117,11 +117,11 @@ function sharesLogin(from: URL, to: URL): boolean {
   return from.origin === to.origin || (from.host === to.host && to.protocol === 'https:');
 }
 
-/** An older Git would silently ignore the settings that we pass through the environment. */
-async function checkGitVersion(folder: string, signal: AbortSignal): Promise<void> {
+/** Gives the version. An older Git would silently ignore the settings that we pass through the environment. */
+export async function checkGitVersion(folder: string, signal: AbortSignal): Promise<string> {
   const { stdout, stderr } = await runProgram('git', ['version'], { signal, cwd: folder, env: inheritedEnvironment() });
-  const [, major, minor] = /(\d+)\.(\d+)/.exec(stdout.toString()) ?? [];
-  if (Number(major) > 2 || (Number(major) === 2 && Number(minor) >= 32)) return;
+  const [version = '', major, minor] = /(\d+)\.(\d+)\S*/.exec(stdout.toString()) ?? [];
+  if (Number(major) > 2 || (Number(major) === 2 && Number(minor) >= 32)) return version;
   throw new FluxstrapError('missing-program', {
     summary: 'The git on PATH is too old, or does not run',
     detail: `${stdout}${stderr}`.trim(),
