@@ -71,6 +71,11 @@ export class Terminal {
     return isWanted ? coloured(colour, text) : text;
   }
 
+  /** Puts flag names where text that is bound for standard output names library options. */
+  reword(text: string): string {
+    return this.#options.reword(text);
+  }
+
   printJson(document: object): void {
     const reworded = (key: string, value: unknown): unknown =>
       typeof value === 'string' && ['summary', 'detail', 'remedy'].includes(key) ? this.#options.reword(value) : value;

@@ -83,7 +83,7 @@ function explainHostKey(answer: Answer, trust: HostTrust, login: SshLogin): Answ
   };
 }
 
-function describeTrust({ keys, origin }: HostTrust): string {
+export function describeTrust({ keys, origin }: HostTrust): string {
   const trusted = keys.filter(({ marker }) => marker !== '@revoked');
   return `${origins[origin]}: ${trusted.map(({ publicLine }) => fingerprintOf(publicLine)).join(', ')}`;
 }
