@@ -8,10 +8,15 @@ import { writeSecret } from './secrets.js';
 
 /** Refuses, before anything is written, a run that would leave the cluster unable to read the repository. */
 export async function guardClusterLogin(run: Run, sides: Sides): Promise<void> {
+  await guardLoginByReading(run, sides);
+  if ((await deployKeyDrift(run, sides)).length > 0) await run.registeredKey?.proveRights();
+}
+
+/** The part that a dry run can do: only a request to change a deploy key shows the right to do so. */
+export async function guardLoginByReading(run: Run, sides: Sides): Promise<void> {
   await guardMissingLogin(run);
   await guardDeployKey(run, sides);
   run.registeredKey?.claim();
-  if ((await deployKeyDrift(run, sides)).length > 0) await run.registeredKey?.proveRights();
 }
 
 /** What converging would repair at the Git host. */

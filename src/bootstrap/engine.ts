@@ -15,6 +15,7 @@ import { type Memory, previewFiles, type Sources } from './draft.js';
 import type { Files } from './files.js';
 import { Hosts } from './hosts.js';
 import { type Inspection, inspect } from './inspect.js';
+import { withNewRepository, withoutHost } from './new-repository.js';
 import { openRun } from './open-run.js';
 import { reachUnlessGone } from './reach.js';
 import { planRemoval } from './removal.js';
@@ -55,6 +56,13 @@ export class Engine {
 
   review(spec: Spec, controls: RunControls): Promise<Review> {
     return this.#run(spec, controls, (run) => review(run, this.#sources({})));
+  }
+
+  /** For a repository that has yet to be created. */
+  reviewNew(spec: Spec, controls: RunControls): Promise<Review> {
+    return this.#run(withoutHost(spec), controls, async (run) =>
+      review(await withNewRepository(run), this.#sources({})),
+    );
   }
 
   status(spec: Spec, controls: RunControls): Promise<Status> {

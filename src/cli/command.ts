@@ -1,5 +1,6 @@
 import { type Fields, fieldAt } from '../spec/field.js';
 import { bootstrapFields } from '../spec/spec.js';
+import type { Explanation } from '../support/errors.js';
 import type { Failure } from './json.js';
 import type { Terminal } from './terminal.js';
 
@@ -47,7 +48,13 @@ export interface Command {
   /** It may give an exit code; otherwise that is 0, or 1 if it throws. */
   readonly run: (invocation: Invocation) => Promise<number> | Promise<void>;
   /** What --json prints when the command throws. */
-  readonly failureDocument?: (errors: readonly Failure[]) => object;
+  readonly failureDocument?: (errors: readonly Failure[], run: FailedRun) => object;
+}
+
+export interface FailedRun {
+  readonly warnings: readonly Explanation[];
+  /** Reads a switch, even where the other flags cannot be read. */
+  readonly isOn: (flag: string) => boolean;
 }
 
 /** A flag that takes its type, default and help from an option's declaration. */

@@ -40,7 +40,8 @@ async function main(args: readonly string[]): Promise<number> {
     const problems = problemsOf(error);
     terminal.stop();
     for (const problem of problems) terminal.complain(problem);
-    if (command?.failureDocument && isOn('json')) terminal.printJson(command.failureDocument(problems));
+    if (command?.failureDocument && isOn('json'))
+      terminal.printJson(command.failureDocument(problems, { warnings: terminal.warnings, isOn }));
     return 1;
   } finally {
     terminal.stop();

@@ -12,6 +12,12 @@ export interface Difference {
   readonly managers: string[];
 }
 
+export interface FieldChange extends Difference {
+  /** Either is undefined where the field is absent. They may be secret. */
+  readonly wanted: unknown;
+  readonly live: unknown;
+}
+
 interface Place extends Position {
   readonly path: string;
   readonly owners: Owners;
@@ -28,31 +34,36 @@ const notOursToSet =
  * needless apply does no harm and a missed one does.
  */
 export function differences(wanted: KubeObject, live: KubeObject): Difference[] {
+  return fieldChanges(wanted, live).map(({ path, managers }) => ({ path, managers }));
+}
+
+/** The same, with the values. */
+export function fieldChanges(wanted: KubeObject, live: KubeObject): FieldChange[] {
   const root = { path: '', parent: '', field: '', builtIn: isBuiltIn(wanted), owners: ownersOf(live) };
   const found = [...compareFields(normalize(wanted), live, root)];
   // Kubernetes writes the rules of an aggregated ClusterRole.
   return wanted.aggregationRule ? found.filter(({ path }) => path !== 'rules') : found;
 }
 
-function* compare(wanted: unknown, live: unknown, place: Place): Iterable<Difference> {
+function* compare(wanted: unknown, live: unknown, place: Place): Iterable<FieldChange> {
   if (live === undefined || live === null) {
     // A zero that has an owner but no live value is one that the server does not store.
     const stored = !isZero(wanted) || (place.owners.length === 0 && !Array.isArray(wanted));
     if (stored && isRecord(wanted) && !isZero(wanted) && place.owners.length > 0)
       yield* compareFields(wanted, {}, place);
-    else if (stored) yield differenceAt(place);
+    else if (stored) yield differenceAt(place, wanted, live);
   } else if (place.owners.length > 0 && ownedKeys(place.owners).length === 0) {
-    if (!isSameWhole(wanted, live, place) && !isFilledIn(wanted, place)) yield differenceAt(place);
+    if (!isSameWhole(wanted, live, place) && !isFilledIn(wanted, place)) yield differenceAt(place, wanted, live);
   } else if (isRecord(wanted) && isRecord(live)) {
     yield* compareFields(wanted, live, place);
   } else if (Array.isArray(wanted) && Array.isArray(live)) {
     yield* place.owners.length > 0 ? compareItems(wanted, live, place) : compareUnownedItems(wanted, live, place);
   } else if (!isSameScalar(wanted, live, place)) {
-    yield differenceAt(place);
+    yield differenceAt(place, wanted, live);
   }
 }
 
-function* compareFields(wanted: Fields, live: Fields, place: Place): Iterable<Difference> {
+function* compareFields(wanted: Fields, live: Fields, place: Place): Iterable<FieldChange> {
   const owned = keysOfFlux(place.owners).flatMap((key) => (key.startsWith('f:') ? key.slice(2) : []));
   for (const field of new Set([...Object.keys(wanted), ...owned])) {
     const path = place.path ? `${place.path}.${field}` : field;
@@ -64,17 +75,17 @@ function* compareFields(wanted: Fields, live: Fields, place: Place): Iterable<Di
   }
 }
 
-function* dropped(live: unknown, place: Place): Iterable<Difference> {
+function* dropped(live: unknown, place: Place): Iterable<FieldChange> {
   if (live === undefined || live === null) return;
   const keys = keysOfFlux(place.owners);
   // The flux CLI applies empty values for these, which the server fills in whether they are applied or not.
   if (keys.length === 0 && isFilledIn({}, place)) return;
-  if (keys.length === 0 || keys.includes('.')) yield differenceAt(place);
+  if (keys.length === 0 || keys.includes('.')) yield differenceAt(place, undefined, live);
   else yield* compare(Array.isArray(live) ? [] : {}, live, place);
 }
 
 /** Keyed lists and sets, in which others may have items of their own. */
-function* compareItems(wanted: readonly unknown[], live: readonly unknown[], place: Place): Iterable<Difference> {
+function* compareItems(wanted: readonly unknown[], live: readonly unknown[], place: Place): Iterable<FieldChange> {
   const keys = ownedKeys(place.owners).filter((key) => key !== '.');
   const keyFields = [...new Set(keys.map(itemIdentity).flatMap((id) => (isRecord(id) ? Object.keys(id) : [])))];
   const identify = (item: unknown): unknown => {
@@ -93,15 +104,16 @@ function* compareItems(wanted: readonly unknown[], live: readonly unknown[], pla
   const positions = wanted.map((item) => live.findIndex(sameAs(item)));
   for (const [index, item] of wanted.entries()) {
     const match = live[positions[index] ?? -1];
-    if (match === undefined) yield differenceAt(placeOf(item));
+    if (match === undefined) yield differenceAt(placeOf(item), item, undefined);
     else if (isRecord(item) && isRecord(match)) yield* compareFields(item, match, placeOf(item));
   }
   for (const item of keysOfFlux(place.owners).map(itemIdentity)) {
-    if (item !== undefined && !wanted.some(sameAs(item)) && live.some(sameAs(item))) yield differenceAt(placeOf(item));
+    if (item !== undefined && !wanted.some(sameAs(item)) && live.some(sameAs(item)))
+      yield differenceAt(placeOf(item), undefined, live.find(sameAs(item)));
   }
   // An apply also imposes its order, which matters for `env` and `initContainers`.
   const order = positions.filter((position) => position >= 0);
-  if (order.some((position, index) => position < (order[index - 1] ?? 0))) yield differenceAt(place);
+  if (order.some((position, index) => position < (order[index - 1] ?? 0))) yield differenceAt(place, wanted, live);
 }
 
 /** Without an owner, nothing says how the list merges. */
@@ -109,11 +121,12 @@ function* compareUnownedItems(
   wanted: readonly unknown[],
   live: readonly unknown[],
   place: Place,
-): Iterable<Difference> {
+): Iterable<FieldChange> {
   const differs = (item: unknown, index: number): boolean => [...compare(item, live[index], place)].length > 0;
-  if (wanted.length > 0 && (wanted.length !== live.length || wanted.some(differs))) yield differenceAt(place);
+  if (wanted.length > 0 && (wanted.length !== live.length || wanted.some(differs)))
+    yield differenceAt(place, wanted, live);
 }
 
-function differenceAt({ path, owners }: Place): Difference {
-  return { path, managers: [...new Set(owners.map(({ manager }) => manager))] };
+function differenceAt({ path, owners }: Place, wanted: unknown, live: unknown): FieldChange {
+  return { path, wanted, live, managers: [...new Set(owners.map(({ manager }) => manager))] };
 }
