@@ -86,8 +86,15 @@ export function ownerOf(object: KubeObject): ObjectRef | undefined {
 
 /** The ids of what a Kustomization has applied, and so would prune. */
 export function inventoryOf(kustomization: KubeObject): string[] {
-  const entries = listAt(kustomization, 'status', 'inventory', 'entries');
-  return entries.map((entry) => (textAt(entry, 'id') ?? '').replaceAll(':', '__'));
+  return inventoryEntries(kustomization).map(({ id }) => id);
+}
+
+/** With each id, the API version that the object's manifest had. */
+export function inventoryEntries(applier: KubeObject): { readonly id: string; readonly version: string }[] {
+  return listAt(applier, 'status', 'inventory', 'entries').map((entry) => ({
+    id: (textAt(entry, 'id') ?? '').replaceAll(':', '__'),
+    version: textAt(entry, 'v') ?? '',
+  }));
 }
 
 /** The served kind that a CRD stores. */

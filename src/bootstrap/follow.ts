@@ -17,17 +17,20 @@ export interface Following {
   readonly draft: Draft;
   /** For what Git holds; undefined until a first install has been merged. */
   readonly plan: Plan | undefined;
+  /** The plan's, and those that must be done before the draft is merged. */
+  readonly migrations: Plan['migrations'];
 }
 
 export async function follow(run: Run, snapshot: Snapshot, known: Survey, sources: Sources): Promise<Following> {
   const { git, install } = run.spec;
   const draft = await draftCommit(run, snapshot, known.controllers, sources);
-  if (git.push === 'review' && draft.files.size > 0) await planDraft(run, snapshot, draft, known, sources);
+  const isProposed = git.push === 'review' && draft.files.size > 0;
+  const migrations = isProposed ? (await planDraft(run, snapshot, draft, known, sources)).migrations : [];
 
   const { existing } = draft;
   const paths = filePaths(install);
   const missing = Object.values(paths).filter((path) => !existing.has(path));
-  if (missing.length > 0 && git.push === 'review' && snapshot.commit) return { draft, plan: undefined };
+  if (missing.length > 0 && git.push === 'review' && snapshot.commit) return { draft, plan: undefined, migrations };
   if (missing.length > 0) {
     throw new FluxstrapError('refused', {
       summary: snapshot.commit ? `The branch ${git.branch} lacks ${missing.join(', ')}` : 'The repository is empty',
@@ -36,7 +39,8 @@ export async function follow(run: Run, snapshot: Snapshot, known: Survey, source
   }
   const version = versionOfComponents(existing.get(paths.components) ?? '') ?? draft.version;
   const held = { ...draft, files: new Map(), wanted: existing, version };
-  return { draft, plan: await planDraft(run, snapshot, held, known, sources) };
+  const plan = await planDraft(run, snapshot, held, known, sources);
+  return { draft, plan, migrations: [...plan.migrations, ...migrations] };
 }
 
 /** Asks for an edit to be merged, or withdraws the request if there is none. Gives a link, or else the side branch. */

@@ -1,6 +1,6 @@
 import { type FileSource, includesFolder } from '../manifests/build.js';
 import { FluxstrapError } from '../support/errors.js';
-import { describeObject, objectId } from '../support/kube-object.js';
+import { describeId, describeObject, objectId } from '../support/kube-object.js';
 import { tryBuildPath } from './as-synced.js';
 import { inventoryOf, isFluxPart, pathOf, sourceOf } from './flux-objects.js';
 import { guardFilters } from './guard-filters.js';
@@ -72,14 +72,5 @@ async function guardWorkloads(run: Run, target: FileSource, install: Install, li
     summary: `On ${describeOrigin(install.source)}, Flux would prune ${lost.length} of the cluster's objects`,
     detail: `./${pathOf(install.root)} there lacks ${lost.slice(0, 10).map(describeId).join(', ')}.`,
     remedy: 'Check that this is the right cluster, and copy their manifests there first. To let them go, set `force`.',
-  });
-}
-
-function describeId(id: string): string {
-  const parts = id.split('_');
-  return describeObject({
-    apiVersion: '',
-    kind: parts.at(-1) ?? '',
-    metadata: { name: parts.slice(1, -2).join('_'), namespace: parts[0] },
   });
 }

@@ -43,7 +43,7 @@ async function awaitNewFiles(run: ClusterRun, install: Install): Promise<void> {
   // A sync that began before the hold may set the source back, once.
   for (let attempt = 0; attempt < 3; attempt++) {
     await restoreOrigin(run, install.source);
-    const source = await new HealthWatch(run, install).source({ refresh: true });
+    const source = await new HealthWatch(run, install).freshSource();
     if (readiness(source).state !== 'ready')
       throw staysSuspended(`${name} has fetched the change`, 'Resume the source');
     if (sameOrigin(source, install.source)) return;

@@ -4,7 +4,8 @@ import { textAt } from '../support/data.js';
 import { type Explanation, FluxstrapError } from '../support/errors.js';
 import { describeObject, type KubeObject } from '../support/kube-object.js';
 import { isFluxPart, isSuspended } from './flux-objects.js';
-import type { Install } from './install.js';
+import { componentOf, type Install } from './install.js';
+import { PodWatch } from './pod-watch.js';
 import type { ClusterRun } from './run.js';
 
 const requestedAt = 'reconcile.fluxcd.io/requestedAt';
@@ -22,11 +23,14 @@ export class HealthWatch {
   readonly #run: ClusterRun;
   readonly #install: Install;
   readonly #waiting = new Map<string, string>();
+  readonly #pods: PodWatch;
+  readonly #givenUp = new AbortController();
   #warned = false;
 
   constructor(run: ClusterRun, install: Install) {
     this.#run = run;
     this.#install = install;
+    this.#pods = new PodWatch(run, (name) => this.#givenUp.abort(this.#unhealthy(`${name} cannot recover`)));
   }
 
   /**
@@ -36,15 +40,24 @@ export class HealthWatch {
   async everything({ refresh }: { readonly refresh: boolean }): Promise<boolean> {
     const { controllers, root } = this.#install;
     const synced = async (): Promise<void> => {
-      await this.source({ refresh });
+      await this.#source(refresh);
       await this.#ready(root, refresh);
     };
-    await Promise.all([synced(), ...controllers.map((controller) => this.#ready(controller, false))]);
+    await this.#pods.during(
+      Promise.all([synced(), ...controllers.map((each) => this.#ready(each, false))]),
+      controllers,
+    );
     return !this.#warned;
   }
 
+  /** The source, once it has answered a request to fetch. */
+  freshSource(): Promise<KubeObject> {
+    const needed = this.#install.controllers.filter((each) => componentOf(each) === 'source-controller');
+    return this.#pods.during(this.#source(true), needed);
+  }
+
   /** A root that still has the old files may set a repaired source back, and that could then never fetch the repair. */
-  async source({ refresh }: { readonly refresh: boolean }): Promise<KubeObject> {
+  async #source(refresh: boolean): Promise<KubeObject> {
     const { source } = this.#install;
     const isSetBack = (found: KubeObject): boolean =>
       readiness(found).state === 'failed' &&
@@ -83,7 +96,7 @@ export class HealthWatch {
       return undefined;
     };
     try {
-      const found = await cluster.watchObject(wanted, decide);
+      const found = await cluster.watchObject(wanted, decide, this.#givenUp.signal);
       this.#waiting.delete(name);
       operation.report({ type: 'debug', message: `${name} has settled` });
       return found;
@@ -100,10 +113,16 @@ export class HealthWatch {
   }
 
   #unhealthy(summary: string): FluxstrapError {
+    const troubles = this.#pods.troubles();
+    const lines = [...new Set([...troubles.keys(), ...this.#waiting.keys()])].map((name) => {
+      const [state = 'Its pod does not run', trouble] = [this.#waiting.get(name), troubles.get(name)];
+      return `${name}: ${state}${trouble && !state.includes(trouble.text) ? `\n  ${trouble.text}` : ''}`;
+    });
+    const remedies = new Set([...troubles.values()].flatMap(({ remedy }) => remedy ?? []));
     return new FluxstrapError('unhealthy', {
       summary,
-      detail: [...this.#waiting].map(([name, state]) => `${name}: ${state}`).join('\n'),
-      remedy: 'Mend the cause and run again. `healthCheck` sets whether this fails the run.',
+      detail: lines.join('\n'),
+      remedy: [...remedies, 'Mend the cause and run again. `healthCheck` sets whether this fails the run.'].join('\n'),
     });
   }
 }

@@ -72,7 +72,7 @@ export function findInstall(objects: readonly KubeObject[], spec: InstallSpec): 
   return { objects, controllers, root, source };
 }
 
-function componentOf(object: KubeObject): string {
+export function componentOf(object: KubeObject): string {
   return labelOf(object, 'component') ?? object.metadata.name;
 }
 

@@ -1,18 +1,19 @@
 import type { Snapshot } from '../git/types.js';
 import { type FileSource, withFiles } from '../manifests/build.js';
 import { parseObjects } from '../manifests/objects.js';
-import { groupOf, type KubeObject } from '../support/kube-object.js';
+import type { KubeObject } from '../support/kube-object.js';
 import { withSyncedSource } from './as-synced.js';
 import { type ClusterChanges, clusterChanges } from './changes.js';
 import { type Draft, draftCommit, type Sources } from './draft.js';
 import { filePaths } from './files.js';
-import { crds, isKind, isTerminating, namespaceRef } from './flux-objects.js';
 import { guardOwner } from './guard-owner.js';
 import { guardPrune } from './guard-prune.js';
 import { guardAdditions, guardSafeguards, objectsIn } from './guard-safeguards.js';
 import { guardSource, movesSource } from './guard-source.js';
 import { buildInstall, type Install, tryBuildInstall } from './install.js';
+import { droppedVersions } from './migration.js';
 import { type Live, observe, type Survey } from './observe.js';
+import { preflight } from './preflight.js';
 import type { Run } from './run.js';
 import { secretRefs } from './secrets.js';
 
@@ -21,6 +22,8 @@ export interface Plan extends Draft {
   readonly install: Install;
   readonly live: Live;
   readonly changes: ClusterChanges;
+  /** Wanted CRDs that drop an API version, so that their objects must be migrated before the push. */
+  readonly migrations: readonly KubeObject[];
 }
 
 /** Reads, renders, builds and checks. It writes nothing. */
@@ -68,27 +71,14 @@ export async function planDraft(
   }
   sources.claims.claim(place, run);
   const changes = clusterChanges(install, live, changesGit);
-  if (changesGit) await rehearse(run, changes.apply, live);
-  return { ...draft, install, live, changes };
+  const migrations = changes.apply.filter((object) => droppedVersions(object, live.find(object)).length > 0);
+  const planned = { ...draft, install, live, changes, migrations };
+  await preflight(run, planned, files);
+  return planned;
 }
 
 async function formerInstall(run: Run, files: FileSource, { existing }: Draft): Promise<Install | undefined> {
   if (!existing.has(filePaths(run.spec.install).kustomization)) return undefined;
   const built = await tryBuildInstall(run, files);
   return built instanceof Error ? undefined : built;
-}
-
-/** Lets the API server judge what it can before the push: once in Git, a bad object stops every sync. */
-async function rehearse({ cluster }: Run, objects: readonly KubeObject[], live: Live): Promise<void> {
-  const newSchemas = objects.filter((object) => isKind(object, crds)).map(({ metadata }) => metadata.name);
-  const canJudge = (object: KubeObject): boolean => {
-    const { namespace } = object.metadata;
-    const found = live.find(object);
-    const home = namespace === undefined ? undefined : live.find(namespaceRef(namespace));
-    // Judging a CRD is slow, and a new one has no stored objects to clash with.
-    const isJudgeable = namespace === undefined ? found !== undefined || !isKind(object, crds) : home !== undefined;
-    if (!isJudgeable || isTerminating(home) || isTerminating(found)) return false;
-    return !newSchemas.some((name) => name.endsWith(`.${groupOf(object)}`));
-  };
-  await Promise.all(objects.filter(canJudge).map((object) => cluster.apply(object, { dryRun: true })));
 }

@@ -9,6 +9,7 @@ import { isSuspended } from './flux-objects.js';
 import { follow, requestReview } from './follow.js';
 import { rootsToHold } from './handover.js';
 import { hold, release, shieldFromPruning } from './hold.js';
+import { migrate } from './migration.js';
 import { type Survey, survey } from './observe.js';
 import { type Plan, plan } from './plan.js';
 import type { Run } from './run.js';
@@ -47,6 +48,7 @@ async function pushDirectly(run: Run, signer: Committer, sources: Sources): Prom
     early = undefined;
     const planned = await run.takeTurn(() => plan(run, snapshot, known, sources));
     await guardClusterLogin(run, planned);
+    await migrate(run, planned.migrations);
     found ??= planned.existing;
     for (const root of rootsToHold(planned.install, planned.live)) {
       if (!isSuspended(root)) stopped.push(root);
@@ -86,11 +88,14 @@ async function leftGitAlone({ spec, branch, operation }: Run, error: unknown, be
 async function leaveToOthers(run: Run, signer: Committer, sources: Sources): Promise<GitOutcome> {
   const { spec, cluster, branch, operation } = run;
   const snapshot = await branch.snapshot(operation);
-  const { draft, plan: planned } = await run.takeTurn(async () =>
-    follow(run, snapshot, await survey(cluster, spec.install.namespace), sources),
-  );
+  const {
+    draft,
+    plan: planned,
+    migrations,
+  } = await run.takeTurn(async () => follow(run, snapshot, await survey(cluster, spec.install.namespace), sources));
+  if (planned) await guardClusterLogin(run, planned);
+  await migrate(run, migrations);
   if (planned) {
-    await guardClusterLogin(run, planned);
     for (const root of rootsToHold(planned.install, planned.live)) await hold(cluster, root);
     // Before the request, which may be merged at once.
     await shieldFromPruning(cluster, planned.live.roots);

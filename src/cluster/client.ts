@@ -5,16 +5,21 @@ import { resolveAccess } from './access.js';
 import { unlessAbsent, unservedKind } from './api-error.js';
 import { acceptMetadata, asObject, listAll, type Selection } from './list.js';
 import { normalize } from './normalize.js';
+import { type Right, reviewAccess, serverVersion } from './questions.js';
 import { createResources, type Kind } from './resources.js';
 import { type ApiRequest, createTransport, type Transport } from './transport.js';
 import { snapshots } from './watch.js';
 
-export type { Kind, Selection };
+export type { Kind, Right, Selection };
 
 /** Absence is a result: of an object, its kind or its version. Everything else that fails is an error. */
 export interface Cluster {
   /** For messages. It holds no secret. */
   readonly server: string;
+  /** Such as `v1.34.3`. Of a server that emulates an older release, that one. */
+  version(): Promise<string>;
+  /** Whether our user may do this; with no right named, whether it may do everything. Undefined if unknown. */
+  allows(right?: Right): Promise<boolean | undefined>;
   get(ref: ObjectRef, options?: { metadataOnly?: boolean }): Promise<KubeObject | undefined>;
   list(kind: Kind, selection?: Selection): Promise<KubeObject[]>;
   /** The kind at its preferred served version. */
@@ -73,6 +78,8 @@ function createCluster(server: string, transport: Transport, operation: Operatio
 
   return {
     server,
+    version: () => serverVersion(transport),
+    allows: (right) => reviewAccess(transport, resources, right),
     servedKind: resources.servedKind,
     get: (ref, { metadataOnly } = {}) =>
       unlessAbsent(send('get', ref, { accept: metadataOnly ? acceptMetadata('PartialObjectMetadata') : undefined })),

@@ -14,7 +14,7 @@ export interface Resources {
   /** Of one namespace, or else of all. */
   listPath(kind: Kind, namespace?: string): Promise<string | undefined>;
   /** The path of the collection that holds an object, and the object's own. */
-  locate(ref: ObjectRef): Promise<{ collection: string; path: string } | undefined>;
+  locate(ref: ObjectRef): Promise<(Resource & { collection: string; path: string }) | undefined>;
   servedKind(group: string, kind: string): Promise<Kind | undefined>;
 }
 
@@ -83,7 +83,7 @@ export function createResources(transport: Transport): Resources {
       }
       const collection = collectionPath(ref, resource, ref.metadata.namespace);
       const path = `${collection}/${segment(ref.metadata.name, `name for a ${ref.kind}`)}`;
-      return { collection, path };
+      return { ...resource, collection, path };
     },
     async servedKind(group, kind) {
       const reply = group ? await read(`/apis/${segment(group, 'API group')}`) : undefined;

@@ -106,7 +106,8 @@ export function createTransport(access: Access, rate: Rate, operation: Operation
 
   const readObject: Read<unknown> = async (reply, summary) => {
     const content = parseJson(await readBody(reply));
-    if (!textAt(content, 'kind')) throw notAnApiServer(summary, reply.status);
+    // Only the reply for /version has no kind.
+    if (!textAt(content, 'kind') && !textAt(content, 'gitVersion')) throw notAnApiServer(summary, reply.status);
     stampsReplies ||= 'audit-id' in reply.headers;
     return content;
   };

@@ -2,6 +2,7 @@ export interface ManagedFields {
   readonly manager?: string;
   readonly operation?: string;
   readonly subresource?: string;
+  readonly apiVersion?: string;
   readonly fieldsV1?: unknown;
 }
 
@@ -13,6 +14,7 @@ export interface Metadata {
   readonly uid?: string;
   readonly resourceVersion?: string;
   readonly generation?: number;
+  readonly creationTimestamp?: string;
   readonly deletionTimestamp?: string;
   readonly finalizers?: readonly string[];
   readonly managedFields?: readonly ManagedFields[];
@@ -46,4 +48,11 @@ export function objectId(ref: ObjectRef): string {
 /** Names an object for people: `Deployment flux-system/source-controller`. */
 export function describeObject({ kind, metadata }: ObjectRef): string {
   return `${kind} ${metadata.namespace ? `${metadata.namespace}/` : ''}${metadata.name}`;
+}
+
+/** The same, from an `objectId`. */
+export function describeId(id: string): string {
+  const parts = id.split('_');
+  const metadata = { name: parts.slice(1, -2).join('_'), namespace: parts[0] };
+  return describeObject({ apiVersion: '', kind: parts.at(-1) ?? '', metadata });
 }

@@ -89,7 +89,7 @@ test('health_check makes an unhealthy Flux an error, a warning or nothing', asyn
   expect(await site.apply()).not.toContain('Warning');
 
   await site.configure({ ...broken, timeouts: { update: '12s' } });
-  expect(await site.failure()).toMatch(/Timed out.*Deployment flux-system\/source-controller/);
+  expect(await site.failure()).toMatch(/Timed out.*Deployment flux-system\/source-controller.*ImagePullBackOff/);
   expect((await site.attributes()).health_check).toBe('skip');
 
   await site.configure({ ...broken, health_check: 'warn', timeouts: { update: '12s' } });

@@ -74,7 +74,7 @@ function serverFlags(options: ControlPlaneOptions, policyFile: string): string[]
     '--watch-cache=false',
     `--runtime-config=${unusedGroups.map((group) => `${group}.k8s.io/v1=false`).join(',')}`,
     // These depend on the groups above, or on controllers that do not run here.
-    '--disable-admission-plugins=ServiceAccount,ResourceQuota,RuntimeClass,DefaultStorageClass,PersistentVolumeClaimResize',
+    '--disable-admission-plugins=ServiceAccount,RuntimeClass,DefaultStorageClass,PersistentVolumeClaimResize',
   ];
 }
 

@@ -1,12 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { ignoreAbsent, type KubeApi, type Manifest } from '../kube-api.js';
-import { canRun, controllerIn, deploymentKeyOf, podFor, podPath, podStatus, type Runtime } from './pods.js';
+import { type Obstacle, obstacleTo, podStatus, recordWarning, refusalOf } from './obstacles.js';
+import { controllerIn, deploymentKeyOf, podFor, podPath, type Runtime } from './pods.js';
 import { createQueue } from './queue.js';
 import { keyOf, watch } from './watch.js';
 
 /** How long a pod, and the controller in it, outlives the reason for it. */
 const graceMs = 1000;
+/** How soon it tries again after an obstacle. */
+const retryMs = 2000;
 
 /** Plays the Deployment controller and the kubelet: pods and statuses for Deployments, and controllers for pods. */
 export function playKubelet(api: KubeApi, runtime: Runtime): void {
@@ -32,17 +35,14 @@ export function playKubelet(api: KubeApi, runtime: Runtime): void {
     const wanted = isWanted ? podFor(deployment) : undefined;
     const current = existing.find((pod) => pod.metadata.name === wanted?.metadata.name);
     const older = existing.filter((pod) => pod !== current && !retiring.has(pod.metadata.uid));
+    const obstacle = wanted && current?.status.phase !== 'Running' ? await start(api, wanted, current) : undefined;
     // A rolling update keeps the old pod for as long as the new one cannot run.
-    const isStuck = wanted && !canRun(wanted) && deployment?.spec.strategy.type !== 'Recreate';
-    const kept = isStuck ? older.filter(canRun) : [];
+    const isStuck = obstacle && deployment?.spec.strategy.type !== 'Recreate';
+    const kept = isStuck ? older.filter((pod) => pod.status.phase === 'Running') : [];
     for (const pod of older) if (!kept.includes(pod)) void retire(pod);
 
-    if (wanted && !current?.status.containerStatuses) {
-      await api.applyAs('kube-controller-manager', wanted);
-      await api.patch(`${podPath(wanted)}/status`, { status: podStatus(wanted) });
-    }
-    if (deployment) await reportStatus(api, deployment, !wanted || canRun(wanted), kept.length);
-    return undefined;
+    if (deployment) await reportStatus(api, deployment, obstacle, kept.length);
+    return obstacle && retryMs;
   });
 
   const deployments = watch(api, '/apis/apps/v1/deployments', (now, before) => {
@@ -58,11 +58,32 @@ export function playKubelet(api: KubeApi, runtime: Runtime): void {
   });
 }
 
+async function start(api: KubeApi, wanted: Manifest, current: Manifest | undefined): Promise<Obstacle | undefined> {
+  let pod = current;
+  let obstacle: Obstacle | undefined;
+  try {
+    pod ??= await api.applyAs('kube-controller-manager', wanted);
+    obstacle = obstacleTo(pod, await api.list('/api/v1/nodes'));
+    await api.patch(`${podPath(pod)}/status`, { status: podStatus(pod, obstacle) });
+  } catch (error) {
+    obstacle = refusalOf(error);
+  }
+  if (obstacle) await recordWarning(api, pod ?? { ...wanted, kind: 'ReplicaSet' }, obstacle);
+  return obstacle;
+}
+
 function deploymentPath(key: string): string {
   return `/apis/apps/v1/namespaces/${key.replace('/', '/deployments/')}`;
 }
 
-async function reportStatus(api: KubeApi, deployment: Manifest, isUp: boolean, oldPods: number): Promise<void> {
+async function reportStatus(
+  api: KubeApi,
+  deployment: Manifest,
+  obstacle: Obstacle | undefined,
+  oldPods: number,
+): Promise<void> {
+  const isUp = !obstacle;
+  const isRefused = obstacle?.reason === 'FailedCreate';
   const { metadata, spec, status: before } = deployment;
   const available = isUp ? spec.replicas : oldPods;
   const conditions = [
@@ -70,11 +91,12 @@ async function reportStatus(api: KubeApi, deployment: Manifest, isUp: boolean, o
       ? { type: 'Available', status: 'True', reason: 'MinimumReplicasAvailable' }
       : { type: 'Available', status: 'False', reason: 'MinimumReplicasUnavailable' },
     { type: 'Progressing', status: 'True', reason: isUp ? 'NewReplicaSetAvailable' : 'ReplicaSetUpdated' },
+    ...(isRefused ? [{ type: 'ReplicaFailure', status: 'True', ...obstacle }] : []),
   ];
   const counts = {
     observedGeneration: metadata.generation,
-    replicas: spec.replicas + oldPods,
-    updatedReplicas: spec.replicas,
+    replicas: (isRefused ? 0 : spec.replicas) + oldPods,
+    updatedReplicas: isRefused ? 0 : spec.replicas,
     readyReplicas: available,
     availableReplicas: available,
     unavailableReplicas: isUp ? 0 : spec.replicas,

@@ -44,29 +44,6 @@ export function podPath({ metadata }: Manifest): string {
   return `/api/v1/namespaces/${metadata.namespace}/pods/${metadata.name}`;
 }
 
-export function canRun(pod: Manifest): boolean {
-  return !pod.spec.containers.some(({ image }: { image: string }) => image.includes('unpullable'));
-}
-
-export function podStatus(pod: Manifest): object {
-  const ready = canRun(pod);
-  const state = (image: string): object =>
-    ready
-      ? { running: { startedAt: new Date().toISOString() } }
-      : { waiting: { reason: 'ImagePullBackOff', message: `Back-off pulling image "${image}"` } };
-  return {
-    phase: ready ? 'Running' : 'Pending',
-    conditions: [{ type: 'Ready', status: ready ? 'True' : 'False' }],
-    containerStatuses: pod.spec.containers.map(({ name, image }: { name: string; image: string }) => ({
-      name,
-      image,
-      ready,
-      restartCount: 0,
-      state: state(image),
-    })),
-  };
-}
-
 /** Recognises a controller by its label or its image, since a kustomization may change either, or the name. */
 export function controllerIn(pod: Manifest): Controller | undefined {
   const { namespace = '', labels } = pod.metadata;
