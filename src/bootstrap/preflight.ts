@@ -9,7 +9,7 @@ import { guardDroppedVersions } from './guard-api-versions.js';
 import { kubernetesShortfall, leastKubernetes } from './kubernetes-version.js';
 import type { Plan } from './plan.js';
 import { lackingOf, rightsToWait, rightsToWrite } from './rights.js';
-import type { Run } from './run.js';
+import type { ClusterRun, Run } from './run.js';
 import { secretRefs } from './secrets.js';
 
 /** Asks the cluster whether it can take a plan, so that Git does not get ahead of it. It writes nothing. */
@@ -23,7 +23,14 @@ export async function preflight(run: Run, plan: Plan, files: FileSource): Promis
 }
 
 /** Only a step to a more demanding release is refused. A repair or a patch release must not be held up. */
-async function checkKubernetes({ spec, cluster, operation }: Run, { version, existing, live }: Plan): Promise<void> {
+export async function checkKubernetes(
+  { spec, cluster, operation }: ClusterRun & { readonly spec: Pick<Run['spec'], 'install'> },
+  {
+    version,
+    existing,
+    live,
+  }: Pick<Plan, 'version' | 'existing'> & { readonly live: Pick<Plan['live'], 'controllers'> },
+): Promise<void> {
   const running = newest(live.controllers.map((controller) => labelOf(controller, 'version')));
   const shortfall = version === running ? undefined : kubernetesShortfall(await cluster.version(), version);
   if (!shortfall) return;
