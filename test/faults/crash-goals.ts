@@ -1,0 +1,130 @@
+import { expect } from 'vitest';
+import { outputOf, type Running, startProgram } from '../lab/processes.js';
+import { program } from '../lab/programs.js';
+import { containerOf, expectUninstalled, login, paths, secretData } from '../support/flux.js';
+import { startCli } from '../support/product.js';
+import { syncPath } from './crash-commits.js';
+import { allRoots, allSources } from './crash-settle.js';
+import type { Site } from './crash-site.js';
+
+/** A state of Git and the cluster, and the command that leads to it from any other. */
+export interface Goal {
+  readonly hasInstall: boolean;
+  start(site: Site): Promise<Running>;
+  expectReached(site: Site): Promise<void>;
+}
+
+export interface Scenario {
+  readonly name: string;
+  readonly from: Goal;
+  readonly to: Goal;
+  /** Makes `from` by other means than its own command. */
+  readonly prepare?: (site: Site) => Promise<void>;
+  /** The way back is the same kind of change, so kills take the two ways in turn. */
+  readonly isSymmetric?: boolean;
+  /** A run makes at least so many writes. The sample chooses among them. */
+  readonly writes: number;
+}
+
+const components = ['source-controller', 'kustomize-controller'];
+const timeout = 180_000;
+
+const removed: Goal = {
+  hasInstall: false,
+  async start({ front, server, repository, env }) {
+    const options = {
+      kubernetes: { configPath: front.kubeconfig },
+      git: { url: repository.url, http: { ...login, certificateAuthority: server.ca } },
+      path: syncPath,
+      components,
+    };
+    const script = `import { destroy } from '${new URL('../../dist/index.js', import.meta.url)}';
+      await destroy(${JSON.stringify(options)}, { timeout: ${timeout} });`;
+    return startProgram(process.execPath, ['--input-type=module', '--eval', script], { env });
+  },
+  async expectReached({ cluster }) {
+    await expectUninstalled(cluster);
+    const bindings = '/apis/rbac.authorization.k8s.io/v1/clusterrolebindings';
+    expect(await cluster.list(`${bindings}?labelSelector=app.kubernetes.io/part-of=flux`)).toEqual([]);
+  },
+};
+const current = installed({});
+
+export const scenarios = {
+  create: { name: 'create', from: removed, to: current, writes: 10 },
+  adopt: {
+    name: 'adopt',
+    from: installed({ logLevel: 'debug' }),
+    prepare: bootstrapWithFlux,
+    to: current,
+    writes: 4,
+  },
+  upgrade: { name: 'upgrade', from: installed({ version: 'v2.8.3' }), to: current, writes: 10 },
+  rename: {
+    name: 'rename',
+    from: current,
+    to: installed({ source: 'fleet', root: 'everything' }),
+    isSymmetric: true,
+    writes: 6,
+  },
+  destroy: { name: 'destroy', from: current, to: removed, writes: 10 },
+} satisfies Record<string, Scenario>;
+
+export const emptyCluster = removed;
+
+function installed({ version = 'v2.8.8', source = 'flux-system', root = 'flux-system', logLevel = 'info' }): Goal {
+  return {
+    hasInstall: true,
+    start: (site) =>
+      startCli(
+        site.lab,
+        [
+          ...sharedArguments(site, site.front.kubeconfig),
+          ...[`--version=${version}`, `--release-mirror=${site.mirror}`, `--log-level=${logLevel}`],
+          ...[`--git-repository-name=${source}`, `--kustomization-name=${root}`],
+        ],
+        { env: site.env },
+      ),
+    async expectReached({ cluster, repository }) {
+      const revision = `main@sha1:${await repository.head()}`;
+      const [sources, roots] = await Promise.all([cluster.list(allSources), cluster.list(allRoots)]);
+      expect(sources.map(({ metadata }) => metadata.name)).toEqual([source]);
+      expect(roots.map(({ metadata }) => metadata.name)).toEqual([root]);
+      expect(sources).toMatchObject([{ spec: { secretRef: { name: 'flux-system' } } }]);
+      expect(roots).toMatchObject([
+        { spec: { sourceRef: { name: source } }, status: { lastAppliedRevision: revision } },
+      ]);
+      for (const { metadata, spec, status } of [...sources, ...roots]) {
+        expect(spec.suspend).toBeUndefined();
+        expect(Object.keys(metadata.annotations)).toEqual(['reconcile.fluxcd.io/requestedAt']);
+        expect(status.conditions).toContainEqual(expect.objectContaining({ type: 'Ready', status: 'True' }));
+      }
+      for (const name of components) {
+        const { labels } = (await cluster.get(paths.deployment(name)))?.metadata ?? {};
+        expect(labels).toMatchObject({
+          'app.kubernetes.io/version': version,
+          'kustomize.toolkit.fluxcd.io/name': root,
+        });
+        expect((await containerOf(cluster, name)).args).toContain(`--log-level=${logLevel}`);
+      }
+      expect(await secretData(cluster)).toMatchObject(login);
+      expect(await cluster.get(paths.workload())).toBeDefined();
+    },
+  };
+}
+
+/** Leaves a commit to push, a Secret and network policies to create, and the source and the controllers to change. */
+async function bootstrapWithFlux(site: Site) {
+  const flags = ['--log-level=debug', '--network-policy=false', '--secret-name=former'];
+  const args = [...sharedArguments(site, site.cluster.kubeconfig), ...flags];
+  await outputOf(await program('flux'), args, { env: site.env });
+  await site.cluster.delete(paths.secret());
+}
+
+function sharedArguments({ repository, caFile }: Site, kubeconfig: string) {
+  return [
+    ...['bootstrap', 'git', '--silent', `--url=${repository.url}`, `--path=${syncPath}`, `--kubeconfig=${kubeconfig}`],
+    ...['--token-auth', `--username=${login.username}`, `--ca-file=${caFile}`],
+    ...[`--components=${components}`, '--interval=1h', `--timeout=${timeout / 1000}s`],
+  ];
+}
