@@ -1,3 +1,4 @@
+import type { Cluster } from '../cluster/client.js';
 import { parseObjects } from '../manifests/objects.js';
 import { versionOfComponents } from '../manifests/recover.js';
 import { cleanPath } from '../spec/repository-path.js';
@@ -30,13 +31,18 @@ export async function locateInstall({ cluster }: ClusterRun, namespace: string):
     const source = await getServed(cluster, sourceOf(root));
     return { namespace, path: pathOf(root), secretName: textAt(source, 'spec', 'secretRef', 'name') };
   }
-  const controllers = await cluster.list(deployments, { labelSelector: anyFlux, metadataOnly: true });
-  const instances = new Set(controllers.map((each) => labelOf(each, 'instance') ?? each.metadata.namespace));
+  const instances = await fluxInstances(cluster);
   throw new FluxstrapError('refused', {
     summary: `No Flux in the namespace ${namespace} syncs itself from Git`,
-    detail: `The ID to import is Flux's namespace. On ${cluster.server}, ${instances.size > 0 ? `Flux runs in: ${[...instances].join(', ')}` : 'no Flux runs'}.`,
+    detail: `The ID to import is Flux's namespace. On ${cluster.server}, ${instances.length > 0 ? `Flux runs in: ${instances.join(', ')}` : 'no Flux runs'}.`,
     remedy: 'Check the ID and the cluster. An apply without an import also adopts whatever is there.',
   });
+}
+
+/** The namespaces in which a Flux runs. */
+export async function fluxInstances(cluster: Cluster): Promise<string[]> {
+  const controllers = await cluster.list(deployments, { labelSelector: anyFlux, metadataOnly: true });
+  return [...new Set(controllers.flatMap((each) => labelOf(each, 'instance') ?? each.metadata.namespace ?? []))];
 }
 
 /** Reads the settings from the generated files, as the live objects show them only through the user's patches. */

@@ -2,6 +2,7 @@ import { type Cluster, connect } from '../cluster/client.js';
 import { GitRemotes } from '../git/remotes.js';
 import type { Freshness } from '../git/types.js';
 import { Releases } from '../manifests/releases.js';
+import type { DoctorSpec, StatusSpec } from '../spec/diagnosis.js';
 import { resolveSpec, type Spec, type UninstallSpec } from '../spec/spec.js';
 import { describeObject } from '../support/kube-object.js';
 import { type Operation, type RunControls, runOperation } from '../support/operation.js';
@@ -11,10 +12,13 @@ import { committer } from './commit.js';
 import { type Converged, converge } from './converge.js';
 import { destroy, leaveRepository } from './destroy.js';
 import { discover, locateInstall } from './discover.js';
+import { type Check, Checkup } from './doctor/checkup.js';
+import { doctor } from './doctor/doctor.js';
 import { type Memory, previewFiles, type Sources } from './draft.js';
 import type { Files } from './files.js';
 import { Hosts } from './hosts.js';
 import { type Inspection, inspect } from './inspect.js';
+import { type LiveStatus, liveStatus } from './live-status.js';
 import { withNewRepository, withoutHost } from './new-repository.js';
 import { openRun } from './open-run.js';
 import { reachUnlessGone } from './reach.js';
@@ -67,6 +71,23 @@ export class Engine {
 
   status(spec: Spec, controls: RunControls): Promise<Status> {
     return this.#run(spec, controls, status);
+  }
+
+  /** Needs no Git, and so knows of no drift. */
+  liveStatus(spec: StatusSpec, controls: RunControls): Promise<LiveStatus> {
+    return runOperation(controls, async (operation) => {
+      const cluster = await connect(spec.kubernetes, operation);
+      operation.report({ type: 'step', message: 'Reading the cluster' });
+      return liveStatus(cluster, spec.namespace);
+    });
+  }
+
+  /** The timeout holds for each check. */
+  doctor(spec: DoctorSpec, controls: RunControls): Promise<Check[]> {
+    const tools = { remotes: this.#remotes, hosts: this.#hosts, sources: this.#sources({}) };
+    return runOperation({ ...controls, timeout: Number.POSITIVE_INFINITY }, (operation) =>
+      doctor(new Checkup(operation, controls.timeout), spec, tools),
+    );
   }
 
   /** Of a cluster that is taken to be gone, it gives back what was remembered. */

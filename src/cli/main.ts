@@ -6,20 +6,30 @@ import { version } from '../support/version.js';
 import { bootstrapGit } from './bootstrap-git.js';
 import { hostedCommands } from './bootstrap-hosted.js';
 import { type Command, flagName } from './command.js';
+import { doctor, doctorGit } from './doctor.js';
 import { fleetCommands } from './fleet.js';
 import { commandHelp, overview } from './help.js';
 import type { Failure } from './json.js';
 import { findCommand, operandOf, parseFlags } from './parse.js';
 import { providerInstall } from './provider-install.js';
+import { status } from './status.js';
 import { Terminal } from './terminal.js';
 import { uninstall } from './uninstall.js';
 
-const commands: readonly Command[] = [bootstrapGit, ...hostedCommands, uninstall, ...fleetCommands, providerInstall];
+const commands: readonly Command[] = [
+  bootstrapGit,
+  ...hostedCommands,
+  status,
+  doctor,
+  uninstall,
+  ...fleetCommands,
+  providerInstall,
+];
 
 process.exitCode = await main(process.argv.slice(2));
 
 async function main(args: readonly string[]): Promise<number> {
-  const { command, words } = findCommand(commands, args);
+  const { command, words } = findCommand([doctorGit, ...commands], args);
   const reword = (text: string): string =>
     renameOptions(text, (option) => command && (flagName(command.flags, option) ?? command.optionNames?.[option]));
   // These two must work even when the other flags cannot be read.

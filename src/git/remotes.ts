@@ -66,6 +66,7 @@ export class GitRemotes {
         return tip && reader.snapshotAt(tip, operation);
       },
       tags: (operation) => reader.tags(operation),
+      probeWrite: (operation) => retryRead(policy, operation, () => repository.probeWrite(operation)),
       propose: (side, change, operation) => pushAside({ reader, repository, policy }, side, change, operation),
       publish: (change, operation, options) => new Publication(change, destination, operation).run(options?.notBefore),
     };

@@ -83,6 +83,14 @@ export class Repository {
     });
   }
 
+  /** Opens a push and ends it. Beside being a dry run, it comes from a Git directory with no branch to send. */
+  probeWrite(operation: Operation): Promise<void> {
+    return this.#inGitDir(undefined, operation, async (gitDir, client, running) => {
+      const args = ['push', '--dry-run', '--porcelain', 'origin', 'refs/heads/*:refs/heads/*'];
+      await client.run({ args, access: 'write', gitDir }, running);
+    });
+  }
+
   async close(): Promise<void> {
     const reason = new FluxstrapError('interrupted', { summary: 'Git work was stopped because the run is ending' });
     this.#closing.abort(reason);

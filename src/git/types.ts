@@ -99,6 +99,8 @@ export interface RemoteBranch {
   snapshotOf(ref: string, operation: Operation): Promise<Snapshot | undefined>;
   /** Names without `refs/tags/`. */
   tags(operation: Operation): Promise<string[]>;
+  /** Fails as a push would where the login may not write. It sends nothing, so hooks and branch rules have no say. */
+  probeWrite(operation: Operation): Promise<void>;
   /** Puts a change on another branch, made from this one, for review. False when that holds it already. */
   propose(side: string, change: Change<Edit>, operation: Operation): Promise<boolean>;
   publish<Plan extends Edit>(change: Change<Plan>, operation: Operation, options?: Freshness): Promise<Published<Plan>>;

@@ -1,0 +1,62 @@
+import type { Cluster } from '../../cluster/client.js';
+import type { GitRemotes } from '../../git/remotes.js';
+import type { DoctorSpec } from '../../spec/diagnosis.js';
+import type { Spec } from '../../spec/spec.js';
+import { FluxstrapError } from '../../support/errors.js';
+import { committer } from '../commit.js';
+import type { Sources } from '../draft.js';
+import type { Hosts } from '../hosts.js';
+import { openRun } from '../open-run.js';
+import { review } from '../review.js';
+import type { Run } from '../run.js';
+import type { Check, Checkup } from './checkup.js';
+import { checkCluster } from './cluster-links.js';
+import { checkGit } from './git-links.js';
+import { checkInstall } from './install-links.js';
+import { checkPrograms } from './programs.js';
+
+export interface Tools {
+  readonly remotes: GitRemotes;
+  readonly hosts: Hosts;
+  readonly sources: Sources;
+}
+
+/** A run waits out a server's faults until its deadline. The doctor is there to tell of them. */
+const mostAttempts = 2;
+
+/** Tries each link that a bootstrap needs, by the code that a bootstrap runs. It writes nothing. */
+export async function doctor(checkup: Checkup, given: DoctorSpec, tools: Tools): Promise<Check[]> {
+  const spec = given.git ? { ...given, git: { ...given.git, retry: { maxAttempts: mostAttempts } } } : given;
+  const takeTurn: Run['takeTurn'] = (work) => work();
+  const open = <Reached extends Cluster | undefined>(
+    wanted: Spec,
+    cluster: Reached,
+  ): ReturnType<typeof openRun<Reached>> =>
+    openRun(wanted, { cluster, operation: checkup.operation, takeTurn }, tools.remotes, tools.hosts);
+
+  await checkPrograms(checkup, spec);
+  // Before Git, whose host keys may be in the cluster's Secret.
+  const cluster = await checkCluster(checkup, spec.kubernetes);
+  const snapshot = await checkGit(checkup, spec, cluster, { remotes: tools.remotes, open });
+  await checkInstall(checkup, spec, { snapshot, cluster }, tools.sources.releases);
+  if (!spec.git) checkup.skip('plan', 'Not checked without `git.url`');
+  else if (!checkup.skipAfterFailure(['plan']) && cluster)
+    await checkPlan(checkup, () => open(spec, cluster), tools.sources);
+  return checkup.checks;
+}
+
+/** What is left between sound links and a first write: the signing key, the build and the refusals. */
+async function checkPlan(checkup: Checkup, open: () => Promise<Run>, sources: Sources): Promise<void> {
+  const planned = await checkup.attempt('Planning', async () => {
+    const run = await open();
+    await committer(run);
+    return review(run, sources);
+  });
+  if (!(planned instanceof FluxstrapError)) {
+    const changes = planned.files.length + planned.objects.length > 0;
+    checkup.pass('plan', changes ? 'A run would make changes' : 'A run would change nothing');
+  } else if (planned.code === 'missing-program' && planned.summary.includes('kustomize')) {
+    checkup.fail('kustomize', planned);
+    checkup.skipAfterFailure(['plan']);
+  } else checkup.fail('plan', planned);
+}

@@ -1,0 +1,41 @@
+import { resolveWithoutGit } from '../spec/diagnosis.js';
+import { resolveSpec } from '../spec/spec.js';
+import { bootstrapGit } from './bootstrap-git.js';
+import { controlsFrom } from './cluster-flags.js';
+import type { Command, Flags, Invocation } from './command.js';
+import { doctorDocument, doctorText } from './doctor-output.js';
+import { addLogin } from './git-login.js';
+import { installOptionsFrom } from './install-flags.js';
+
+/** Longer than ssh and the cluster's client wait for a connection, so that their words come first. */
+const timeout = '45s';
+
+const flags: Flags = {
+  ...bootstrapGit.flags,
+  json: { type: 'bool', doc: 'Print one JSON document in place of the list.' },
+  timeout: { type: 'string', default: timeout, doc: 'The deadline for each check.' },
+};
+
+export const doctor: Command = {
+  name: 'doctor',
+  summary: 'Check each link that bootstrap git needs, with its flags, and name the remedies.',
+  flags,
+  failureDocument: (errors) => doctorDocument({ errors }),
+  async run(invocation: Invocation): Promise<number> {
+    const { terminal, flags: given } = invocation;
+    const unattended = { ...invocation, flags: { timeout, ...given, silent: true } };
+    const controls = controlsFrom(unattended);
+    const options = await installOptionsFrom(flags, given);
+    await addLogin(options, unattended);
+    const spec = given.url === undefined ? resolveWithoutGit(options) : resolveSpec(options);
+    const { withEngine } = await import('../bootstrap/engine.js');
+    const checks = await withEngine((engine) => engine.doctor(spec, controls));
+    terminal.stop();
+    if (given.json) terminal.printJson(doctorDocument({ checks, warnings: terminal.warnings }));
+    else terminal.print(doctorText(checks, terminal));
+    return checks.some(({ result }) => result === 'failed') ? 1 : 0;
+  },
+};
+
+/** What comes of swapping one word in `bootstrap git`. */
+export const doctorGit: Command = { ...doctor, name: 'doctor git' };

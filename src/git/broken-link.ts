@@ -1,0 +1,48 @@
+import type { FluxstrapError } from '../support/errors.js';
+import { GitFault } from './fault.js';
+
+/** What a fetch passes through, in order. `trust` is the server's certificate or host key. */
+export const fetchLinks = ['name', 'connection', 'trust', 'login', 'read'] as const;
+
+export type FetchLink = (typeof fetchLinks)[number];
+
+export interface BrokenLink {
+  readonly link: FetchLink;
+  /** Whether the failure shows that the earlier links hold. One that arises on this machine does not. */
+  readonly provesEarlier: boolean;
+}
+
+/** Places a failed fetch from `host`. Only the transport knows its proxies and aliases, so we look up no name ourselves. */
+export function brokenLink(error: FluxstrapError, host: string): BrokenLink {
+  if (error instanceof GitFault) return placeFault(error, host);
+  if (error.field === 'git.branch') return { link: 'read', provesEarlier: true };
+  if (/\.ssh\.(privateKey|password)$/.test(error.field ?? '') || error.code.startsWith('host')) {
+    return { link: 'login', provesEarlier: false };
+  }
+  const isOfTrust = error.field?.endsWith('.knownHosts') || /host key|certificate authorities/.test(error.summary);
+  return { link: isOfTrust ? 'trust' : 'connection', provesEarlier: false };
+}
+
+function placeFault({ kind, detail = '' }: GitFault, host: string): BrokenLink {
+  const at = (link: FetchLink): BrokenLink => ({ link, provesEarlier: true });
+  switch (kind) {
+    case 'certificate':
+    case 'host-key':
+      return at('trust');
+    case 'denied':
+      return at(/HTTP 401|Permission denied \(|Too many authentication/.test(detail) ? 'login' : 'read');
+    case 'unreachable':
+    case 'transient':
+    case 'proxy':
+      if (/Could(n't| not) resolve/.test(detail)) return at('name');
+      if (/wrong version number|unexpected TLS packet/.test(detail)) return at('trust');
+      // A proxy that fails has not said whether it knows the name.
+      return { link: 'connection', provesEarlier: dialledHost(detail) === host.toLowerCase() };
+    default:
+      return /Unable to negotiate/.test(detail) ? at('connection') : at('read');
+  }
+}
+
+function dialledHost(detail: string): string | undefined {
+  return /connect to (?:host )?(\S+) port \d+\b(?! via)/.exec(detail)?.[1]?.toLowerCase();
+}
