@@ -117,14 +117,14 @@ function sharesLogin(from: URL, to: URL): boolean {
   return from.origin === to.origin || (from.host === to.host && to.protocol === 'https:');
 }
 
-/** Gives the version. An older Git would silently ignore the settings that we pass through the environment. */
+/** Gives the version. No older Git has been tried, and one before 2.32 would silently ignore our settings. */
 export async function checkGitVersion(folder: string, signal: AbortSignal): Promise<string> {
   const { stdout, stderr } = await runProgram('git', ['version'], { signal, cwd: folder, env: inheritedEnvironment() });
   const [version = '', major, minor] = /(\d+)\.(\d+)\S*/.exec(stdout.toString()) ?? [];
-  if (Number(major) > 2 || (Number(major) === 2 && Number(minor) >= 32)) return version;
+  if (Number(major) > 2 || (Number(major) === 2 && Number(minor) >= 34)) return version;
   throw new FluxstrapError('missing-program', {
     summary: 'The git on PATH is too old, or does not run',
     detail: `${stdout}${stderr}`.trim(),
-    remedy: 'Install Git 2.39 or newer.',
+    remedy: 'Install Git 2.34 or newer.',
   });
 }
