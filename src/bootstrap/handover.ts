@@ -3,12 +3,12 @@ import { readiness } from '../cluster/readiness.js';
 import { isRecord, valueAt } from '../support/data.js';
 import { FluxstrapError } from '../support/errors.js';
 import { describeObject, type KubeObject, objectId } from '../support/kube-object.js';
-import { kustomizations, ownerOf, sourceOf } from './flux-objects.js';
+import { gitRepositories, kustomizations, ownerOf, sourceOf } from './flux-objects.js';
 import { movesSource } from './guard-source.js';
 import { HealthWatch } from './health.js';
 import { deleteAlone, isHeld, isSuspendedByUser, release } from './hold.js';
 import type { Install } from './install.js';
-import type { Live } from './observe.js';
+import { type Live, wasBootstrapped } from './observe.js';
 import type { ClusterRun } from './run.js';
 import { describeOrigin, sameOrigin } from './source-ref.js';
 
@@ -27,6 +27,8 @@ export async function handOver(run: ClusterRun, install: Install, live: Live): P
   operation.report({ type: 'step', message: `Handing over to ${describeObject(root)}` });
   await awaitNewFiles(run, install);
   await applyInStages(cluster, [root]);
+  // While the hold still tells a later run that there is something to finish.
+  await removeAbandonedSources(run, install, live);
   const current = live.find(root);
   if (!current || !isSuspendedByUser(current)) await release(cluster, root);
   for (const former of live.formerRoots) {
@@ -80,6 +82,17 @@ async function removeFormerSource(
   if (!source || !owner || objectId(owner) !== objectId(former)) return;
   if (install.objects.some((object) => objectId(object) === objectId(source))) return;
   if ((await otherReaders(cluster, source, live)).length === 0) await cluster.delete(source);
+}
+
+/** A rename that died may have made a source that no root came to own. Taken back, it would leave that for ever. */
+async function removeAbandonedSources({ cluster }: ClusterRun, install: Install, live: Live): Promise<void> {
+  if (!live.roots.some(isHeld)) return;
+  const built = new Set(install.objects.map(objectId));
+  for (const source of await cluster.list(gitRepositories, { namespace: install.source.metadata.namespace })) {
+    const isOurs = wasBootstrapped(source) && !ownerOf(source) && sameOrigin(source, install.source);
+    if (!isOurs || built.has(objectId(source))) continue;
+    if ((await otherReaders(cluster, source, live)).length === 0) await cluster.delete(source);
+  }
 }
 
 /** The user's own Kustomizations that read from a source. */

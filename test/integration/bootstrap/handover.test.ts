@@ -112,3 +112,20 @@ test('the new root waits until the source has the new files, even without a heal
   await scene.bootstrap({ kustomizationName: 'last' });
   await expectOnlyRoot('last');
 });
+
+test("a rename that is taken back leaves no source of its own behind, and spares the user's", async () => {
+  const { cluster } = scene;
+  const { apiVersion, kind, spec } = (await cluster.get(paths.source())) ?? {};
+  await cluster.apply({ apiVersion, kind, metadata: { name: 'mine', namespace: 'flux-system' }, spec });
+  const run = new AbortController();
+  const stop = scene.server.intercept(async ({ isFromCluster }) => {
+    if (isFromCluster && (await cluster.get(paths.source('fleet')))) run.abort();
+  });
+  const renamed = scene.options({ gitRepositoryName: 'fleet', kustomizationName: 'other' });
+  await expect(bootstrap(renamed, { signal: run.signal }).finally(stop)).rejects.toMatchObject({ code: 'interrupted' });
+
+  await scene.bootstrap({ kustomizationName: 'last' });
+  await expectOnlyRoot('last');
+  await eventually(async () => (await cluster.get(paths.source('fleet'))) === undefined);
+  await identities(cluster, [paths.source('mine')]);
+});
