@@ -31,10 +31,10 @@ const timeout = 180_000;
 
 const removed: Goal = {
   hasInstall: false,
-  async start({ front, server, repository, env }) {
+  async start({ front, repository, env }) {
     const options = {
       kubernetes: { configPath: front.kubeconfig },
-      git: { url: repository.url, http: { ...login, certificateAuthority: server.ca } },
+      git: { url: repository.url, http: { ...login, allowInsecureHttp: true } },
       path: syncPath,
       components,
     };
@@ -54,9 +54,9 @@ export const scenarios = {
   create: { name: 'create', from: removed, to: current, writes: 10 },
   adopt: {
     name: 'adopt',
-    from: installed({ logLevel: 'debug' }),
+    from: installed({ isEmbedded: true, logLevel: 'debug' }),
     prepare: bootstrapWithFlux,
-    to: current,
+    to: installed({ isEmbedded: true }),
     writes: 4,
   },
   upgrade: { name: 'upgrade', from: installed({ version: 'v2.8.3' }), to: current, writes: 10 },
@@ -72,7 +72,13 @@ export const scenarios = {
 
 export const emptyCluster = removed;
 
-function installed({ version = 'v2.8.8', source = 'flux-system', root = 'flux-system', logLevel = 'info' }): Goal {
+function installed({
+  version = 'v2.8.8',
+  source = 'flux-system',
+  root = 'flux-system',
+  logLevel = 'info',
+  isEmbedded = false,
+}): Goal {
   return {
     hasInstall: true,
     start: (site) =>
@@ -80,7 +86,11 @@ function installed({ version = 'v2.8.8', source = 'flux-system', root = 'flux-sy
         site.lab,
         [
           ...sharedArguments(site, site.front.kubeconfig),
-          ...[`--version=${version}`, `--release-mirror=${site.mirror}`, `--log-level=${logLevel}`],
+          ...[
+            `--version=${version}`,
+            isEmbedded ? '--embedded-manifests' : `--release-mirror=${site.mirror}`,
+            `--log-level=${logLevel}`,
+          ],
           ...[`--git-repository-name=${source}`, `--kustomization-name=${root}`],
         ],
         { env: site.env },
@@ -121,10 +131,10 @@ async function bootstrapWithFlux(site: Site) {
   await site.cluster.delete(paths.secret());
 }
 
-function sharedArguments({ repository, caFile }: Site, kubeconfig: string) {
+function sharedArguments({ repository }: Site, kubeconfig: string) {
   return [
     ...['bootstrap', 'git', '--silent', `--url=${repository.url}`, `--path=${syncPath}`, `--kubeconfig=${kubeconfig}`],
-    ...['--token-auth', `--username=${login.username}`, `--ca-file=${caFile}`],
+    ...['--token-auth', `--username=${login.username}`, '--allow-insecure-http'],
     ...[`--components=${components}`, '--interval=1h', `--timeout=${timeout / 1000}s`],
   ];
 }

@@ -1,9 +1,9 @@
-import { mkdir, writeFile } from 'node:fs/promises';
+import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { startLab } from '../lab/lab.js';
 import { pathWith } from '../lab/programs.js';
 import { login, workload } from '../support/flux.js';
-import { startReleaseServer } from '../support/release-server.js';
+import { type LabVersion, pack, type ReleaseServer, startReleaseServer } from '../support/release-server.js';
 import { commitChecker, workloadFile } from './crash-commits.js';
 
 export type Site = Awaited<ReturnType<typeof startSite>>;
@@ -15,19 +15,18 @@ export async function startSite() {
   try {
     const [cluster, server] = await Promise.all([
       lab.cluster(),
-      lab.gitServer({ tls: true, login }),
-      releases.add('v2.8.3'),
-      releases.add('v2.8.8'),
+      lab.gitServer({ login }),
+      publishLean(releases, 'v2.8.3'),
+      publishLean(releases, 'v2.8.8'),
     ]);
     const repository = await server.createRepository('fleet', { files: { [workloadFile]: workload() } });
-    const [caFile, scratch] = [join(lab.dir, 'ca.pem'), join(lab.dir, 'tmp')];
-    await Promise.all([writeFile(caFile, server.ca), mkdir(scratch)]);
+    const scratch = join(lab.dir, 'tmp');
+    await mkdir(scratch);
     return {
       lab,
       cluster,
       server,
       repository,
-      caFile,
       stop,
       front: await lab.apiFront(cluster),
       mirror: releases.url,
@@ -38,4 +37,18 @@ export async function startSite() {
     await stop();
     throw error;
   }
+}
+
+/** The CRDs of the other kinds of source would add only more of the same requests, and those cost the most. */
+async function publishLean(releases: ReleaseServer, version: LabVersion) {
+  const { files } = await releases.add(version);
+  // The real source-controller does not start without them.
+  if (process.env.FLUXSTRAP_LAB_CONTROLLERS) return;
+  const isUnused = (document: string) => /^ {2}name: (?!gitrepositories)\w+\.source\.toolkit/m.test(document);
+  const lean = (text: string) =>
+    text
+      .split(/^(?=---$)/m)
+      .filter((document) => !isUnused(document))
+      .join('');
+  releases.publish(version, pack([...files].map(([path, text]) => ({ path, content: lean(text) }))));
 }

@@ -15,7 +15,7 @@ const random = seeded(process.env.FLUXSTRAP_CRASH_SEED ?? 1);
 const { create, adopt, upgrade, rename, destroy } = scenarios;
 
 // In this order, most start where the one before has ended.
-const sample = [adopt, upgrade, destroy, create, rename].map((scenario: Scenario) => {
+const sample = [upgrade, destroy, create, adopt, rename].map((scenario: Scenario) => {
   const nth = random.integer(1, scenario.writes);
   return [scenario.name, nth === 1 ? 'after' : random.pick(['before', 'after'] as const), nth, scenario] as const;
 });
