@@ -25,6 +25,8 @@ export function parseGitUrl(text: string): GitUrl | undefined {
   if (text.length > longestUrl || /\p{Cc}/u.test(text)) return undefined;
   const parts = (urlPattern.exec(text) ?? scpPattern.exec(text))?.groups;
   if (!parts?.host || !parts.path || Number(parts.port ?? 0) > 65_535) return undefined;
+  // Such as 10.0.0.256, which later steps would stumble over.
+  if (!URL.canParse(`https://${parts.host}`)) return undefined;
   try {
     const [username, password] = [parts.username, parts.password].map((part) =>
       part ? decodeURIComponent(part) : undefined,

@@ -35,6 +35,6 @@ export function formatDuration(milliseconds: number): string {
   if (milliseconds < 1000) return `${Number(milliseconds.toFixed(6))}ms`;
   const hours = Math.floor(milliseconds / 3_600_000);
   const minutes = Math.floor(milliseconds / 60_000) % 60;
-  const seconds = Number(((milliseconds % 60_000) / 1000).toFixed(9));
+  const seconds = ((milliseconds % 60_000) / 1000).toFixed(9).replace(/\.?0+$/, '');
   return `${hours ? `${hours}h` : ''}${hours || minutes ? `${minutes}m` : ''}${seconds}s`;
 }

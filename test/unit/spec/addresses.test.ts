@@ -1,8 +1,12 @@
-import { spawnSync } from 'node:child_process';
-import { posix } from 'node:path';
-import { expect, test } from 'vitest';
+import { execFileSync, spawnSync } from 'node:child_process';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, posix } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { resolvePath } from '../../../src/manifests/files.js';
 import { checkBranch, formatGitUrl, parseGitUrl, sameRepository } from '../../../src/spec/git-url.js';
-import { checkPath, cleanPath } from '../../../src/spec/repository-path.js';
+import { checkPath, cleanPath, isWithin } from '../../../src/spec/repository-path.js';
+import { gitEnvironment } from '../../lab/repository.js';
 import { seeded } from '../../support/random.js';
 
 test.each([
@@ -63,5 +67,68 @@ test('an accepted path is inside the repository, and cleaning it twice changes n
     if (checkPath(path)) continue;
     expect(posix.join('/outside/repository', cleanPath(path), 'x')).toBe(place);
     expect(cleanPath(cleanPath(path))).toBe(cleanPath(path));
+  }
+});
+
+test('any accepted address names one server, for us and for the URL class, and reads back the same', () => {
+  const random = seeded('mangled');
+  const pieces = [...'@:/.-[]%#?\\ 1', '::1', '..', '%41', '99999', 'x'];
+  let accepted = 0;
+  for (let round = 0; round < 4000; round++) {
+    let text = random.pick([
+      'https://me:pw@a.example:8443/b',
+      'ssh://git@[::1]/b',
+      'git@a.example:b',
+      'http://10.0.0.1/b',
+    ]);
+    for (let edits = random.integer(1, 3); edits > 0; edits--) {
+      const at = random.integer(0, text.length);
+      text = text.slice(0, at) + random.pick(pieces) + text.slice(at + random.integer(0, 2));
+    }
+    const parsed = parseGitUrl(text);
+    if (!parsed) continue;
+    accepted++;
+    const written = formatGitUrl(parsed);
+    expect(URL.canParse(written), text).toBe(true);
+    const { hostname, password } = new URL(written);
+    expect([hostname.startsWith('-'), password], text).toEqual([false, '']);
+    // The class respells numeric addresses.
+    if (/^\w.*[a-w]/.test(parsed.host)) expect(hostname, text).toBe(parsed.host);
+    const username = parsed.scheme === 'ssh' ? parsed.username : undefined;
+    expect(parseGitUrl(written), text).toEqual({ ...parsed, username, password: undefined });
+    expect(sameRepository(text, written), text).toBe(true);
+  }
+  expect(accepted).toBeGreaterThan(500);
+});
+
+test('a path is accepted exactly when git would check it out on any system', () => {
+  const random = seeded('dot-git');
+  const name = () =>
+    random.pick(['', '', 'a', '\u200c']) +
+    random.pick(['.git', '.GiT', '.g\u200dit', 'git', 'b', 'é']) +
+    random.pick(['', '', 'hub', '.x']);
+  const windowsName = () => random.pick(['.git', 'git~1', 'GIT~1', 'git~2']) + random.pick(['', '.', ' .', ':x', 'x']);
+  const paths = Array.from({ length: 500 }, (_, index) => `${index}/${random.pick([name, windowsName])()}/file`);
+  const dir = mkdtempSync(join(tmpdir(), 'paths-'));
+  onTestFinished(() => rmSync(dir, { recursive: true }));
+  const git = (args: string[], input?: string) =>
+    execFileSync('git', args, { cwd: dir, env: gitEnvironment(), input, stdio: 'pipe' }).toString();
+  git(['init']);
+  const entries = paths.map((path) => `100644 ${'1'.repeat(40)}\t${path}\0`).join('');
+  git(['-c', 'core.protectHFS', '-c', 'core.protectNTFS', 'update-index', '-z', '--index-info'], entries);
+  const kept = git(['ls-files', '-z']).split('\0').slice(0, -1);
+  expect(paths.filter((path) => !checkPath(path)).sort()).toEqual(kept.sort());
+});
+
+test("a kustomization's path resolves as the file system would, or not at all if it leaves the repository", () => {
+  const random = seeded('references');
+  const somePath = (...names: string[]) => Array.from({ length: random.integer(0, 4) }, () => random.pick(names));
+  for (let round = 0; round < 2000; round++) {
+    const [folder, relative] = [somePath('a', 'ab').join('/'), somePath('', '.', '..', '..', 'a', '..a').join('/')];
+    const place = `${posix.resolve('/1/2/3/4/root', folder, relative)}/`;
+    const expected = place.startsWith('/1/2/3/4/root/') ? place.slice(14, -1) : undefined;
+    expect(resolvePath(folder, relative), `${folder} ${relative}`).toBe(expected);
+    if (expected === undefined) continue;
+    expect(isWithin(expected, folder)).toBe(!/^\.\.(\/|$)/.test(posix.relative(`/${folder}`, `/${expected}`)));
   }
 });

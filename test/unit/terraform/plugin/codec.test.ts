@@ -64,6 +64,50 @@ describe('any value of any schema', () => {
       expect(spelled(decodeSavedState(Buffer.from(json), attributes)), `seed ${seed}`).toBe(json);
     }
   });
+
+  test('is refused when its bytes are cut short', () => {
+    for (const seed of seeds) {
+      const random = seeded(seed);
+      const attributes = someAttributes(random);
+      const wire = encodeObject(someObject(random, attributes, [null, unknown]), attributes);
+      if (wire.length < 2) continue;
+      const cut = wire.subarray(0, random.integer(1, wire.length - 1));
+      expect(() => decodeObject(cut, attributes), `seed ${seed}`).toThrow();
+    }
+  });
+
+  test('loses a write-only attribute at any depth, and nothing else', () => {
+    for (const seed of seeds) {
+      const random = seeded(seed);
+      const nest = (depth: number): [Attributes, ObjectValue, ObjectValue] => {
+        const attributes = someAttributes(random);
+        const value = someObject(random, attributes, [null]);
+        const [nested, given, kept] = depth > 0 ? nest(depth - 1) : [{}, null, null];
+        const secret = typed(someType(random), { writeOnly: true });
+        return [
+          { ...attributes, inner: { description: '', nested }, secret },
+          { ...value, inner: given, secret: someValue(random, secret, [unknown]) },
+          { ...value, inner: kept, secret: null },
+        ];
+      };
+      const [attributes, given, kept] = nest(random.integer(0, 3));
+      expect(spelled(decodeObject(encodeObject(given, attributes), attributes)), `seed ${seed}`).toBe(spelled(kept));
+    }
+  });
+});
+
+test('any number goes out as an exact integer or as decimal text, and comes back the same', () => {
+  const random = seeded('numbers');
+  const attributes = { size: typed('number') };
+  for (let round = 0; round < 1000; round++) {
+    const drawn = (random.fraction() - 0.5) * 10 ** random.integer(-20, 30);
+    const size = random.pick([drawn, Math.ceil(Math.abs(drawn)), -(2 ** random.integer(0, 64))]);
+    const wire = encodeObject({ size }, attributes);
+    expect(decode(wire)).toEqual({ size: Number.isSafeInteger(size) ? size : String(size) });
+    // The types 0xca and 0xcb are floats, which Terraform would compare by their binary value.
+    expect([0xca, 0xcb]).not.toContain(wire[6]);
+    expect(decodeObject(wire, attributes)).toEqual({ size });
+  }
 });
 
 const attributes = {
