@@ -12,7 +12,8 @@ export async function optionsFrom(flags: Flags, values: FlagValues): Promise<Opt
     if (option === undefined || isManual || value === undefined) continue;
     const read = async (text: string): Promise<string> => (isFile && text !== '' ? readText(name, text) : text);
     if (pair && Array.isArray(value)) setOption(options, option, await readPairs(name, pair, value, read));
-    else setOption(options, option, typeof value === 'string' ? await read(value) : value);
+    else if (isFile && typeof value === 'string' && value) setOption(options, option, await readFilled(name, value));
+    else setOption(options, option, value);
   }
   return options;
 }
@@ -48,6 +49,14 @@ async function readPairs(
     map[name] = key ? { ...(map[name] as object), [key]: await read(text) } : await read(text);
   }
   return map;
+}
+
+/** Empty text leaves an option unset, so a key that CI failed to write would turn signing or host key checks off. */
+async function readFilled(flag: string, path: string): Promise<string> {
+  const text = await readText(flag, path);
+  if (text.trim()) return text;
+  const remedy = 'Fill it, or leave the flag out.';
+  throw new FluxstrapError('invalid-input', { summary: `The file of --${flag} is empty`, remedy });
 }
 
 function readText(flag: string, path: string): Promise<string> {

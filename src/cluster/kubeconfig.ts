@@ -29,6 +29,13 @@ type Section = 'cluster' | 'user' | 'context';
 export async function chooseFromKubeconfig(spec: KubernetesSpec): Promise<Choice | undefined> {
   const configs = await readAll(spec);
   if (configs.length === 0) return undefined;
+  if (!spec.host && entriesOf(configs, 'cluster').length === 0) {
+    throw new FluxstrapError('invalid-input', {
+      summary: `There is no cluster in ${configs.map(({ file }) => file).join(', ')}`,
+      remedy: 'Fill the kubeconfig, name another with `kubernetes.configPath`, or set `kubernetes.host`.',
+      field: 'kubernetes.configPath',
+    });
+  }
   const pick = (section: Section, name: string | undefined, field: string): Entry | undefined => {
     if (!name) return undefined;
     const entry = findEntry(configs, section, name);

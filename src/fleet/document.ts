@@ -10,6 +10,7 @@ export interface FleetDocument extends Source {
 }
 
 const mostMebibytes = 16;
+const mostForExactPosition = 256 * 1024;
 
 export async function readDocument(file: string): Promise<FleetDocument> {
   const source = { file, text: await readSource(file) };
@@ -35,15 +36,12 @@ async function parse({ file, text }: Source): Promise<unknown[]> {
     return parseYaml(text, 'The file');
   } catch (error) {
     if (!(error instanceof FluxstrapError)) throw error;
-    const [, line, reason = error.detail] = /^Line (\d+): (.*)$/s.exec(error.detail ?? '') ?? [];
-    // A file that is refused for its size or depth is not parsed again.
-    const exact = line ? (await import('./positions.js')).positionsIn(text).syntaxError : undefined;
+    const [, line, detail = error.detail] = /^Line (\d+): (.*)$/s.exec(error.detail ?? '') ?? [];
+    // The second parser has no limits, and the first has not seen what follows the fault.
+    const isSmall = line && text.length <= mostForExactPosition;
+    const exact = isSmall ? (await import('./positions.js')).positionsIn(text).syntaxError : undefined;
     const indent = text.split('\n')[Number(line) - 1]?.search(/\S|$/) ?? 0;
     const position = exact ?? { line: Number(line ?? 1), column: indent + 1 };
-    // What looks like an alias or a tag may be a password that starts with * or !.
-    const detail = reason?.replace(/(alias|tag)( handle)? ["!].*/s, '$1.');
-    const oddSpace = text.split('\n').findIndex((each) => /^[^#"']*\u00a0/.test(each)) + 1;
-    const remedy = oddSpace > 0 ? `Line ${oddSpace} holds a no-break space; type a plain one.` : error.remedy;
-    throw new InvalidOptionsError([located(file, position, { summary: error.summary, detail, remedy })]);
+    throw new InvalidOptionsError([located(file, position, { summary: error.summary, detail, remedy: error.remedy })]);
   }
 }

@@ -1,5 +1,5 @@
 import yaml from 'js-yaml';
-import { parseYaml } from '../support/yaml.js';
+import { loadYaml, parseYaml } from '../support/yaml.js';
 import { numberOf } from './scalars.js';
 
 /** Matches at least every number on which YAML 1.2 and Go disagree. */
@@ -10,7 +10,7 @@ const unusualNumber = /(?<![^\s[{,:])(?:[-+]?(?:0[\dxob]|[\d.]+[_e]|\.\w)|[-+]_)
  * the cluster: numbers follow YAML 1.1 (`0644` is octal), while `yes` and `on` stay text.
  */
 export function readYaml(text: string, source: string): unknown[] {
-  // This also enforces the limits and explains faults, whichever reading is used.
+  // This also explains faults, whichever reading is used.
   const documents = parseYaml(text, source, 'manifests');
   if (!unusualNumber.test(text)) return documents;
   const numbers = ['int', 'float'].map(
@@ -21,7 +21,5 @@ export function readYaml(text: string, source: string): unknown[] {
         construct: numberOf,
       }),
   );
-  const merge = new yaml.Type('tag:yaml.org,2002:merge', { kind: 'scalar', resolve: (data) => data === '<<' });
-  const schema = yaml.CORE_SCHEMA.extend({ implicit: [...numbers, merge] });
-  return yaml.loadAll(text, null, { schema, json: true }).filter((value) => value !== null && value !== undefined);
+  return loadYaml(text, numbers, true);
 }

@@ -42,8 +42,10 @@ export function tidyLine(text: string): string {
 }
 
 export function tidyLines(text: string): string {
-  return text.replace(/^\uFEFF/, '').replaceAll('\r\n', '\n');
+  return text.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n');
 }
 
 export const pemText = { type: 'string', tidy: tidyLines, check: pem } as const;
 export const secretLine = { type: 'string', sensitive: true, tidy: tidyLine, checkText: oneLine } as const;
+/** Unlike a password, a token cannot start or end with a space, such as the one that `echo x > file` adds on Windows. */
+export const secretToken = { ...secretLine, tidy: (text: string): string => text.trim() } as const;

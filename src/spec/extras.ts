@@ -1,3 +1,4 @@
+import { yamlComplaint } from '../support/yaml.js';
 import { dnsSubdomain } from './checks.js';
 import type { Check, Fields } from './field.js';
 import { componentsFile, extraFilesRecord, kustomizationFile, syncFile } from './flux.js';
@@ -43,8 +44,17 @@ function checkExtraFiles(files: Readonly<Record<string, string>>): string | unde
   const clashes = (path: string, index: number): boolean =>
     paths.indexOf(path) < index || paths.some((other) => other.startsWith(`${path}/`));
   const complaint = checkEntries(files, checkExtraFileName, mostFileBytes);
-  const clash = complaint ?? paths.find(clashes);
-  return complaint ?? (clash && `names ${JSON.stringify(clash)} twice, or as both a file and a folder`);
+  if (complaint) return complaint;
+  const clash = paths.find(clashes);
+  if (clash) return `names ${JSON.stringify(clash)} twice, or as both a file and a folder`;
+  return Object.entries(files).map(checkManifest).find(Boolean);
+}
+
+/** Only files that hold objects are listed in kustomization.yaml, so a broken one would be committed and never applied. */
+function checkManifest([name, text]: [string, string]): string | undefined {
+  const isMeantAsOne = /\.ya?ml$/.test(name) && /^\uFEFF?apiVersion:/m.test(text) && /^\uFEFF?kind:/m.test(text);
+  const complaint = isMeantAsOne ? yamlComplaint(text) : undefined;
+  return complaint && `has the manifest ${JSON.stringify(name)}, which ${complaint}`;
 }
 
 function checkSecrets(secrets: Readonly<Record<string, Readonly<Record<string, string>>>>): string | undefined {

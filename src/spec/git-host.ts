@@ -1,5 +1,5 @@
 import type { Explanation } from '../support/errors.js';
-import { pemText, positiveInteger, secretLine } from './checks.js';
+import { pemText, positiveInteger, secretToken } from './checks.js';
 import type { Fields, Filled } from './field.js';
 import { formatGitUrl, type GitUrl, parseGitUrl } from './git-url.js';
 import { problem } from './problems.js';
@@ -26,7 +26,7 @@ export const hostFields = {
     doc: "The root of the host's API. If unset, it follows from `git.host.type` and `git.url`.",
   },
   token: {
-    ...secretLine,
+    ...secretToken,
     doc: "The API token; else the push's password or GitHub App. It pushes if nothing else does, and never reaches the cluster.",
   },
 } as const satisfies Fields;

@@ -1,4 +1,4 @@
-import { matching, oneLine, pemText, secretLine, tidyLine, tidyLines } from './checks.js';
+import { matching, oneLine, pemText, secretLine, secretToken, tidyLine, tidyLines } from './checks.js';
 import type { Check, Fields } from './field.js';
 import { githubAppFields } from './git-host.js';
 import { parseGitUrl } from './git-url.js';
@@ -46,7 +46,7 @@ export const urlText = {
 export const httpFields = {
   username: { type: 'string', tidy: tidyLine, checkText: oneLine, doc: 'The user name; `git` if unset.' },
   password: { ...secretLine, doc: 'The password or access token.' },
-  bearerToken: { ...secretLine, doc: 'A token to send as `Authorization: Bearer`, in place of a password.' },
+  bearerToken: { ...secretToken, doc: 'A token to send as `Authorization: Bearer`, in place of a password.' },
   allowInsecureHttp: { type: 'bool', doc: 'Allow an http:// URL, which sends the credential unencrypted.' },
   certificateAuthority: {
     ...pemText,

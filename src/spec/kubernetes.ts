@@ -1,9 +1,17 @@
-import { oneLine, pemText, positiveInteger, secretLine, tidyLine } from './checks.js';
-import type { Fields, Filled } from './field.js';
+import { oneLine, pemText, positiveInteger, secretLine, secretToken, tidyLine } from './checks.js';
+import type { Check, Fields, Filled } from './field.js';
+
+// Errors quote a path, so a kubeconfig's content must not pass for one, as text or as base64.
+const kubeconfigPath: Check<string> = (path) =>
+  /\p{Cc}|[A-Za-z\d+=]{150}/u.test(path) ? 'must be the path of a kubeconfig, not its content' : undefined;
 
 export const kubernetesFields = {
-  configPath: { type: 'string', doc: 'The kubeconfig file to read.' },
-  configPaths: { type: 'set', doc: 'Kubeconfig files to merge; the first to define a name wins.' },
+  configPath: { type: 'string', check: kubeconfigPath, doc: 'The kubeconfig file to read.' },
+  configPaths: {
+    type: 'set',
+    check: (paths) => paths.map(kubeconfigPath).find(Boolean),
+    doc: 'Kubeconfig files to merge; the first to define a name wins.',
+  },
   configContext: { type: 'string', doc: 'The kubeconfig context to use, in place of the current one.' },
   configContextCluster: { type: 'string', doc: "The kubeconfig cluster to use, in place of the context's." },
   configContextAuthInfo: { type: 'string', doc: "The kubeconfig user to log in as, in place of the context's." },
@@ -12,7 +20,7 @@ export const kubernetesFields = {
   insecure: { type: 'bool', doc: "Accept the API server's certificate unchecked." },
   tlsServerName: { type: 'string', doc: "The name to expect in the API server's certificate, in place of its host." },
   proxyUrl: { type: 'string', doc: 'An http, https or socks5 proxy, used unless the kubeconfig names one.' },
-  token: { ...secretLine, doc: 'A bearer token for the API server.' },
+  token: { ...secretToken, doc: 'A bearer token for the API server.' },
   username: { type: 'string', doc: 'The user name for basic authentication to the API server.' },
   password: { ...secretLine, doc: 'The password for basic authentication to the API server.' },
   clientCertificate: { ...pemText, doc: 'A client certificate, as PEM.' },

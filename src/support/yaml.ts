@@ -1,38 +1,60 @@
 import yaml from 'js-yaml';
-import { type ErrorCode, FluxstrapError, messageOf } from './errors.js';
+import { type ErrorCode, FluxstrapError } from './errors.js';
+import { checkDepth, checkLength, LimitExceeded, watchSize } from './yaml-limits.js';
 
-const mostCharacters = 32 * 1024 * 1024;
-const mostValues = 2_000_000;
-const mostDepth = 100;
+/** The text may be valid, but reading it would take too much memory. */
+export class YamlTooLargeError extends FluxstrapError {}
 
 /** Reads every document that is not empty. `source` names the text in errors, which never quote it. */
 export function parseYaml(text: string, source: string, code: ErrorCode = 'invalid-input'): unknown[] {
   try {
-    if (text.length > mostCharacters) throw new Error('It is larger than 32 MiB.');
-    const documents = yaml.loadAll(text, null, { schema: kubernetesSchema() });
-    checkExpandedSize(documents);
-    return documents.filter((document) => document !== null && document !== undefined);
+    return loadYaml(text);
   } catch (error) {
-    // The parser's own message quotes the lines around the fault, and those may hold a secret.
-    const detail =
-      error instanceof yaml.YAMLException ? `Line ${(error.mark?.line ?? 0) + 1}: ${error.reason}.` : messageOf(error);
-    throw new FluxstrapError(code, { summary: `${source} is not valid YAML`, detail, remedy: 'Correct it.' });
+    if (error instanceof LimitExceeded) {
+      const remedy = 'Use fewer aliases, values or levels.';
+      throw new YamlTooLargeError(code, { summary: `${source} is too large to read`, detail: error.message, remedy });
+    }
+    const detail = error instanceof yaml.YAMLException ? faultOf(error) : undefined;
+    throw new FluxstrapError(code, { summary: `${source} is not valid YAML`, detail, remedy: remedyFor(text) });
   }
 }
 
-/** Dates stay text, as they do in Kubernetes; merge keys work. */
-function kubernetesSchema(): yaml.Schema {
-  const merge = new yaml.Type('tag:yaml.org,2002:merge', { kind: 'scalar', resolve: (data) => data === '<<' });
-  return yaml.CORE_SCHEMA.extend({ implicit: [merge] });
+/** What is wrong with a text, as the rest of a sentence that names it. */
+export function yamlComplaint(text: string): string | undefined {
+  try {
+    return void parseYaml(text, '');
+  } catch (error) {
+    if (!(error instanceof FluxstrapError)) throw error;
+    return [`${error.summary.trim()}.`, error.detail, error.remedy].filter(Boolean).join(' ');
+  }
 }
 
-/** Aliases let a small text stand for a huge or endless value. */
-function checkExpandedSize(documents: unknown): void {
-  let values = 0;
-  const visit = (value: unknown, depth: number): void => {
-    if (++values > mostValues) throw new Error(`With its aliases expanded it holds more than ${mostValues} values.`);
-    if (depth > mostDepth) throw new Error(`It is nested more than ${mostDepth} levels deep.`);
-    if (typeof value === 'object' && value !== null) for (const item of Object.values(value)) visit(item, depth + 1);
+/** With the parser's own errors. Dates stay text, as they do in Kubernetes; merge keys work. */
+export function loadYaml(text: string, scalars: readonly yaml.Type[] = [], allowRepeatedKeys = false): unknown[] {
+  checkLength(text);
+  const merge = new yaml.Type('tag:yaml.org,2002:merge', { kind: 'scalar', resolve: (data) => data === '<<' });
+  const options = {
+    schema: yaml.CORE_SCHEMA.extend({ implicit: [...scalars, merge] }),
+    json: allowRepeatedKeys,
+    listener: watchSize(),
+    // Our limits take the place of the parser's, which a large fleet with shared defaults would exceed.
+    maxDepth: Number.POSITIVE_INFINITY,
+    maxTotalMergeKeys: -1,
   };
-  visit(documents, 0);
+  const documents = yaml.loadAll(text, null, options);
+  checkDepth(documents);
+  return documents.filter((document) => document !== null && document !== undefined);
+}
+
+/** The parser's message quotes the lines around the fault, and an alias or a tag may be a password with * or !. */
+function faultOf({ mark, reason }: yaml.YAMLException): string {
+  return `Line ${(mark?.line ?? 0) + 1}: ${reason.replace(/(alias|tag)\b[^"!:]*["!:].*/s, '$1')}.`;
+}
+
+/** Text that is copied from a web page may hold spaces that only look like spaces. */
+function remedyFor(text: string): string {
+  const at = text.search(/^[^#"'\n\r\u00a0]*\u00a0/m);
+  return at < 0
+    ? 'Correct it.'
+    : `Line ${text.slice(0, at).split('\n').length} holds a no-break space; type a plain one.`;
 }

@@ -6,7 +6,7 @@ import { pathWith } from '../lab/programs.js';
 
 /** The built product, run as users run it. */
 
-const cliPath = fileURLToPath(new URL('../../dist/cli.js', import.meta.url));
+export const cliPath = fileURLToPath(new URL('../../dist/cli.js', import.meta.url));
 
 export async function installProviderIn(lab: Lab) {
   const mirror = join(lab.dir, 'mirror');

@@ -103,6 +103,8 @@ test("neither the usual kubeconfigs nor the pod's cluster stand in for a named c
 
 test.each<[string, string, KubernetesSpec]>([
   ['There is no kubeconfig at', '', { configPath: '~/absent' }],
+  ['There is no cluster in', '', {}],
+  ['Line 2 holds a no-break space', 'kind: Config\nusers:\u00a0[]\nclusters: []', {}],
   ['There are: a.', config('a'), { configContext: 'b' }],
   ['There is no cluster "b"', config('a'), { configContextCluster: 'b' }],
   ['There is no user "b"', config('a'), { configContextAuthInfo: 'b' }],

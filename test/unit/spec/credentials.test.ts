@@ -81,3 +81,10 @@ test('a login that the Flux release cannot use is refused', () => {
   expect(loginAt('v2.9.1', { cluster: { provider: 'aws' } })()).toEqual({ provider: 'aws' });
   expect(loginAt('v2.7.5', { githubApp: app })).toThrow('installation ID');
 });
+
+test('a token loses the spaces around it, and a password keeps them', () => {
+  const loginOf = (http: object) =>
+    resolveSpec({ kubernetes: {}, git: { url: 'https://host/fleet', http } }).git.access.login;
+  expect(Object.values(loginOf({ bearerToken: '\uFEFFtoken \r\n \r\n' }))).toContain('token');
+  expect(Object.values(loginOf({ password: '\uFEFFword \r\n' }))).toContain('word ');
+});

@@ -17,3 +17,29 @@ test('aliases that multiply or never end are refused', () => {
   expect(() => parseYaml(['l0: &l0 x', ...levels].join('\n'), 'file')).toThrow('aliases');
   expect(() => parseYaml('&loop [*loop]', 'file')).toThrow('levels deep');
 });
+
+test.each(['*hunter2', '!hunter2', '!hunter!2', '!hunter^2', '!!hunter2 x'])(
+  'the password %s is not quoted',
+  (text) => {
+    const parse = () => parseYaml(`password: ${text}`, 'kubeconfig');
+    expect(parse).toThrow('is not valid YAML');
+    expect(parse).not.toThrow('hunter');
+  },
+);
+
+test.each([
+  ['a list', 'b: [*list, *list, *list]'],
+  ['keys', 'b: [{ *list : 1 }, { *list : 1 }, { *list : 1 }]'],
+  ['merges', 'b: &map\n  c: *list\nd: { <<: *map }'],
+  ['a later line', 'b: &again\n  [*list]\nc: *again'],
+])('text that aliases repeat in %s counts each time', (_, uses) => {
+  const start = `text: &text ${'x'.repeat(2 ** 20)}\na: &list [${'*text,'.repeat(20)}]\n`;
+  expect(parseYaml(`${start}b: *list`, 'file')).toHaveLength(1);
+  expect(() => parseYaml(`${start}${uses}\nlast: *list`, 'file')).toThrow('more than 64 MiB');
+});
+
+test('5,000 clusters may each merge 20 shared keys', () => {
+  const shared = Object.fromEntries(Array.from({ length: 20 }, (_, index) => [`key${index}`, index]));
+  const [list] = parseYaml(`- &shared ${JSON.stringify(shared)}\n${'- <<: *shared\n'.repeat(5000)}`, 'file');
+  expect(list).toEqual(Array(5001).fill(shared));
+});
