@@ -1,6 +1,6 @@
 import { isRecord, listAt } from '../support/data.js';
-import { type Explanation, FluxstrapError } from '../support/errors.js';
-import { parseYaml } from '../support/yaml.js';
+import type { Explanation } from '../support/errors.js';
+import { parseYaml, yamlComplaint } from '../support/yaml.js';
 import { dnsLabel, dnsSubdomain, duration, matching, tidyLine } from './checks.js';
 import { extraFields } from './extras.js';
 import type { Fields, Filled } from './field.js';
@@ -209,14 +209,11 @@ export function followsLatest({ version, embeddedManifests, localManifests }: In
 }
 
 function checkOverride(text: string): string | undefined {
-  try {
-    const [kustomization, ...others] = parseYaml(text, 'It');
-    if (!isRecord(kustomization) || others.length > 0) return 'must be one YAML document that holds a kustomization';
-    const listed = listAt(kustomization, 'resources').map((path) => cleanPath(String(path)));
-    const missing = [componentsFile, syncFile].filter((file) => !listed.includes(file));
-    return missing.length > 0 ? `must list ${missing.join(' and ')} under resources` : undefined;
-  } catch (error) {
-    if (error instanceof FluxstrapError) return `is not valid YAML. ${error.detail}`;
-    throw error;
-  }
+  const complaint = yamlComplaint(text);
+  if (complaint) return complaint;
+  const [kustomization, ...others] = parseYaml(text, 'It');
+  if (!isRecord(kustomization) || others.length > 0) return 'must be one YAML document that holds a kustomization';
+  const listed = listAt(kustomization, 'resources').map((path) => cleanPath(String(path)));
+  const missing = [componentsFile, syncFile].filter((file) => !listed.includes(file));
+  return missing.length > 0 ? `must list ${missing.join(' and ')} under resources` : undefined;
 }
