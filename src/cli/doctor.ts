@@ -20,11 +20,12 @@ export const doctor: Command = {
   name: 'doctor',
   summary: 'Check each link that bootstrap git needs, with its flags, and name the remedies.',
   flags,
-  failureDocument: (errors) => doctorDocument({ errors }),
+  failureDocument: (errors, { warnings }) => doctorDocument({ errors, warnings }),
   async run(invocation: Invocation): Promise<number> {
     const { terminal, flags: given } = invocation;
     const unattended = { ...invocation, flags: { timeout, ...given, silent: true } };
-    const controls = controlsFrom(unattended);
+    // A run could show a key that it generates, so the lack of one is no finding. Nothing here calls this.
+    const controls = { ...controlsFrom(unattended), onDeployKey: (): void => {} };
     const options = await installOptionsFrom(flags, given);
     await addLogin(options, unattended);
     const spec = given.url === undefined ? resolveWithoutGit(options) : resolveSpec(options);

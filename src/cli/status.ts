@@ -16,7 +16,7 @@ export const status: Command = {
   name: 'status',
   summary: "Show a cluster's Flux version, health and synced revision.",
   flags,
-  failureDocument: (errors) => statusDocument({ errors }),
+  failureDocument: (errors, { warnings }) => statusDocument({ errors, warnings }),
   async run(invocation: Invocation): Promise<number> {
     const { terminal, flags: given } = invocation;
     const controls = controlsFrom({ ...invocation, flags: { timeout, ...given } });

@@ -1,16 +1,16 @@
 import { mkdtemp, symlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterEach, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import type { Cluster, Repository } from '../lab/lab.js';
+import { type Cluster, eventually, type Repository } from '../lab/lab.js';
 import { reservePort } from '../lab/ports.js';
 import { outputOf } from '../lab/processes.js';
 import { pathWith } from '../lab/programs.js';
 import { startProxy } from '../lab/proxy.js';
 import { createSshClient } from '../lab/ssh-client.js';
-import { createSshKey, type SshKey } from '../lab/ssh-keys.js';
+import { createSshKey, type SshKey, startSshAgent } from '../lab/ssh-keys.js';
 import type { SshServer } from '../lab/ssh-server.js';
-import { login, patched, withProxy, workload } from '../support/flux.js';
-import { runCli } from '../support/product.js';
+import { login, patched, setting, workload } from '../support/flux.js';
+import { runCli, startCli } from '../support/product.js';
 import { useScene } from './scene.js';
 
 const scene = useScene();
@@ -37,7 +37,7 @@ beforeAll(async () => {
   overSsh = await sshd.createRepository('fleet', { files });
   await sshd.authorize(key.publicLine);
   PATH = (await createSshClient(lab.dir)).onPath(await pathWith(['kustomize']));
-  const common = ['--path=prod'];
+  const common = ['--path=prod', '--components=source-controller,kustomize-controller'];
   https = [
     ...common,
     '--url',
@@ -138,19 +138,19 @@ test('without --url it checks the rest, and it never asks', async () => {
   });
 });
 
-describe('programs', () => {
+describe.concurrent('programs', () => {
   test('a git that is too old, and no ssh', async () => {
     const folder = await only();
-    await writeFile(join(folder, 'git'), '#!/bin/sh\necho git version 2.25.1\n', { mode: 0o755 });
+    await writeFile(join(folder, 'git'), '#!/bin/sh\necho git version 2.33.8\n', { mode: 0o755 });
     const found = await doctor(ssh, { PATH: folder });
     expect(found.failed).toEqual(['git', 'ssh']);
-    expect(found.words('git')).toContain('2.25.1');
+    expect(found.words('git')).toMatch(/2\.33\.8.*Install Git 2\.34/s);
     expect(found.skipped).toEqual(expect.arrayContaining(gitLinks));
   });
 
   test('kustomize is missed only with patches', async () => {
     const env = { PATH: await only('git') };
-    const override = ['--kustomization-override', await file(patched(withProxy))];
+    const override = ['--kustomization-override', await file(patched(setting('GitRepository', '/spec/timeout', '2m')))];
     const [plain, patches] = await Promise.all([doctor(https, env), doctor([...https, ...override], env)]);
     expect(plain).toMatchObject({ failed: [], skipped: ['ssh', 'kustomize', 'git-name'] });
     expect(patches.failed).toEqual(['kustomize']);
@@ -173,6 +173,24 @@ describe('over HTTPS', () => {
   test('a server that fails is not waited for', async () => {
     onTestFinished(scene.server.intercept(() => ({ status: 503 })));
     await expectBroken('git-connection', /HTTP 503/, https);
+  });
+
+  test('a server that hangs costs the later checks no time, and Ctrl-C ends the wait', async () => {
+    onTestFinished(scene.server.intercept(() => 'stall'));
+    scene.server.requests.length = 0;
+    const interrupted = await startCli(scene.lab, ['doctor', '--json', ...https], {
+      env: { GIT_PASSWORD: login.password },
+    });
+    await eventually(() => scene.server.requests.length > 0);
+    interrupted.signal('SIGINT');
+    expect(JSON.parse((await interrupted.finished).stdout)).toMatchObject({
+      checks: [],
+      errors: [{ code: 'interrupted' }],
+    });
+
+    const found = await doctor([...https, '--timeout=3s']);
+    expect(found.words('git-connection')).toContain('Fetching from Git was not done after 3s');
+    expect(found.passed).toContain('flux-release');
   });
 
   test('certificate', async () =>
@@ -199,11 +217,13 @@ describe('over HTTPS', () => {
   });
 });
 
-describe('over SSH', () => {
+describe.concurrent('over SSH', () => {
   const otherKey = () => createSshKey(scene.lab.dir);
 
-  test('sound, with a scanned host key', async () => {
-    const found = await doctor([...ssh, '--ssh-known-hosts=']);
+  test('sound, with a scanned host key and a key to generate for the cluster', async (context) => {
+    const agent = await startSshAgent(scene.lab.dir, key);
+    context.onTestFinished(agent.stop);
+    const found = await doctor(['--path=prod', '--url', overSsh.url], { SSH_AUTH_SOCK: agent.socket });
     expect(found).toMatchObject({ failed: [], skipped: ['git-name'] });
     expect(found.words('git-trust')).toContain(sshd.hostKeys()[0]?.fingerprint);
   });
@@ -222,6 +242,17 @@ describe('over SSH', () => {
 
   test('login', async () =>
     expectBroken('git-login', /Permission denied/, [...ssh, '--private-key-file', (await otherKey()).path]));
+
+  test("the host key in the cluster's Secret counts, as it does in a run", async () => {
+    const stringData = { known_hosts: `${sshd.name} ${(await otherKey()).publicLine}\n` };
+    await cluster.apply({
+      apiVersion: 'v1',
+      kind: 'Secret',
+      metadata: { name: 'flux-system', namespace: 'default' },
+      stringData,
+    });
+    await expectBroken('git-trust', /In the cluster's Secret/, [...ssh, '--ssh-known-hosts=', '-n', 'default']);
+  });
 
   test('a key that cannot be read proves nothing of the server', async () => {
     const locked = await createSshKey(scene.lab.dir, 'ed25519', 'open sesame');
@@ -242,7 +273,7 @@ describe('over SSH', () => {
   });
 });
 
-describe('the cluster and the release', () => {
+describe.concurrent('the cluster and the release', () => {
   const links = ['config', 'connection', 'trust', 'login', 'version', 'rights'].map((name) => `cluster-${name}`);
 
   test.each([
@@ -254,6 +285,18 @@ describe('the cluster and the release', () => {
       async () => ['--certificate-authority', await file(scene.server.ca)],
     ],
     ['cluster-login', /HTTP 401/, async () => ['--token=outdated']],
+    [
+      'cluster-login',
+      /anonymous.*`--token`/s,
+      async () => [
+        '--kubeconfig',
+        await file(''),
+        '--server',
+        cluster.url,
+        '--certificate-authority',
+        await file(cluster.ca),
+      ],
+    ],
     ['cluster-rights', /create.* CustomResourceDefinition/, async () => ['--token', cluster.nobodyToken]],
   ])('%s', async (link, words, flags) => {
     const found = await doctor(await flags());
@@ -261,6 +304,20 @@ describe('the cluster and the release', () => {
     expect(found.words(link)).toMatch(words);
     expect(found.passed).toEqual(expect.arrayContaining(links.slice(0, links.indexOf(link))));
     expect(found.skipped).toEqual(expect.arrayContaining(links.slice(links.indexOf(link) + 1)));
+  });
+
+  test('a Kubernetes that is too old, unless that is allowed', async () => {
+    const front = await scene.lab.apiFront(cluster);
+    const body = JSON.stringify({ major: '1', minor: '29', gitVersion: 'v1.29.4' });
+    front.intercept(({ path }) => (path === '/version' ? { status: 200, body } : undefined));
+    const env = { KUBECONFIG: front.kubeconfig };
+    const [refused, allowed] = await Promise.all([doctor([], env), doctor(['--allow-unsupported-kubernetes'], env)]);
+    expect(refused.failed).toEqual(['cluster-version']);
+    expect(refused.words('cluster-version')).toContain('`--allow-unsupported-kubernetes`');
+    expect(allowed).toMatchObject({
+      failed: [],
+      document: { warnings: [{ summary: expect.stringContaining('v1.29.4') }] },
+    });
   });
 
   test('Git is checked over SSH although the Secret may not be read', async () => {
