@@ -12,6 +12,8 @@ const timeout = '45s';
 
 const flags: Flags = {
   ...bootstrapGit.flags,
+  'dry-run': { type: 'bool', doc: 'Taken for the sake of bootstrap commands. The doctor never writes.' },
+  'detailed-exitcode': { type: 'bool', doc: 'Taken for the sake of bootstrap commands. The exit code stays 0 or 1.' },
   json: { type: 'bool', doc: 'Print one JSON document in place of the list.' },
   timeout: { type: 'string', default: timeout, doc: 'The deadline for each check.' },
 };
