@@ -12,11 +12,12 @@ import { diagnostic } from './diagnostics.js';
 import { importedState, parseImportId } from './imported.js';
 import { deferLockout } from './lockout.js';
 import { rememberOverrides } from './overrides.js';
-import { planResource } from './plan.js';
+import { changesOnlyFormat, planResource } from './plan.js';
 import type { Attributes, Call, Resource, Stored } from './plugin/types.js';
 import { isKnown, type ObjectValue, unknown } from './plugin/value.js';
+import { filesOf, presentFiles, withTexts } from './repository-files.js';
 import { resourceAttributes, resourceFields, withResourceDefaults } from './resource-schema.js';
-import { controlsOf, filesOf, memoryOf, rememberSecrets, specOfConfig, specOfState } from './state.js';
+import { controlsOf, memoryOf, rememberSecrets, specOfConfig, specOfState } from './state.js';
 import { refreshedVersion, rememberVersion } from './versions.js';
 
 type Request<Method extends 'plan' | 'apply' | 'acceptsMove'> = Parameters<Resource[Method]>[0];
@@ -67,14 +68,14 @@ export class BootstrapGit implements Resource {
     const engine = await this.#engine();
     try {
       // Terraform refreshes before it changes anything, so one fetch serves all the resources on a branch.
-      const found = await engine.inspect(spec, controlsOf(state, 'read', call), filesOf(state), { notBefore: 0 });
+      const found = await engine.inspect(spec, controlsOf(state, 'read', call), filesOf(stored), { notBefore: 0 });
       const { files, drift, version, latest, server } = found;
-      const { lockout: _, ...kept } = memory;
+      const { lockout: _, ...kept } = withTexts(memory, state, files);
       return {
         state: {
           ...state,
           version: refreshedVersion(stored, version),
-          repository_files: Object.fromEntries(files),
+          repository_files: presentFiles(state, files),
           drift,
         },
         memory: {
@@ -97,6 +98,10 @@ export class BootstrapGit implements Resource {
 
   async apply({ config, planned, prior }: Request<'apply'>, call: Call): Promise<Stored> {
     const connection = this.#connection.forResource(config);
+    if (prior && changesOnlyFormat(prior, planned.state, connection)) {
+      const state: ObjectValue = { ...planned.state, review_url: prior.state.review_url ?? null };
+      return { state, memory: withTexts(planned.memory, state, filesOf(prior)) };
+    }
     const spec = specOfConfig(connection, config);
     const controls = controlsOf(config, prior ? 'update' : 'create', call);
     const {
@@ -108,11 +113,13 @@ export class BootstrapGit implements Resource {
     // What was planned must come back even if Git has moved since; the next refresh reads the truth.
     const promised = planned.state.repository_files;
     const paths = isRecord(promised) ? Object.keys(promised) : [...files.keys()];
-    const texts = paths.map((path) => [path, textAt(promised, path) ?? files.get(path) ?? '']);
+    const found = presentFiles(config, files);
+    const entries = paths.map((path) => [path, textAt(promised, path) ?? found[path] ?? '']);
     const review_url = planned.state.review_url === unknown ? review : (planned.state.review_url ?? null);
     return {
-      state: { ...planned.state, repository_files: Object.fromEntries(texts), review_url, drift: [] },
+      state: { ...planned.state, repository_files: Object.fromEntries(entries), review_url, drift: [] },
       memory: {
+        ...withTexts({}, config, files),
         ...rememberVersion(config, version),
         ...rememberSecrets(config),
         ...rememberOverrides(config, planned),
@@ -125,7 +132,7 @@ export class BootstrapGit implements Resource {
   async destroy(stored: Stored, call: Call): Promise<void> {
     const spec = specOfState(this.#connection.forResource(stored.state), stored);
     await (await this.#engine()).destroy(spec, controlsOf(stored.state, 'delete', call), {
-      files: filesOf(stored.state),
+      files: filesOf(stored),
       server: stored.memory.server,
     });
   }

@@ -5,6 +5,7 @@ import { textAt } from '../support/data.js';
 import { isImported } from './imported.js';
 import type { Stored } from './plugin/types.js';
 import type { ObjectValue } from './plugin/value.js';
+import { filesOf } from './repository-files.js';
 
 /**
  * Git may hold an override that the state never did: one whose apply failed after the push, or whose removal
@@ -24,7 +25,7 @@ export function rememberOverrides(config: ObjectValue, stored: Stored | undefine
 /** The kustomization.yaml that was last seen in Git if it is an override, and else the state's override. */
 export function formerOverrideOf(stored: Stored | undefined): string | undefined {
   const folder = ['path', 'namespace'].map((name) => textAt(stored?.state, name) ?? '');
-  const inGit = textAt(stored?.state, 'repository_files', cleanPath(...folder, kustomizationFile));
+  const inGit = filesOf(stored).get(cleanPath(...folder, kustomizationFile));
   return inGit !== undefined && stored?.memory.overrides?.includes(digestOf(inGit)) ? inGit : overrideOf(stored);
 }
 

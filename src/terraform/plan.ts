@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Engine } from '../bootstrap/engine.js';
+import type { Files } from '../bootstrap/files.js';
 import type { FolderClaims } from '../spec/claims.js';
 import { kustomizationFile } from '../spec/flux.js';
-import { followsLatest } from '../spec/install.js';
+import { followsLatest, type InstallSpec } from '../spec/install.js';
 import { cleanPath, howToMove } from '../spec/repository-path.js';
 import { textAt } from '../support/data.js';
 import { FluxstrapError } from '../support/errors.js';
@@ -12,6 +13,7 @@ import { refuseSameConnection } from './lockout.js';
 import { rememberOverrides } from './overrides.js';
 import type { Call, Stored } from './plugin/types.js';
 import { isKnown, type ObjectValue, unknown, type Value } from './plugin/value.js';
+import { filesOf, presentFiles } from './repository-files.js';
 import { withResourceDefaults } from './resource-schema.js';
 import { controlsOf, memoryOf, specOfConfig } from './state.js';
 import { plannedVersion } from './versions.js';
@@ -45,7 +47,7 @@ export async function planResource(request: PlanRequest, call: Call): Promise<St
   const wanted: ObjectValue = { ...planned, repository_files: files };
   const differs = !isDeepStrictEqual(comparable(wanted), prior && comparable(prior.state));
   // An unknown value forces the update that a new cluster needs. What the first plan knew, the second must too.
-  const movesCluster = !differs && (prior?.memory.cluster ?? connection.fingerprint) !== connection.fingerprint;
+  const movesCluster = !differs && movedCluster(prior, connection);
   const state: ObjectValue = { ...wanted, drift: prior && (files === unknown || movesCluster) ? unknown : [] };
   const isUnchanged = prior && isImported(prior) && meansTheSame(prior.state, state);
   const awaitsLink = connection.mayReview && (differs || movesCluster);
@@ -70,13 +72,41 @@ async function plannedFiles(
   // Resolved here, `latest` could mean something else by the second plan.
   const awaitsLatest = followsLatest(spec.install) && planned.memory.latest === undefined;
   if (!prior || awaitsLatest) return unknown;
-  const files = await (await engine()).preview(
-    spec,
-    controlsOf(config, 'read', call),
-    memoryOf(config, planned, prior),
-  );
-  if (spec.git.push === 'never') return Object.fromEntries(files);
-  return { [cleanPath(spec.install.fluxFolder, kustomizationFile)]: unknown, ...Object.fromEntries(files) };
+  const memory = memoryOf(config, planned, prior);
+  const files = await (await engine()).preview(spec, controlsOf(config, 'read', call), memory);
+  await sumUp(spec.install, memory.files ?? new Map(), files, call);
+  if (spec.git.push === 'never') return presentFiles(config, files);
+  return { [cleanPath(spec.install.fluxFolder, kustomizationFile)]: unknown, ...presentFiles(config, files) };
+}
+
+/**
+ * A warning is the only free text that a plan has. It comes last, below the files' diff, and leaves nothing in the
+ * state that a later plan would have to clear.
+ */
+async function sumUp(install: InstallSpec, before: Files, after: Files, call: Call): Promise<void> {
+  const { summarise } = await import('../bootstrap/summary.js');
+  const lines = summarise(install, before, after);
+  if (lines.length === 0) return;
+  // Terraform folds warnings with equal summaries into one, and wraps lines that are not indented.
+  const detail = lines.map((line) => `  ${line}`).join('\n');
+  call.diagnose({ severity: 'warning', summary: `Summary of the change to ${install.fluxFolder}`, detail });
+}
+
+/** Such an update is the state's alone. Converging would also set back edits to live objects that are no drift. */
+export function changesOnlyFormat(prior: Stored, planned: ObjectValue, connection: Connection): boolean {
+  const repository_files_format = textAt(planned, 'repository_files_format') ?? null;
+  if (repository_files_format === prior.state.repository_files_format || movedCluster(prior, connection)) return false;
+  const reformatted: ObjectValue = {
+    ...prior.state,
+    repository_files_format,
+    repository_files: presentFiles(planned, filesOf(prior)),
+  };
+  const keepsReview = connection.mayReview || prior.state.review_url === null;
+  return keepsReview && isDeepStrictEqual(comparable(reformatted), comparable(planned));
+}
+
+function movedCluster(prior: Stored | undefined, { fingerprint }: Connection): boolean {
+  return (prior?.memory.cluster ?? fingerprint) !== fingerprint;
 }
 
 /** Without what an apply alone decides, and what the state never holds. */

@@ -22,6 +22,12 @@ export const resourceFields = {
     fields: kubernetesFields,
     doc: "The cluster, in place of the provider's. Credentials given here reach the state; `exec` and config_path keep them out.",
   },
+  repositoryFilesFormat: {
+    type: 'string',
+    oneOf: ['text', 'digest'],
+    default: 'text',
+    doc: "What repository_files holds: each file's `text`, or its SHA-256 `digest`, which keeps plans short.",
+  },
   secretsWoVersion: {
     type: 'number',
     doc: 'Change it to send secrets_wo and registry_credentials_wo again, as a plan cannot see changes in them.',
@@ -55,7 +61,7 @@ export function resourceAttributes(): Attributes {
     repository_files: {
       type: ['map', 'string'],
       computed: true,
-      description: "The text of Flux's three files, by their path in the repository.",
+      description: "The text or the digest of Flux's files, by their path in the repository.",
     },
     review_url: {
       type: 'string',

@@ -1,9 +1,8 @@
 import type { Memory } from '../bootstrap/draft.js';
-import type { Files } from '../bootstrap/files.js';
 import { installFields } from '../spec/install.js';
 import { readFields } from '../spec/read-fields.js';
 import { resolveSpec, type Spec } from '../spec/spec.js';
-import { isRecord, textAt, valueAt } from '../support/data.js';
+import { isRecord, textAt } from '../support/data.js';
 import { parseDuration } from '../support/duration.js';
 import type { RunControls } from '../support/operation.js';
 import { optionsOf, withDefaults } from './attributes.js';
@@ -12,6 +11,7 @@ import { progressTo } from './diagnostics.js';
 import { formerOverrideOf, overrideOf } from './overrides.js';
 import type { Call, Stored } from './plugin/types.js';
 import type { ObjectValue } from './plugin/value.js';
+import { filesOf } from './repository-files.js';
 import { timeoutFields } from './resource-schema.js';
 import { versionMemoryOf } from './versions.js';
 
@@ -48,12 +48,7 @@ export function rememberSecrets({
 }
 
 export function memoryOf(config: ObjectValue, planned: Stored, prior: Stored | undefined): Memory {
-  return { files: filesOf(prior?.state), formerOverride: formerOverrideOf(prior), ...versionMemoryOf(planned, config) };
-}
-
-export function filesOf(state: ObjectValue | undefined): Files {
-  const files = valueAt(state, 'repository_files');
-  return new Map(isRecord(files) ? Object.entries(files).map(([path, text]) => [path, String(text)]) : []);
+  return { files: filesOf(prior), formerOverride: formerOverrideOf(prior), ...versionMemoryOf(planned, config) };
 }
 
 export function controlsOf(values: ObjectValue, phase: keyof typeof timeoutFields, call: Call): RunControls {

@@ -29,6 +29,7 @@ async function writeDependentModule(generation: number) {
     interval: '2m',
     component: 'helm-controller',
     namespace: 'flux-system',
+    format: 'digest',
   };
   const output = (name: string) => new Expression(`terraform_data.cluster.output.${name}`);
   const provider = {
@@ -39,6 +40,7 @@ async function writeDependentModule(generation: number) {
     path: 'clusters/prod',
     namespace: output('namespace'),
     interval: output('interval'),
+    repository_files_format: output('format'),
     components: ['source-controller', 'kustomize-controller', output('component')],
   };
   const cluster = `resource "terraform_data" "cluster" ${hcl({ input, triggers_replace: generation })}`;

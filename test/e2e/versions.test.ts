@@ -32,8 +32,11 @@ test('an upgrade from a mirror replaces the images and nothing else, with one do
   const [before, old] = await Promise.all([identities(cluster, watched), containerOf(cluster, 'source-controller')]);
 
   await site.configure({ ...mirrored, version: 'v2.8.8' });
-  await site.apply();
+  const output = await site.apply();
   await expectVersion('v2.8.8');
+  expect(output).toContain(`Warning: Summary of the change to ${site.folder}`);
+  expect(output).toContain('  Flux: v2.8.3 -> v2.8.8\n');
+  expect(output).toContain(`  Image of source-controller: ${old.image.split(':')[1]} -> v1.8.5\n`);
   const { image } = await containerOf(cluster, 'source-controller');
   expect(image).toBe('mirror.invalid/fluxcd/source-controller:v1.8.5');
   expect(old.image).not.toBe(image);
@@ -43,6 +46,8 @@ test('an upgrade from a mirror replaces the images and nothing else, with one do
 });
 
 test('latest is resolved to a real version, and a saved plan keeps the one that it showed', async () => {
+  // From here on the state holds digests, with which all this must work as well.
+  mirrored = { ...mirrored, repository_files_format: 'digest' };
   releases.latest = 'v2.8.8';
   await site.configure({ ...mirrored, version: 'latest' });
   await site.apply();

@@ -1,0 +1,51 @@
+import { createHash } from 'node:crypto';
+import { brotliCompressSync, brotliDecompressSync, constants } from 'node:zlib';
+import type { Files } from '../bootstrap/files.js';
+import { isRecord, valueAt } from '../support/data.js';
+import { parseJson } from '../support/json.js';
+import type { Stored } from './plugin/types.js';
+import type { ObjectValue } from './plugin/value.js';
+
+/**
+ * A plan looks at neither Git nor the cluster, so it needs the texts that the refresh saw. Where
+ * `repository_files` holds only their digests, the private state holds the texts, compressed.
+ */
+
+const mostBytes = 256 * 1024 * 1024;
+
+/** The value of `repository_files`, in the format that `values` names. */
+export function presentFiles(values: ObjectValue, files: Files): Record<string, string> {
+  const present = (text: string): string =>
+    keepsDigests(values) ? `sha256:${createHash('sha256').update(text).digest('hex')}` : text;
+  return Object.fromEntries([...files].map(([path, text]) => [path, present(text)]));
+}
+
+/** The same memory, with the texts if the state lacks them. */
+export function withTexts(memory: Stored['memory'], values: ObjectValue, files: Files): Stored['memory'] {
+  const { files: _, ...rest } = memory;
+  if (!keepsDigests(values)) return rest;
+  const json = JSON.stringify(Object.fromEntries([...files].sort(([a], [b]) => (a < b ? -1 : 1))));
+  // The default quality takes a hundred times as long, to save a tenth.
+  const packed = brotliCompressSync(json, { params: { [constants.BROTLI_PARAM_QUALITY]: 5 } });
+  return { ...rest, files: packed.toString('base64') };
+}
+
+/** The texts that the last refresh or apply saw. */
+export function filesOf(stored: Stored | undefined): Files {
+  const files =
+    stored && keepsDigests(stored.state) ? unpack(stored.memory) : valueAt(stored?.state, 'repository_files');
+  return new Map(isRecord(files) ? Object.entries(files).map(([path, text]) => [path, String(text)]) : []);
+}
+
+function keepsDigests(values: ObjectValue): boolean {
+  return values.repository_files_format === 'digest';
+}
+
+/** The state is a cache: what cannot be read of it, the next refresh brings back. */
+function unpack({ files = '' }: Stored['memory']): unknown {
+  try {
+    return parseJson(brotliDecompressSync(Buffer.from(files, 'base64'), { maxOutputLength: mostBytes }));
+  } catch {
+    return undefined;
+  }
+}
