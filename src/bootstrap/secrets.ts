@@ -46,12 +46,18 @@ export function isCurrent({ ref, data }: WantedSecret, live: KubeObject | undefi
   return live !== undefined && Object.entries(data).every(holds);
 }
 
-export async function writeSecret(cluster: Cluster, { ref, type, data }: WantedSecret): Promise<void> {
-  const encoded = Object.entries(data).map(([key, value]) => [key, stored(ref, value)] as const);
+export async function writeSecret(cluster: Cluster, secret: WantedSecret): Promise<void> {
+  const { ref, type } = secret;
+  const encoded = Object.entries(storedData(secret));
   await retryConflicts(async () => {
     if (await cluster.patch(ref, { data: Object.fromEntries(encoded) })) return;
     await cluster.create({ ...ref, type, data: Object.fromEntries(encoded.filter(([, value]) => value !== null)) });
   });
+}
+
+/** Its data as the API spells it. */
+export function storedData({ ref, data }: WantedSecret): WantedSecret['data'] {
+  return Object.fromEntries(Object.entries(data).map(([key, value]) => [key, stored(ref, value)]));
 }
 
 function pullSecretRefs(spec: InstallSpec, { controllers }: Install): ObjectRef[] {

@@ -1,4 +1,5 @@
 import { resolveSpec } from '../spec/spec.js';
+import { bootstrapCommand, type Ending, withoutQuestions } from './bootstrap-command.js';
 import { controlsFrom } from './cluster-flags.js';
 import { type Command, type Flags, type Invocation, option } from './command.js';
 import { deployKeyPrompt } from './deploy-key.js';
@@ -7,17 +8,21 @@ import { installFlags, installOptionsFrom } from './install-flags.js';
 
 const flags: Flags = { url: option('git.url'), ...loginFlags, ...installFlags };
 
-export const bootstrapGit: Command = {
+export const bootstrapGit: Command = bootstrapCommand({
   name: 'bootstrap git',
   summary: 'Install, update or repair Flux, from any Git server.',
   flags,
-  async run(invocation: Invocation): Promise<void> {
+  async run(invocation: Invocation): Promise<Ending> {
     const controls = controlsFrom(invocation);
     const options = await installOptionsFrom(flags, invocation.flags);
-    await addLogin(options, invocation);
+    await addLogin(options, withoutQuestions(invocation));
     const spec = resolveSpec(options);
     const onDeployKey = await deployKeyPrompt(invocation);
     const { withEngine } = await import('../bootstrap/engine.js');
-    await withEngine((engine) => engine.converge(spec, { ...controls, onDeployKey }));
+    return withEngine<Ending>(async (engine) =>
+      invocation.flags['dry-run']
+        ? { ...(await engine.review(spec, { ...controls, onDeployKey })), install: spec.install }
+        : engine.converge(spec, { ...controls, onDeployKey }),
+    );
   },
-};
+});

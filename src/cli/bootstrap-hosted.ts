@@ -1,3 +1,4 @@
+import { bootstrapCommand, type Ending, withoutQuestions } from './bootstrap-command.js';
 import { controlsFrom } from './cluster-flags.js';
 import type { Command } from './command.js';
 import { type HostKind, hostedFlags, hostKinds } from './hosted-flags.js';
@@ -6,7 +7,7 @@ import { readHostedRequest } from './hosted-request.js';
 export const hostedCommands: readonly Command[] = hostKinds.map(hostedCommand);
 
 function hostedCommand(kind: HostKind): Command {
-  return {
+  return bootstrapCommand({
     name: `bootstrap ${kind.type}`,
     summary: `Like bootstrap git, and sets up the repository and the cluster's login on ${kind.name}, with ${kind.variable}.`,
     flags: hostedFlags(kind),
@@ -16,11 +17,11 @@ function hostedCommand(kind: HostKind): Command {
       'git.host.token': kind.variable,
       'git.http.password': kind.variable,
     },
-    async run(invocation): Promise<void> {
+    async run(invocation): Promise<Ending> {
       const controls = controlsFrom(invocation);
-      const request = await readHostedRequest(kind, invocation);
+      const request = await readHostedRequest(kind, withoutQuestions(invocation));
       const { runHosted } = await import('./hosted-run.js');
-      await runHosted(request, controls);
+      return runHosted(request, controls);
     },
-  };
+  });
 }

@@ -12,8 +12,10 @@ export async function deployKeyPrompt({ flags, terminal, signal }: Invocation): 
     flags['token-auth'] || flags['with-bearer-token'] || flags['private-key-file'] || flags['deploy-key'];
   if (needsNoKey || !(flags.silent || (await hasInput()))) return undefined;
   return async ({ publicKey, url }: DeployKey): Promise<void> => {
-    terminal.show({ type: 'done', message: `The cluster has a key of its own. Add it to ${url} as a deploy key:` });
-    terminal.print(publicKey);
+    const message = `The cluster has a key of its own. Add it to ${url} as a deploy key:`;
+    // Standard output belongs to the document, which lists the warnings however the run ends.
+    terminal.show(flags.json ? { type: 'warning', summary: message, detail: publicKey } : { type: 'done', message });
+    if (!flags.json) terminal.print(publicKey);
     if (flags.silent || (await terminal.confirm('Have you added it?', signal))) return;
     throw new FluxstrapError('interrupted', {
       summary: 'The deploy key was not confirmed',

@@ -12,7 +12,16 @@ export interface Setting {
   readonly report: Operation['report'];
 }
 
-/** Refuses what would fail halfway through `setUpRepository`. It writes nothing. */
+/** One write at the host. */
+export interface HostChange {
+  /** As objects are named in a list of changes. */
+  readonly name: string;
+  readonly make: () => Promise<unknown>;
+  /** What to report afterwards. */
+  readonly done: string;
+}
+
+/** Refuses what would fail halfway through setting the repository up. It writes nothing. */
 export async function checkRepository(setting: Setting, found: HostedRepository | undefined): Promise<void> {
   const { request, host } = setting;
   if (!found) await checkOwner(setting);
@@ -25,34 +34,35 @@ export async function checkRepository(setting: Setting, found: HostedRepository 
   }
 }
 
-/** Creates the repository unless it was found, and gives the teams their access. */
-export async function setUpRepository(
-  setting: Setting,
-  found: HostedRepository | undefined,
-): Promise<HostedRepository> {
+/** Creates the repository, where it was not found. */
+export async function createRepository({ request, host, name, report }: Setting): Promise<HostedRepository> {
+  const { flags, visibility = 'private' } = request;
+  const repository = await host.createRepository({ personal: flags.personal === true, visibility });
+  report({ type: 'done', message: `Created the ${repository.visibility} repository ${name}` });
+  return repository;
+}
+
+/** What its visibility and its teams need. It writes nothing. `repository` is undefined in a dry run that found none. */
+export async function accessChanges(setting: Setting, repository: HostedRepository | undefined): Promise<HostChange[]> {
   const { request, host, name, report } = setting;
   const { flags, visibility, teams, kind } = request;
-  const repository =
-    found ?? (await host.createRepository({ personal: flags.personal === true, visibility: visibility ?? 'private' }));
-  if (!found) report({ type: 'done', message: `Created the ${repository.visibility} repository ${name}` });
+  const changes: HostChange[] = [];
   const leave = (summary: string): void =>
     report({ type: 'warning', summary, remedy: 'To change it, pass --reconcile.' });
 
-  if (visibility && visibility !== repository.visibility) {
-    if (flags.reconcile) {
-      await host.setVisibility(visibility);
-      report({ type: 'done', message: `Made ${name} ${visibility}` });
-    } else leave(`${name} stays ${repository.visibility}`);
+  if (repository && visibility && visibility !== repository.visibility) {
+    const make = (): Promise<void> => host.setVisibility(visibility);
+    if (flags.reconcile) changes.push({ name: `Repository ${name}`, make, done: `Made ${name} ${visibility}` });
+    else leave(`${name} stays ${repository.visibility}`);
   }
   for (const [team, given] of teams) {
-    const [held, role] = [await host.teamRole(team), given ?? 'maintain'];
+    const [held, role] = [repository && (await host.teamRole(team)), given ?? 'maintain'];
     if (held === role || (held && kind.type === 'gitea')) continue;
-    if (!held || flags.reconcile) {
-      await host.grantTeam(team, role);
-      report({ type: 'done', message: `Gave ${team} access to ${name}` });
-    } else if (given) leave(`${team} keeps the role ${held}`);
+    const make = (): Promise<void> => host.grantTeam(team, role);
+    if (!held || flags.reconcile) changes.push({ name: `Team ${team}`, make, done: `Gave ${team} access to ${name}` });
+    else if (given) leave(`${team} keeps the role ${held}`);
   }
-  return repository;
+  return changes;
 }
 
 async function checkOwner({ request: { flags, owner, kind }, host, name }: Setting): Promise<void> {

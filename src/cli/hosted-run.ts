@@ -1,20 +1,41 @@
+import type { Converged } from '../bootstrap/converge.js';
 import { type Engine, withEngine } from '../bootstrap/engine.js';
 import { namespaceRef } from '../bootstrap/flux-objects.js';
-import { connect } from '../cluster/client.js';
+import { type Cluster, connect } from '../cluster/client.js';
 import { loadLoginKey } from '../git/ssh/keys.js';
 import { openHost } from '../hosts/host.js';
 import type { HostedRepository } from '../hosts/repositories.js';
 import { urlOf } from '../spec/git-access.js';
 import { formatGitUrl, parseGitUrl } from '../spec/git-url.js';
-import { resolveSpec, type Spec } from '../spec/spec.js';
+import { credentialTitle, resolveSpec, type Spec } from '../spec/spec.js';
 import { type Operation, type RunControls, runOperation } from '../support/operation.js';
-import { registerGivenKey, withDeployToken } from './hosted-login.js';
-import { checkRepository, setUpRepository } from './hosted-repository.js';
+import type { DryRun, Ending } from './bootstrap-command.js';
+import { findDeployToken, givenKeyChanges, withDeployToken } from './hosted-login.js';
+import {
+  accessChanges,
+  checkRepository,
+  createRepository,
+  type HostChange,
+  type Setting,
+} from './hosted-repository.js';
 import type { HostedRequest } from './hosted-request.js';
 import { setOption } from './options.js';
 
+interface Parts {
+  readonly setting: Setting;
+  readonly spec: Spec;
+  readonly cluster: Cluster;
+  readonly engine: Engine;
+  readonly timeLeft: () => RunControls;
+  /** The public half of --private-key-file. */
+  readonly givenKey: string | undefined;
+}
+
+/** Stands in a dry run for the token that the host would make. It is sent nowhere, and shown masked. */
+const unmadeToken = { username: 'new-deploy-token', password: 'new-deploy-token' };
+
 /** Sets the repository up, once everything that can be checked without it has passed, and then converges. */
-export function runHosted(request: HostedRequest, controls: RunControls): Promise<void> {
+export function runHosted(request: HostedRequest, controls: RunControls): Promise<Ending> {
   const spec = resolveSpec(request.options);
   return withEngine((engine) =>
     runOperation(controls, (operation) => run(request, spec, { engine, controls, operation })),
@@ -25,7 +46,7 @@ async function run(
   request: HostedRequest,
   spec: Spec,
   { engine, controls, operation }: { engine: Engine; controls: RunControls; operation: Operation },
-): Promise<void> {
+): Promise<Ending> {
   const { report, deadline = Infinity } = operation;
   const timeLeft = (): RunControls => ({
     ...controls,
@@ -45,17 +66,66 @@ async function run(
   const setting = { request, host, name: place.repository, report };
   const found = await host.repository();
   await checkRepository(setting, found);
+  const parts = { setting, spec, cluster, engine, timeLeft, givenKey: givenKey?.publicLine };
+  return request.flags['dry-run'] ? foresee(parts, found) : carryOut(parts, found);
+}
+
+async function carryOut(parts: Parts, found: HostedRepository | undefined): Promise<Converged> {
+  const { setting, spec, cluster, engine, timeLeft } = parts;
   // A release that cannot be had must not leave an empty repository behind.
   if (!found) await engine.preview(spec, timeLeft(), {});
+  const repository = found ?? (await createRepository(setting));
+  const changes = await hostChanges(parts, repository);
+  for (const { make, done } of changes) {
+    await make();
+    setting.report({ type: 'done', message: done });
+  }
+  const converge = (deployToken?: object): Promise<Converged> =>
+    engine.converge(finalSpec(parts, repository, deployToken), timeLeft());
+  const { result, changed } = setting.request.flags['deploy-token-auth']
+    ? await withDeployToken(setting, spec, cluster, converge)
+    : { result: await converge(), changed: false };
+  return { ...result, applied: [...result.applied, ...namesOf(parts, !found, changes, changed)] };
+}
 
-  const repository = await setUpRepository(setting, found);
-  if (givenKey) await registerGivenKey(setting, spec, givenKey.publicLine);
-  if (login.kind === 'ssh') setOption(request.options, 'git.cluster.url', clusterUrl(request, spec, repository));
-  const converge = async (deployToken?: object): Promise<void> => {
-    setOption(request.options, 'git.cluster.http', deployToken);
-    await engine.converge(resolveSpec(request.options), timeLeft());
-  };
-  await (request.flags['deploy-token-auth'] ? withDeployToken(setting, spec, cluster, converge) : converge());
+async function foresee(parts: Parts, found: HostedRepository | undefined): Promise<DryRun> {
+  const { setting, spec, cluster, engine, timeLeft } = parts;
+  const changes = await hostChanges(parts, found);
+  const usesToken = setting.request.flags['deploy-token-auth'];
+  const token = usesToken ? await findDeployToken(found && setting.host, spec, cluster) : undefined;
+  const final = finalSpec(parts, found, token && (token.kept ?? unmadeToken));
+  const review = await (found ? engine.review(final, timeLeft()) : engine.reviewNew(final, timeLeft()));
+  const storesToken = review.contents.changes.some(({ action }) => action === 'write');
+  const changesToken = token !== undefined && (token.kept ? token.stale.length > 0 : storesToken);
+  const newKey = !found && spec.git.deployKey ? [`Deploy key ${credentialTitle(spec)}`] : [];
+  const objects = [...review.objects, ...newKey, ...namesOf(parts, !found, changes, changesToken)];
+  return { ...review, objects, install: spec.install };
+}
+
+async function hostChanges(
+  { setting, spec, givenKey }: Parts,
+  repository: HostedRepository | undefined,
+): Promise<HostChange[]> {
+  const access = await accessChanges(setting, repository);
+  if (!givenKey) return access;
+  return [...access, ...givenKeyChanges(setting, spec, givenKey, repository ? await setting.host.deployKeys() : [])];
+}
+
+function namesOf({ setting, spec }: Parts, isNew: boolean, changes: readonly HostChange[], token: boolean): string[] {
+  return [
+    ...(isNew ? [`Repository ${setting.name}`] : []),
+    ...changes.map(({ name }) => name),
+    ...(token ? [`Deploy token ${credentialTitle(spec)}`] : []),
+  ];
+}
+
+/** With what only the host could tell. */
+function finalSpec({ setting: { request }, spec }: Parts, repository?: HostedRepository, deployToken?: object): Spec {
+  if (repository && spec.git.clusterAccess.login.kind === 'ssh') {
+    setOption(request.options, 'git.cluster.url', clusterUrl(request, spec, repository));
+  }
+  setOption(request.options, 'git.cluster.http', deployToken);
+  return resolveSpec(request.options);
 }
 
 /** The host knows its SSH user, name and port. The path is spelled as flux spells it, so that a takeover changes nothing. */

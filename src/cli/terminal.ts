@@ -79,7 +79,9 @@ export class Terminal {
   printJson(document: object): void {
     const reworded = (key: string, value: unknown): unknown =>
       typeof value === 'string' && ['summary', 'detail', 'remedy'].includes(key) ? this.#options.reword(value) : value;
-    this.print(JSON.stringify(document, reworded, 2));
+    // JSON.stringify leaves these control characters as they are.
+    const escaped = (character: string): string => `\\u00${character.charCodeAt(0).toString(16)}`;
+    this.print(JSON.stringify(document, reworded, 2).replace(/[\u007f-\u009f]/g, escaped));
   }
 
   /** One line from the user or a pipe; undefined when input is closed. */

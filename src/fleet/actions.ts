@@ -1,7 +1,9 @@
+import type { Converged } from '../bootstrap/converge.js';
 import type { Engine } from '../bootstrap/engine.js';
+import type { Review } from '../bootstrap/review.js';
 import type { Spec } from '../spec/spec.js';
 import type { RunControls } from '../support/operation.js';
-import type { Facts } from './outcome.js';
+import type { Facts, Result } from './outcome.js';
 
 export type ActionName = 'plan' | 'apply' | 'status';
 type Action = (engine: Engine, spec: Spec, controls: RunControls) => Promise<Facts>;
@@ -10,18 +12,29 @@ type Action = (engine: Engine, spec: Spec, controls: RunControls) => Promise<Fac
 export const actions: Readonly<Record<ActionName, Action>> = {
   async plan(engine, spec, controls) {
     const { version, files, objects, healthy } = await engine.review(spec, controls);
-    const result = files.length + objects.length > 0 ? 'would-change' : 'unchanged';
-    return { result, healthy, version, files, objects };
+    return { result: resultOfReview({ files, objects }), healthy, version, files, objects };
   },
   async apply(engine, spec, controls) {
     const { version, commit, pushed, review, applied, healthy } = await engine.converge(spec, controls);
-    const result = pushed || applied.length > 0 ? 'changed' : 'unchanged';
     // A canary whose change still awaits review has shown nothing yet.
     const facts = { healthy: healthy && review === undefined, version, revision: commit, pushed, objects: applied };
-    return { result: review === undefined ? result : 'in-review', review, ...facts };
+    return { result: resultOfConverging({ pushed, applied, review }), review, ...facts };
   },
   async status(engine, spec, controls) {
     const { version, health, revision, problems } = await engine.status(spec, controls);
     return { result: health, healthy: health === 'healthy', version, revision, problems };
   },
 };
+
+export function resultOfReview({ files, objects }: Pick<Review, 'files' | 'objects'>): Result {
+  return files.length + objects.length > 0 ? 'would-change' : 'unchanged';
+}
+
+export function resultOfConverging({
+  pushed,
+  applied,
+  review,
+}: Pick<Converged, 'pushed' | 'applied' | 'review'>): Result {
+  if (review !== undefined) return 'in-review';
+  return pushed || applied.length > 0 ? 'changed' : 'unchanged';
+}

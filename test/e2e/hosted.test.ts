@@ -29,14 +29,27 @@ async function command(host: LabHost, name: string) {
     ...['--owner', host.organisation, '--repository', name, '--path=./clusters/prod', '-n', name],
     ...['--components=source-controller,kustomize-controller', '--watch-all-namespaces=false'],
   ];
-  return async (flags: readonly string[], { status = 0, token = host.token } = {}) => {
+  const start = async (flags: readonly string[], { status = 0, token = host.token } = {}) => {
     host.requests.length = 0;
     const env = { KUBECONFIG: cluster.kubeconfig, [variable]: `${token}\n`, PATH: ssh.onPath() };
     const result = await runCli(lab, [...common, ...flags], { env });
     expect(result.status, result.stderr).toBe(status);
     expect(result.stdout + result.stderr).not.toContain(host.token);
-    return result.stderr;
+    return result;
   };
+  const run = async (...args: Parameters<typeof start>) => (await start(...args)).stderr;
+  /** A dry run, and then the real one. Gives what the first announced and the second did. */
+  run.afterDryRun = async (flags: readonly string[]): Promise<string[]> => {
+    const before = await cluster.writes();
+    const announced = JSON.parse((await start([...flags, '--json', '--dry-run'])).stdout);
+    expect(writesTo(host)).toEqual([]);
+    expect(await cluster.writes()).toEqual(before);
+    const done = JSON.parse((await start([...flags, '--json'])).stdout);
+    expect(done).toMatchObject({ command: `bootstrap ${host.type}`, result: 'changed' });
+    expect(announced.objects.toSorted()).toEqual(done.objects.toSorted());
+    return done.objects;
+  };
+  return run;
 }
 
 const writesTo = (host: LabHost) => host.requests.filter(({ isWrite }) => isWrite);
@@ -70,7 +83,9 @@ test('no repository is created for a run that cannot succeed', async () => {
 test('on Gitea it creates the repository, a team link and a deploy key, and a rerun changes nothing', async () => {
   const run = await command(gitea, 'tea');
   const flags = ['--team', await gitea.createTeam('devs'), '--ssh-key-algorithm=ed25519'];
-  await run(flags);
+  expect(await run.afterDryRun(flags)).toEqual(
+    expect.arrayContaining(['Repository platform/tea', 'Team devs', 'Deploy key tea-main-flux-system-./clusters/prod']),
+  );
   const repository = await mustExist(gitea, 'platform/tea');
   const secret = await secretOf('tea');
   const key = secret['identity.pub']?.trim();
@@ -96,12 +111,12 @@ test('on GitHub it registers a given key, and --token-auth takes its place', asy
   const github = await lab.github();
   const run = await command(github, 'hub');
   const [team, key] = [await github.createTeam('devs'), await createSshKey(lab.dir)];
-  await run([`--team=${team}:pull`, '--private-key-file', key.path, '--read-write-key']);
+  await run.afterDryRun([`--team=${team}:pull`, '--private-key-file', key.path, '--read-write-key']);
   const repository = await mustExist(github, 'platform/hub');
   expect(await repository.deployKeys()).toMatchObject([{ key: key.publicLine, readOnly: false }]);
   expect(await repository.teams()).toEqual({ devs: 'pull' });
 
-  await run([`--team=${team}`, '--reconcile', '--token-auth']);
+  expect(await run.afterDryRun([`--team=${team}`, '--reconcile', '--token-auth'])).toContain('Team devs');
   expect(await repository.teams()).toEqual({ devs: 'maintain' });
   expect(await secretOf('hub')).toEqual({ username: 'git', password: github.token, 'ca.crt': github.ca });
   await expectReady(cluster, paths.source('hub', 'hub'));
@@ -127,6 +142,9 @@ test('on GitLab the cluster keeps one deploy token, in a subgroup', async () => 
   await cluster.patch(paths.secret('flux-system', 'lab'), { data: { username: null, password: null } });
   await run([...flags, '--branch=other'], { status: 1 });
   expect(gitlab.deployTokens()).toMatchObject([{ token: first }]);
-  await run(flags);
+  expect(await run.afterDryRun(flags)).toEqual([
+    'Secret lab/flux-system',
+    'Deploy token lab-main-flux-system-./clusters/prod',
+  ]);
   expect(await expectOneToken()).not.toBe(first);
 });

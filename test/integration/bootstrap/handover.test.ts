@@ -2,6 +2,7 @@ import { beforeAll, expect, test } from 'vitest';
 import { bootstrap, findDrift } from '../../../src/index.js';
 import { eventually } from '../../lab/lab.js';
 import { expectReady, identities, login, patched, paths, setting, syncNow } from '../../support/flux.js';
+import { dryRun } from './dry-run.js';
 import { useScene } from './scene.js';
 
 const scene = useScene();
@@ -35,6 +36,12 @@ async function interruptRename(name: string, fault: 'reset' | 'drop-reply') {
   await expect(renaming.finally(stop)).rejects.toMatchObject({ code: 'interrupted' });
   expect((await scene.repository.head()) !== head).toBe(fault === 'drop-reply');
 }
+
+test('a dry run of a rename names both roots, and holds neither', async () => {
+  expect((await dryRun(scene, { kustomizationName: 'root' })).diff).toContain(
+    '+ Kustomization flux-system/root\n- Kustomization flux-system/flux-system, once its successor has taken over\n',
+  );
+});
 
 test('a refused push leaves the old root running', async () => {
   await scene.repository.setHook('pre-receive', 'exit 1');

@@ -1,6 +1,7 @@
 import { beforeAll, expect, test } from 'vitest';
 import { destroy } from '../../../src/index.js';
 import { containerOf, expectReady, fluxFiles, identities, login, paths, syncNow } from '../../support/flux.js';
+import { dryRun } from './dry-run.js';
 import { useScene } from './scene.js';
 
 const scene = useScene();
@@ -59,6 +60,8 @@ test('a later change stays out of the cluster until it is merged, and a newer pr
   expect((await scene.bootstrap({ ...review, interval: '7m' })).applied).toEqual([]);
   expect((await scene.bootstrap({ ...review, logLevel: 'debug' })).applied).toEqual([]);
   expect(await proposed()).toEqual([`${folder}/gotk-components.yaml`]);
+  expect(await dryRun(scene, { ...review, logLevel: 'debug' })).toMatchObject({ files: await proposed(), objects: [] });
+  expect(await dryRun(scene, { git: { push: 'never' }, logLevel: 'debug' })).toMatchObject({ files: [], diff: '' });
   expect((await containerOf(cluster, 'source-controller')).args).toContain('--log-level=info');
 
   await merge();

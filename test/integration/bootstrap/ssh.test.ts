@@ -5,6 +5,7 @@ import { createSshClient } from '../../lab/ssh-client.js';
 import { createSshKey, type SshKey } from '../../lab/ssh-keys.js';
 import type { SshServer } from '../../lab/ssh-server.js';
 import { expectReady, login, paths, secretData, syncNow, workload } from '../../support/flux.js';
+import { dryRun } from './dry-run.js';
 import { useScene } from './scene.js';
 
 const scene = useScene();
@@ -49,6 +50,7 @@ test('a bad passphrase, or a pin for another host, is refused before the server 
 
 test('no key is generated when nobody would see it', async () => {
   expect(await scene.refusal(generating())).toContain('nobody to show');
+  await expect(dryRun(scene, generating())).rejects.toThrow('nobody to show');
 });
 
 test('Flux syncs with the key and every host key, and a second run writes nothing', async () => {

@@ -1,0 +1,64 @@
+import { posix } from 'node:path';
+import type { Files } from '../../bootstrap/files.js';
+import { componentsFile, extraFilesRecord } from '../../spec/flux.js';
+import { listAt, textAt } from '../../support/data.js';
+import { maskManifests, splitDocuments, tryParse } from './mask-manifests.js';
+import type { Masks } from './masks.js';
+import type { Comparison } from './unified.js';
+
+/** Each of our files, changed or not, as it may be shown: with secrets masked and bulk folded. */
+export function fileViews(before: Files, after: Files, masks: Masks): ReadonlyMap<string, Comparison> {
+  const secretFiles = new Set([...before, ...after].flatMap(([path, text]) => generatorInputs(path, text)));
+  const viewOf = (path: string, text: string | undefined): string | undefined => {
+    if (text === undefined || posix.basename(path) === extraFilesRecord) return text;
+    const mayShow = !secretFiles.has(path) && /\.(ya?ml|json)$/.test(path);
+    return (mayShow ? maskManifests(text, masks) : undefined) ?? withheld(path, text, masks);
+  };
+  const paths = [...new Set([...before.keys(), ...after.keys()])].sort();
+  return new Map(
+    paths.map((path) => {
+      const [old, next] = [viewOf(path, before.get(path)), viewOf(path, after.get(path))];
+      const foldsAll = posix.basename(path) === componentsFile && old === undefined;
+      return [
+        path,
+        { name: path, before: old && folded(old, next, false), after: next && folded(next, old, foldsAll) },
+      ];
+    }),
+  );
+}
+
+/** The files from which a kustomization makes Secrets. */
+function generatorInputs(path: string, text: string): string[] {
+  const documents = text.includes('secretGenerator') ? (tryParse(text) ?? []) : [];
+  return documents
+    .flatMap((document) => listAt(document, 'secretGenerator'))
+    .flatMap((generator) => [...listAt(generator, 'files'), ...listAt(generator, 'envs'), textAt(generator, 'env')])
+    .map((input) => posix.join(posix.dirname(path), String(input).replace(/^[^=]*=/, '')));
+}
+
+/** Of a file that is no manifest, only the keys of a list of variables are shown. */
+function withheld(path: string, text: string, masks: Masks): string {
+  const lines = text.split(/\r?\n/).filter((line) => !/^\s*(#|$)/.test(line));
+  const keys = lines.map((line) => /^[A-Za-z_][\w.-]{0,252}=/.exec(line)?.[0]);
+  if (!/\.(env|properties)$/.test(path) || keys.includes(undefined)) {
+    return `${masks.hide(text)} (not shown, as it may hold a secret)\n`;
+  }
+  return lines.map((line, index) => `${keys[index]}${masks.hide(line)}\n`).join('');
+}
+
+/** Gives one line to each CRD that the other side lacks, or to each object. */
+function folded(text: string, other: string | undefined, foldsAll: boolean): string {
+  const kept = new Set(splitDocuments(other ?? '').map(titleOf));
+  const fold = (piece: string): string => {
+    const title = titleOf(piece);
+    if (!title || kept.has(title) || !(foldsAll || title.startsWith('CustomResourceDefinition '))) return piece;
+    const heading = foldsAll ? (/^---\n((?:#.*\n)+)/.exec(piece)?.[1] ?? '') : '---\n';
+    return `${heading}# ${title} (${piece.split('\n').length - 1} lines)\n`;
+  };
+  return splitDocuments(text).map(fold).join('');
+}
+
+function titleOf(piece: string): string | undefined {
+  const [kind, name] = [/^kind: (\S+)$/m.exec(piece)?.[1], /^ {2}name: (\S+)$/m.exec(piece)?.[1]];
+  return kind && name && `${kind} ${name}`;
+}

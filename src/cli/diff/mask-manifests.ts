@@ -1,0 +1,113 @@
+import { isDeepStrictEqual } from 'node:util';
+import yaml from 'js-yaml';
+import { isRecord, listAt, textAt } from '../../support/data.js';
+import { FluxstrapError } from '../../support/errors.js';
+import { parseYaml } from '../../support/yaml.js';
+import type { Masks } from './masks.js';
+
+type Fields = Readonly<Record<string, unknown>>;
+
+/** The places of a JSON patch that may lie in a Secret's data, or in the copy of it that kubectl keeps. */
+const secretPlace = /^(\/?$|\/(data|stringData)(\/|$)|.*last-applied-configuration)/;
+
+/**
+ * YAML with the values of its Secrets masked: in objects, lists, patches and generators. A document with none
+ * keeps its text. Undefined where the text is anything but manifests, as nobody can then tell what is secret.
+ */
+export function maskManifests(text: string, masks: Masks): string | undefined {
+  const pieces = splitDocuments(text).map((piece) => {
+    const documents = tryParse(piece);
+    if (!documents?.every(isManifest)) return undefined;
+    const masked = documents.map((document) => mask(document, masks));
+    if (isDeepStrictEqual(masked, documents) && textAt(documents[0], 'kind') !== 'Secret') return piece;
+    // An anchor may give a masked value a second place, which we would not know to mask.
+    if (/(^|[\s[{,])&[\w-]+\s/.test(piece)) return undefined;
+    // Written anew, which also drops the comments: they may hold former values.
+    return `${piece.startsWith('---') ? '---\n' : ''}${masked.map(toYaml).join('---\n')}`;
+  });
+  return pieces.includes(undefined) ? undefined : pieces.join('');
+}
+
+/** Each piece keeps the marker that opens it. */
+export function splitDocuments(text: string): string[] {
+  return text.split(/(?<=\n)(?=---\s)/);
+}
+
+export function tryParse(text: string): unknown[] | undefined {
+  try {
+    return parseYaml(text, 'The file');
+  } catch (error) {
+    if (error instanceof FluxstrapError) return undefined;
+    throw error;
+  }
+}
+
+export function toYaml(value: unknown): string {
+  return yaml.dump(value, { lineWidth: -1, noRefs: true, noArrayIndent: true, skipInvalid: true });
+}
+
+/** A kubeconfig has a `kind` too, but no name. */
+function isManifest(document: unknown): boolean {
+  if (Array.isArray(document)) return document.every(isOperation);
+  const kind = textAt(document, 'kind') ?? '';
+  const isKustomization = /^(Kustomization|Component)$/.test(kind) || listAt(document, 'resources').length > 0;
+  return (
+    isKustomization || kind.endsWith('List') || (kind !== '' && textAt(document, 'metadata', 'name') !== undefined)
+  );
+}
+
+function isOperation(value: unknown): boolean {
+  return textAt(value, 'op') !== undefined && textAt(value, 'path') !== undefined;
+}
+
+/** Masks a parsed value, at every depth. */
+export function mask(value: unknown, masks: Masks): unknown {
+  if (Array.isArray(value)) return value.map((item) => mask(item, masks));
+  // A schema may describe a field that is called `data`.
+  if (!isRecord(value) || value.kind === 'CustomResourceDefinition') return value;
+  if (isOperation(value) && 'value' in value && secretPlace.test(String(value.path))) {
+    return { ...value, value: hideValues(value.value, masks) };
+  }
+  return mapFields(value, (field, name) => maskField(value, name, field, masks));
+}
+
+function maskField(owner: Fields, name: string, field: unknown, masks: Masks): unknown {
+  // A patch may call its Secret by any kind or by none, so it is ConfigMaps that are the exception.
+  const isData = name === 'stringData' || (name === 'data' && owner.kind !== 'ConfigMap');
+  if (isData) return hideValues(field, masks);
+  if (name === 'metadata' && owner.kind === 'Secret' && isRecord(field) && field.annotations) {
+    return { ...field, annotations: hideValues(field.annotations, masks) };
+  }
+  if (name === 'secretGenerator' && Array.isArray(field)) return field.map((each) => hideLiterals(each, masks));
+  if (name === 'literals' && owner.kind === 'SecretGenerator') return hideLiteralList(field, masks);
+  const isEmbedded = /^(patch|patchesStrategicMerge|transformers|generators|resources)$/.test(name);
+  if (!isEmbedded) return mask(field, masks);
+  return Array.isArray(field) ? field.map((item) => maskEmbedded(item, masks)) : maskEmbedded(field, masks);
+}
+
+/** A text that is either a file's name or YAML. */
+function maskEmbedded(value: unknown, masks: Masks): unknown {
+  if (typeof value !== 'string') return mask(value, masks);
+  const documents = tryParse(value);
+  if (!documents) return /\s/.test(value) ? masks.hide(value) : value;
+  const masked = documents.map((document) => mask(document, masks));
+  return isDeepStrictEqual(masked, documents) ? value : masked.map(toYaml).join('---\n');
+}
+
+function hideValues(value: unknown, masks: Masks): unknown {
+  return isRecord(value) ? mapFields(value, (field) => masks.hide(field)) : masks.hide(value);
+}
+
+function hideLiterals(generator: unknown, masks: Masks): unknown {
+  if (!isRecord(generator) || !generator.literals) return generator;
+  return { ...generator, literals: hideLiteralList(generator.literals, masks) };
+}
+
+function hideLiteralList(literals: unknown, masks: Masks): unknown {
+  if (!Array.isArray(literals)) return masks.hide(literals);
+  return literals.map((literal) => `${/^[\w.-]+=/.exec(String(literal))?.[0] ?? ''}${masks.hide(literal)}`);
+}
+
+function mapFields(fields: Fields, convert: (field: unknown, name: string) => unknown): Fields {
+  return Object.fromEntries(Object.entries(fields).map(([name, field]) => [name, convert(field, name)]));
+}

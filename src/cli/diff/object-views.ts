@@ -1,0 +1,54 @@
+import type { ObjectChange } from '../../bootstrap/object-changes.js';
+import { fieldChanges } from '../../cluster/compare.js';
+import { normalize } from '../../cluster/normalize.js';
+import { isRecord, valueAt } from '../../support/data.js';
+import type { KubeObject } from '../../support/kube-object.js';
+import { mask, toYaml } from './mask-manifests.js';
+import type { Masks } from './masks.js';
+import type { Comparison } from './unified.js';
+
+/** Whether a value is known not to come from a Secret. */
+export type IsPublic = (text: string) => boolean;
+
+type Field = readonly [path: string, live: unknown, wanted: unknown];
+
+/** The fields that would change, each under its path. Undefined where the object's name says it all. */
+export function objectView(change: ObjectChange, masks: Masks, isPublic: IsPublic): Comparison | undefined {
+  const { name, action, wanted, live } = change;
+  if (!wanted || (action === 'create' && wanted.kind !== 'Secret')) return undefined;
+  const fields = action === 'apply' && live ? appliedFields(wanted, live) : dataFields(wanted, live);
+  // No value is filled into CRDs, or into the variables themselves.
+  const isPlain = wanted.kind === 'CustomResourceDefinition' || (wanted.kind === 'ConfigMap' && action === 'write');
+  const show = (value: unknown): unknown => {
+    if (Array.isArray(value)) return value.map(show);
+    // Sorted, because the server and the manifests order keys differently.
+    if (isRecord(value))
+      return Object.fromEntries(
+        Object.keys(value)
+          .sort()
+          .map((key) => [key, show(value[key])]),
+      );
+    return isPlain || (wanted.kind !== 'Secret' && isPublic(String(value))) ? value : masks.hide(value);
+  };
+  const lines = (path: string, value: unknown): string => {
+    if (value === undefined || value === null) return '';
+    // A Secret may lie inside another object, as in a Kustomization's patches.
+    return toYaml({ [path]: show(isPlain ? value : mask(value, masks)) });
+  };
+  return {
+    name,
+    before: live && fields.map(([path, value]) => lines(path, value)).join(''),
+    after: fields.map(([path, , value]) => lines(path, value)).join(''),
+  };
+}
+
+function appliedFields(wanted: KubeObject, live: KubeObject): Field[] {
+  return fieldChanges(wanted, live).map((field) => [field.path, field.live, field.wanted]);
+}
+
+function dataFields(wanted: KubeObject, live: KubeObject | undefined): Field[] {
+  const { data } = normalize(wanted);
+  // Normalising drops the keys that are to go.
+  const keys = [wanted.data, data].flatMap((each) => (isRecord(each) ? Object.keys(each) : []));
+  return [...new Set(keys)].sort().map((key) => [`data.${key}`, valueAt(live, 'data', key), valueAt(data, key)]);
+}
