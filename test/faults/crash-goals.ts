@@ -20,8 +20,8 @@ export interface Scenario {
   readonly to: Goal;
   /** Makes `from` by other means than its own command. */
   readonly prepare?: (site: Site) => Promise<void>;
-  /** The way back is the same kind of change, so kills take the two ways in turn. */
-  readonly isSymmetric?: boolean;
+  /** Other starts that serve as well. From `to`, the run goes back to `from`. */
+  readonly alsoFrom?: readonly Goal[];
   /** A run makes at least so many writes. The sample chooses among them. */
   readonly writes: number;
 }
@@ -48,27 +48,24 @@ const removed: Goal = {
     expect(await cluster.list(`${bindings}?labelSelector=app.kubernetes.io/part-of=flux`)).toEqual([]);
   },
 };
+const older = installed({ version: 'v2.8.3' });
 const current = installed({});
+const renamed = installed({ source: 'fleet', root: 'everything' });
 
-export const scenarios = {
-  create: { name: 'create', from: removed, to: current, writes: 10 },
-  adopt: {
+/** In this order, each can start where the one before has ended. */
+export const scenarios: readonly Scenario[] = [
+  { name: 'create', from: removed, to: older, writes: 18 },
+  { name: 'upgrade', from: older, to: current, writes: 12 },
+  { name: 'rename', from: current, alsoFrom: [renamed], to: renamed, writes: 9 },
+  { name: 'destroy', from: current, alsoFrom: [older, renamed], to: removed, writes: 18 },
+  {
     name: 'adopt',
     from: installed({ isEmbedded: true, logLevel: 'debug' }),
     prepare: bootstrapWithFlux,
     to: installed({ isEmbedded: true }),
-    writes: 4,
+    writes: 5,
   },
-  upgrade: { name: 'upgrade', from: installed({ version: 'v2.8.3' }), to: current, writes: 10 },
-  rename: {
-    name: 'rename',
-    from: current,
-    to: installed({ source: 'fleet', root: 'everything' }),
-    isSymmetric: true,
-    writes: 6,
-  },
-  destroy: { name: 'destroy', from: current, to: removed, writes: 10 },
-} satisfies Record<string, Scenario>;
+];
 
 export const emptyCluster = removed;
 
@@ -123,9 +120,9 @@ function installed({
   };
 }
 
-/** Leaves a commit to push, a Secret and network policies to create, and the source and the controllers to change. */
+/** Leaves a commit to push, a Secret to create, and the source and the controllers to change. */
 async function bootstrapWithFlux(site: Site) {
-  const flags = ['--log-level=debug', '--network-policy=false', '--secret-name=former'];
+  const flags = ['--log-level=debug', '--secret-name=former'];
   const args = [...sharedArguments(site, site.cluster.kubeconfig), ...flags];
   await outputOf(await program('flux'), args, { env: site.env });
   await site.cluster.delete(paths.secret());
@@ -135,6 +132,6 @@ function sharedArguments({ repository }: Site, kubeconfig: string) {
   return [
     ...['bootstrap', 'git', '--silent', `--url=${repository.url}`, `--path=${syncPath}`, `--kubeconfig=${kubeconfig}`],
     ...['--token-auth', `--username=${login.username}`, '--allow-insecure-http'],
-    ...[`--components=${components}`, '--interval=1h', `--timeout=${timeout / 1000}s`],
+    ...[`--components=${components}`, '--network-policy=false', '--interval=1h', `--timeout=${timeout / 1000}s`],
   ];
 }

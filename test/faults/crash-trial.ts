@@ -27,8 +27,8 @@ export class Trials {
   }
 
   /** Whether the scenario can start with no run to prepare it. */
-  isReadyFor({ from, to, isSymmetric }: Scenario) {
-    return this.#state === from || (isSymmetric === true && this.#state === to);
+  isReadyFor({ from, alsoFrom = [] }: Scenario) {
+    return [from, ...alsoFrom].includes(this.#state);
   }
 
   /** A kill that let no write through has changed nothing, so the next trial's recovery stands for its own. */
@@ -37,7 +37,7 @@ export class Trials {
     this.killedAt = undefined;
     if (!this.isReadyFor(scenario)) await this.#prepare(scenario);
     const from = this.#state;
-    const to = from === scenario.from ? scenario.to : scenario.from;
+    const to = from === scenario.to ? scenario.from : scenario.to;
     const expectNothingLost = await this.#watch(from.hasInstall && to.hasInstall);
     const start = await site.repository.head();
 

@@ -5,7 +5,8 @@ import { startSite } from './crash-site.js';
 import { Trials } from './crash-trial.js';
 
 // `npm run test:faults`. docs/lab.md describes the variables.
-const chosen = setting('SCENARIOS', Object.keys(scenarios).join(), `((${Object.keys(scenarios).join('|')})(,|$))+`);
+const known = scenarios.map(({ name }) => name);
+const chosen = setting('SCENARIOS', known.join(), `((${known.join('|')})(,|$))+`);
 const [first = 1, last] = setting('RANGE', '1-', '[1-9]\\d*-\\d*').split('-').map(Number);
 const among = setting('AMONG', 'requests', 'requests|writes') as Point['among'];
 const recovery = setting('RECOVERY', 'finish', 'finish|undo') as 'finish' | 'undo';
@@ -21,7 +22,7 @@ interface Sweep {
   isDone: boolean;
 }
 
-const sweeps = Object.values<Scenario>(scenarios)
+const sweeps = scenarios
   .filter(({ name }) => chosen.split(',').includes(name))
   .map((scenario): Sweep => ({ scenario, failures: [], kills: 0, afterWrites: 0, isDone: false }));
 

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { seeded } from '../support/random.js';
-import { type Scenario, scenarios } from './crash-goals.js';
+import { scenarios } from './crash-goals.js';
 import { startSite } from './crash-site.js';
 import { Trials } from './crash-trial.js';
 
@@ -12,10 +12,7 @@ beforeAll(async () => {
 afterAll(() => trials.site.stop());
 
 const random = seeded(process.env.FLUXSTRAP_CRASH_SEED ?? 1);
-const { create, adopt, upgrade, rename, destroy } = scenarios;
-
-// In this order, most start where the one before has ended.
-const sample = [upgrade, destroy, create, adopt, rename].map((scenario: Scenario) => {
+const sample = scenarios.map((scenario) => {
   const nth = random.integer(1, scenario.writes);
   return [scenario.name, nth === 1 ? 'after' : random.pick(['before', 'after'] as const), nth, scenario] as const;
 });
