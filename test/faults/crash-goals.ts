@@ -54,10 +54,10 @@ const renamed = installed({ source: 'fleet', root: 'everything' });
 
 /** In this order, each can start where the one before has ended. */
 export const scenarios: readonly Scenario[] = [
-  { name: 'create', from: removed, to: older, writes: 18 },
+  { name: 'create', from: removed, to: older, writes: 17 },
   { name: 'upgrade', from: older, to: current, writes: 12 },
   { name: 'rename', from: current, alsoFrom: [renamed], to: renamed, writes: 9 },
-  { name: 'destroy', from: current, alsoFrom: [older, renamed], to: removed, writes: 18 },
+  { name: 'destroy', from: current, alsoFrom: [older, renamed], to: removed, writes: 17 },
   {
     name: 'adopt',
     from: installed({ isEmbedded: true, logLevel: 'debug' }),

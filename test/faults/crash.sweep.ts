@@ -1,6 +1,6 @@
 import { afterAll, expect, test } from 'vitest';
 import { type Scenario, scenarios } from './crash-goals.js';
-import type { Point } from './crash-kill.js';
+import type { Outcome, Point } from './crash-kill.js';
 import { startSite } from './crash-site.js';
 import { Trials } from './crash-trial.js';
 
@@ -14,17 +14,25 @@ const recovery = setting('RECOVERY', 'finish', 'finish|undo') as 'finish' | 'und
 /** Each failure costs a new cluster, and often a timeout. */
 const mostFailures = 3;
 
+const moments = ['before', 'after'] as const;
+
+type Points = Generator<Point, undefined, Outcome | undefined>;
+
 interface Sweep {
   readonly scenario: Scenario;
   readonly failures: string[];
   kills: number;
   afterWrites: number;
-  isDone: boolean;
+  readonly points: Points;
+  next: Point | undefined;
 }
 
 const sweeps = scenarios
   .filter(({ name }) => chosen.split(',').includes(name))
-  .map((scenario): Sweep => ({ scenario, failures: [], kills: 0, afterWrites: 0, isDone: false }));
+  .map((scenario): Sweep => {
+    const points = pointsInRange();
+    return { scenario, points, next: points.next().value, failures: [], kills: 0, afterWrites: 0 };
+  });
 
 // A lane has one cluster. Create and destroy share theirs, as each prepares the other.
 const lanes = [['create', 'destroy'], ['adopt'], ['upgrade'], ['rename']]
@@ -36,7 +44,7 @@ test.concurrent.each(lanes)('$names: every kill is survived', async ({ lane }) =
   let trials = new Trials(await startSite());
   try {
     for (;;) {
-      const open = lane.filter(({ isDone }) => !isDone);
+      const open = lane.filter(({ next }) => next);
       const sweep = open.find(({ scenario }) => trials.isReadyFor(scenario)) ?? open[0];
       if (!sweep) break;
       if (await tryNextPoint(trials, sweep)) continue;
@@ -62,26 +70,34 @@ afterAll(() => {
   }
 });
 
-/** The number of requests is not known beforehand: a sweep is done when a run ends before its point. */
-async function tryNextPoint(trials: Trials, sweep: Sweep) {
-  const { scenario, kills, failures } = sweep;
-  const point: Point = { among, nth: first + Math.floor(kills / 2), moment: kills % 2 === 0 ? 'before' : 'after' };
-  const title = () => `${scenario.name}, ${point.moment} ${point.nth}: ${trials.killedAt ?? 'the run ended first'}`;
-  sweep.isDone = point.nth === last && point.moment === 'after';
-  try {
-    const { killedAt, writes } = await trials.crash(scenario, point, recovery);
-    if (killedAt) sweep.kills++;
-    else sweep.isDone = true;
-    if (killedAt && writes.length > 0) sweep.afterWrites++;
-    print(`ok      ${title()}`);
-    return true;
-  } catch (error) {
-    sweep.kills++;
-    failures.push(title());
-    sweep.isDone ||= failures.length === mostFailures;
-    print(`FAILED  ${title()}\n${error instanceof Error ? error.stack : error}`);
-    return false;
+/** The number of requests is not known beforehand: the count goes on until a run ends before its point. */
+function* pointsInRange(): Points {
+  for (let nth = first; !last || nth <= last; nth++) {
+    for (const moment of moments) {
+      const outcome = yield { among, nth, moment };
+      if (!outcome || outcome.killedAt) continue;
+      // A run whose waits took fewer requests than usual may have ended the count short of the last write.
+      const lastWrite = { among: 'writes', nth: outcome.writes.length } as const;
+      if (among === 'requests') for (const side of moments) yield { ...lastWrite, moment: side };
+      return undefined;
+    }
   }
+  return undefined;
+}
+
+/** False after a failure, which leaves the site in no known state. */
+async function tryNextPoint(trials: Trials, sweep: Sweep) {
+  const { scenario, points, failures } = sweep;
+  const point = sweep.next as Point;
+  const place = `${scenario.name}, ${point.moment} ${point.among.slice(0, -1)} ${point.nth}`;
+  const outcome = await trials.crash(scenario, point, recovery).catch((error) => void print(error.stack));
+  const title = `${place}: ${trials.killedAt ?? 'no kill'}`;
+  print(`${outcome ? 'ok     ' : 'FAILED '} ${title}`);
+  if (trials.killedAt) sweep.kills++;
+  if (outcome?.killedAt && outcome.writes.length > 0) sweep.afterWrites++;
+  if (!outcome) failures.push(title);
+  sweep.next = failures.length < mostFailures ? points.next(outcome).value : undefined;
+  return outcome !== undefined;
 }
 
 function setting(name: string, fallback: string, pattern: string) {
