@@ -1,5 +1,4 @@
 import { type Field, type Fields, snakeCase, type ValueField } from '../spec/field.js';
-import { parseGitUrl } from '../spec/git-url.js';
 import { problem } from '../spec/problems.js';
 import { isRecord } from '../support/data.js';
 import type { Finding } from './findings.js';
@@ -119,6 +118,7 @@ function shapeFaults(field: Field, value: unknown, option: string, at: Place): F
 
 function secretComplaint(field: ValueField, value: unknown, option: string): string | undefined {
   if (field.sensitive) return isReference(value) ? undefined : 'is a secret, and must not be written in the fleet file';
-  const holdsLogin = option.endsWith('.url') && typeof value === 'string' && parseGitUrl(value.trim())?.password;
+  const isAddress = /(url|mirror|manifestsPath)$/i.test(option) && typeof value === 'string';
+  const holdsLogin = isAddress && /^\s*\w+:\/\/[^/:]*:[^/]+@/.test(value);
   return holdsLogin ? 'holds a password, which must not be written in the fleet file' : undefined;
 }

@@ -1,11 +1,27 @@
 import { FluxstrapError } from '../support/errors.js';
 import { parseYaml, YamlTooLargeError } from '../support/yaml.js';
 
+/** kustomize takes more than 1 KiB of memory for each. */
+const mostAddedValues = 100_000;
+
 /** kustomize expands aliases without a limit, in files and in the patches that they hold as text. */
 export function refuseRunawayAliases(contents: ReadonlyMap<string, Buffer>): void {
+  let added = 0;
+  const check = (text: string, source: string): unknown[] => {
+    const values = readIfAliased(text, source).flatMap(valuesWithin);
+    // Without aliases, a text has fewer values than characters.
+    added += Math.max(values.length - text.length, 0);
+    if (added <= mostAddedValues) return values;
+    throw new FluxstrapError('manifests', {
+      summary: `${source} is too large to read`,
+      detail: `Its aliases, with those in the rest of the build, add more than ${mostAddedValues} values.`,
+      remedy: 'Use fewer aliases.',
+    });
+  };
   for (const [path, content] of contents) {
-    const texts = new Set(textsIn(readIfAliased(content.toString(), path)));
-    for (const text of texts) readIfAliased(text, `An entry of ${path}`);
+    for (const value of new Set(check(content.toString(), path))) {
+      if (typeof value === 'string') check(value, `An entry of ${path}`);
+    }
   }
 }
 
@@ -20,7 +36,6 @@ function readIfAliased(text: string, source: string): unknown[] {
   }
 }
 
-function textsIn(value: unknown): string[] {
-  if (typeof value === 'string') return [value];
-  return typeof value === 'object' && value !== null ? Object.values(value).flatMap(textsIn) : [];
+function valuesWithin(value: unknown): unknown[] {
+  return typeof value === 'object' && value !== null ? [value, ...Object.values(value).flatMap(valuesWithin)] : [value];
 }

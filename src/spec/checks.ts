@@ -34,11 +34,11 @@ const pem: Check<string> = (text) =>
     ? undefined
     : 'must be PEM text, not a file name or base64 (in Terraform, use file() or base64decode())';
 
-/** A token read from a file ends in a newline, and may start with a byte order mark. */
+/** A line read from a file may start with a byte order mark, and end in blank lines. Its own spaces stay. */
 export function tidyLine(text: string): string {
-  let end = text.length;
-  while (text[end - 1] === '\n' || text[end - 1] === '\r') end--;
-  return text.slice(text.startsWith('\uFEFF') ? 1 : 0, end);
+  const words = text.trimEnd();
+  const [spaces = ''] = text.slice(words.length).split(/[\r\n]/, 1);
+  return (words + spaces).replace(/^\uFEFF/, '');
 }
 
 export function tidyLines(text: string): string {

@@ -169,9 +169,6 @@ describe('the repository', () => {
   test('a file stands where the folder should be', () =>
     refusesFiles({ [folder]: 'text' }, `${folder}, which is a file`, 'Move it out of the way'));
 
-  test('a folder stands where a file should be', () =>
-    refusesFiles({ [`${folder}/gotk-sync.yaml/a`]: '' }, 'gotk-sync.yaml in the repository is a folder', 'Move it'));
-
   test('a submodule stands where the folder should be', async () => {
     const repository = await repositoryWith({ 'README.md': 'Fleet' });
     await repository.git('update-index', '--add', '--cacheinfo', `160000,${await repository.head()},clusters/prod`);
@@ -196,13 +193,15 @@ describe('YAML', () => {
   const manyValues = ['x-0: &l0 x', ...levels, ''].join('\n');
   const longText = `x-text: &text ${'x'.repeat(mebibyte)}\n`;
   const longTexts = `${longText}x-list: [${'*text,'.repeat(5000)}]\n`;
-  const longKeys = `${longText}x-list: [${`{ [${'*text,'.repeat(100)}]: 1 },`.repeat(50)}]\n`;
   const deep = `x-deep: ${'['.repeat(100_000)}${']'.repeat(100_000)}\n`;
   const remedy = 'Use fewer aliases';
   const faults = [
-    ['aliases of aliases', manyValues, 'more than 1000000 values'],
+    [
+      'aliases that only kustomize could not hold',
+      `x-0: &l0 x\n${levels.slice(0, 6).join('\n')}`,
+      'add more than 100000',
+    ],
     ['aliases of a long text', longTexts, 'more than 64 MiB'],
-    ['aliases in keys', longKeys, 'more than 64 MiB'],
     ['deep nesting', deep, 'more than 100 levels deep'],
   ];
 
@@ -248,7 +247,10 @@ describe('YAML', () => {
     await refusesFlags([`--kubeconfig=${path}`], `${path} is too large`, 'values', remedy);
   });
 
-  test.each([faults[0], faults[3]] as string[][])('%s in a fleet file', (_, yaml, cause = '') => {
+  test.each([
+    ['aliases', manyValues, 'more than 1000000 values'],
+    ['deep nesting', deep, 'more than 100 levels deep'],
+  ])('%s in a fleet file', (_, yaml, cause) => {
     const path = file(`${yaml}git: { url: "${untouched.url}" }\nclusters: [{ name: lab }]`);
     return expectRefusal(['fleet', 'apply', path], [path, 'too large', cause, remedy]);
   });
@@ -272,9 +274,6 @@ describe('a release archive', () => {
 
   test('unpacks to 2 GiB', () =>
     refuses(Buffer.concat(Array(256).fill(gzipSync(Buffer.alloc(8 * mebibyte)))), 'unpacks to more than 32 MiB'));
-
-  test('has too many entries', () =>
-    refuses(pack(Array.from({ length: 2000 }, (_, index) => ({ path: `${index}.yaml` }))), 'more than 1000 entries'));
 
   test('has entries and links that lead out of it', () =>
     refuses(

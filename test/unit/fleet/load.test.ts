@@ -198,3 +198,8 @@ test('the largest fleet loads, and --only must name something in it', async () =
   expect(Object.keys(await specs(many(5000)))).toHaveLength(5000);
   expect(await problems(many(2), { only: ['c1', 'c2'] })).toEqual([expect.stringContaining('--only names "c2"')]);
 });
+
+test.each(['release_mirror: URL', 'kubernetes: { proxy_url: URL }'])('a password in %s is refused', async (line) => {
+  const text = `${git}defaults: { ${line.replace('URL', '"https://me:hunter2@host"')} }\nclusters: [{ name: a }]`;
+  expect(await problems(text)).toEqual([expect.stringContaining('holds a password')]);
+});

@@ -86,5 +86,5 @@ test('a token loses the spaces around it, and a password keeps them', () => {
   const loginOf = (http: object) =>
     resolveSpec({ kubernetes: {}, git: { url: 'https://host/fleet', http } }).git.access.login;
   expect(Object.values(loginOf({ bearerToken: '\uFEFFtoken \r\n \r\n' }))).toContain('token');
-  expect(Object.values(loginOf({ password: '\uFEFFword \r\n' }))).toContain('word ');
+  expect(Object.values(loginOf({ password: '\uFEFFword \r\n  \r\n' }))).toContain('word ');
 });
