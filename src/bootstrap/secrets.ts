@@ -2,9 +2,11 @@ import type { Cluster } from '../cluster/client.js';
 import type { InstallSpec } from '../spec/install.js';
 import type { Spec } from '../spec/spec.js';
 import { textAt } from '../support/data.js';
-import type { KubeObject, ObjectRef } from '../support/kube-object.js';
+import { FluxstrapError } from '../support/errors.js';
+import { describeObject, type KubeObject, type ObjectRef } from '../support/kube-object.js';
 import { secretRef } from './flux-objects.js';
 import { gitSecretRefs, gitSecrets } from './git-secret.js';
+import { heldIn } from './held-ssh.js';
 import { retryConflicts } from './hold.js';
 import type { Install } from './install.js';
 import type { Live } from './observe.js';
@@ -18,6 +20,8 @@ export interface WantedSecret {
   readonly type?: string;
   /** Null for a key that must go. */
   readonly data: Readonly<Record<string, string | null>>;
+  /** Set when `data` has a key that this run generated: the one, if any, whose place it may take. */
+  readonly replaces?: { readonly identity: string | undefined };
 }
 
 /** The Secrets to look up before `wantedSecrets` can decide. */
@@ -33,7 +37,8 @@ export async function wantedSecrets(run: Run, install: Install, live: Live): Pro
   const spec = run.spec.install;
   const given = givenData(spec, install).map((wanted) => withoutDroppedKeys(wanted, live.find(wanted.ref)));
   const pullSecrets = pullSecretRefs(spec, install).filter((ref) => !isLeftToFlux(ref, install, live));
-  return [...(await gitSecrets(run, install, live)), ...pullSecrets.map((ref) => pullSecret(ref, spec)), ...given];
+  const logins = (await gitSecrets(run, install, live)).map((wanted) => yieldingToRivals(run, wanted, live));
+  return [...logins, ...pullSecrets.map((ref) => pullSecret(ref, spec)), ...given];
 }
 
 export async function staleSecrets(run: Run, install: Install, live: Live): Promise<WantedSecret[]> {
@@ -47,10 +52,15 @@ export function isCurrent({ ref, data }: WantedSecret, live: KubeObject | undefi
 }
 
 export async function writeSecret(cluster: Cluster, secret: WantedSecret): Promise<void> {
-  const { ref, type } = secret;
+  const { ref, type, data, replaces } = secret;
   const encoded = Object.entries(storedData(secret));
   await retryConflicts(async () => {
-    if (await cluster.patch(ref, { data: Object.fromEntries(encoded) })) return;
+    const found = replaces && (await cluster.get(ref));
+    const { identity } = heldIn(found);
+    // After a lost reply, the key that is there is ours.
+    if (identity && identity !== replaces?.identity && identity !== data.identity) throw rivalKey(ref);
+    const metadata = found && { resourceVersion: found.metadata.resourceVersion };
+    if ((found || !replaces) && (await cluster.patch(ref, { metadata, data: Object.fromEntries(encoded) }))) return;
     await cluster.create({ ...ref, type, data: Object.fromEntries(encoded.filter(([, value]) => value !== null)) });
   });
 }
@@ -58,6 +68,22 @@ export async function writeSecret(cluster: Cluster, secret: WantedSecret): Promi
 /** Its data as the API spells it. */
 export function storedData({ ref, data }: WantedSecret): WantedSecret['data'] {
   return Object.fromEntries(Object.entries(data).map(([key, value]) => [key, stored(ref, value)]));
+}
+
+/** Of two runs that each generate a key, only the first to store it may go on to show or register it. */
+function yieldingToRivals({ clusterSsh, spec }: Run, wanted: WantedSecret, live: Live): WantedSecret {
+  if (clusterSsh?.keyOrigin !== 'generated') return wanted;
+  const found = live.find(wanted.ref);
+  // We would not be generating a key if this Secret had had one to keep when the run began.
+  if (wanted.ref.metadata.name === spec.install.secretName && clusterSsh.keepsKeyOf(found)) throw rivalKey(wanted.ref);
+  return wanted.data.identity ? { ...wanted, replaces: { identity: heldIn(found).identity } } : wanted;
+}
+
+function rivalKey(ref: ObjectRef): FluxstrapError {
+  return new FluxstrapError('refused', {
+    summary: `Another run has just put its own SSH key in ${describeObject(ref)}`,
+    remedy: 'Let that run finish, and then run again; its key is kept.',
+  });
 }
 
 function pullSecretRefs(spec: InstallSpec, { controllers }: Install): ObjectRef[] {
