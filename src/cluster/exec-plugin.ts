@@ -35,7 +35,8 @@ export function execCredentials(
 
   return cached(async () => {
     const env = { ...process.env, ...plugin.env, KUBERNETES_EXEC_INFO: info };
-    const { status, stdout, stderr } = await runProgram(command, args, { env, signal }).catch((error: unknown) => {
+    const options = { env, signal, sparesHelpers: true };
+    const { status, stdout, stderr } = await runProgram(command, args, options).catch((error: unknown) => {
       if (!(error instanceof FluxstrapError) || error.code !== 'missing-program') throw error;
       throw failure(plugin, 'could not be run', plugin.installHint || error.remedy, error.detail ?? error.summary);
     });

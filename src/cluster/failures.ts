@@ -1,6 +1,7 @@
 import { textAt } from '../support/data.js';
-import { FluxstrapError, systemCodeOf } from '../support/errors.js';
+import { FluxstrapError } from '../support/errors.js';
 import { describeFault, type HttpReply } from '../support/http.js';
+import { attemptsAtFirstContact, isTransientStatus, isUntrustedCertificate, retryAfterIn } from '../support/http-faults.js';
 import { parseJson } from '../support/json.js';
 import type { Failure } from '../support/retry.js';
 import { ApiError, unservedKind } from './api-error.js';
@@ -26,18 +27,12 @@ const remedies: Readonly<Record<number, string>> = {
 
 /** `answered` says whether the server has replied at all in this run: if not, its address is probably wrong. */
 export function networkFailure(summary: string, cause: unknown, answered: boolean): Failure {
-  const code = systemCodeOf(cause) ?? '';
   const remedy = isUntrustedCertificate(cause)
     ? "Give the cluster's CA in the kubeconfig or as `kubernetes.clusterCaCertificate`, and use an address that its certificate names."
     : `Check that the cluster is running and can be reached from here. ${checkAddress}`;
   const error = new FluxstrapError('cluster-unreachable', { summary, detail: describeFault(cause), remedy }, { cause });
-  if (answered) return { error, attempts: untilDeadline };
-  return { error, attempts: ['ECONNREFUSED', 'ECONNRESET', 'EPIPE', 'EAI_AGAIN'].includes(code) ? 4 : 1 };
-}
-
-export function isUntrustedCertificate(cause: unknown): boolean {
-  const code = systemCodeOf(cause) ?? '';
-  return /CERT|SIGNATURE/.test(code) && !code.startsWith('ERR_SSL');
+  // A cluster that was only just created may not be listening yet.
+  return { error, attempts: answered ? untilDeadline : attemptsAtFirstContact(cause, ['ECONNREFUSED']) };
 }
 
 /** Explains a reply that is not a success. `mask` takes secrets out of the server's words. */
@@ -50,8 +45,8 @@ export function replyFailure(
   const { status, headers } = reply;
   const content = parseJson(body);
   const isStatus = textAt(content, 'kind') === 'Status';
-  const retryAfter = Number(headers['retry-after']) * 1000 || 0;
-  const transient = status === 429 || status === 408 || (status >= 500 && status !== 501);
+  const retryAfter = retryAfterIn(headers['retry-after']) ?? 0;
+  const transient = isTransientStatus(status);
   if (status === 404 && !(isStatus && textAt(content, 'details', 'name'))) {
     return { error: unservedKind(summary), attempts: 1, vague404: reply };
   }

@@ -1,9 +1,9 @@
-import { randomUUID } from 'node:crypto';
-import { access, chmod, chown, constants, readFile, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { access, chmod, chown, constants, readFile, realpath, rm, stat, writeFile } from 'node:fs/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { textAt, valueAt } from '../support/data.js';
 import { messageOf, systemCodeOf } from '../support/errors.js';
 import { type Operation, pause } from '../support/operation.js';
+import { replaceFile } from '../support/replace-file.js';
 import { encodingOf } from '../support/text-file.js';
 import { type Entry, findEntry, parseKubeconfig } from './kubeconfig.js';
 import { readLocalFile } from './local-file.js';
@@ -39,7 +39,7 @@ export async function withTokenStore<T>(
       const bytes = await readFile(file);
       const encoding = encodingOf(bytes) === 'utf-8' ? 'utf8' : 'utf16le';
       const text = setToken(setToken(bytes.toString(encoding), user, 'id-token', id), user, 'refresh-token', refresh);
-      await replaceFile(file, Buffer.from(text, encoding));
+      await rewrite(file, Buffer.from(text, encoding));
       return true;
     } catch (error) {
       const summary = `The renewed OIDC tokens could not be saved in ${user.file}`;
@@ -91,19 +91,15 @@ function* possibleEdits(text: string, key: string, value: string): Iterable<stri
   }
 }
 
-/** In one step, so that neither a reader nor a crash meets half a file. */
-async function replaceFile(file: string, bytes: Buffer): Promise<void> {
+/** The file keeps its owner and mode. */
+async function rewrite(file: string, bytes: Buffer): Promise<void> {
   await access(file, constants.W_OK);
   const { mode, uid, gid } = await stat(file);
-  const draft = `${file}.${randomUUID()}`;
-  try {
+  await replaceFile(file, async (draft) => {
     await writeFile(draft, bytes, { mode: 0o600, flag: 'wx', flush: true });
     await chown(draft, uid, gid);
     await chmod(draft, mode);
-    await rename(draft, file);
-  } finally {
-    await rm(draft, { force: true });
-  }
+  });
 }
 
 /** Not kubectl's lock file: that one never expires, so a killed run would block kubectl for good. */

@@ -3,11 +3,12 @@ import { devNull } from 'node:os';
 import { join } from 'node:path';
 import { FluxstrapError } from '../support/errors.js';
 import type { Operation } from '../support/operation.js';
-import { runProgram } from '../support/program.js';
+import { type ProgramResult, runProgram } from '../support/program.js';
+import { diskError, tellsOfFullDisk } from '../support/scratch.js';
 import { faultOf } from './fault.js';
 import { openHttpTransport } from './http-transport.js';
 import { openSshTransport } from './ssh/transport.js';
-import type { Access, GitConfig, Transport } from './transport.js';
+import type { Access, Answer, GitConfig, Transport } from './transport.js';
 import type { Remote } from './types.js';
 import { inheritedEnvironment } from './user-settings.js';
 
@@ -64,7 +65,8 @@ export class GitClient {
     for (let redirects = 0; ; redirects++) {
       const url = this.#url;
       const started = performance.now();
-      const result = await runProgram('git', args, { signal, cwd: gitDir, env: this.#envFor(command, url), input });
+      const env = this.#envFor(command, url);
+      const result = await runProgram('git', args, { signal, cwd: gitDir, env, input, patience: transport.patience });
       const took = Math.round(performance.now() - started);
       report({ type: 'debug', message: `git ${args.join(' ')} (${url}): status ${result.status} after ${took}ms` });
       if (result.status === 0) {
@@ -72,7 +74,10 @@ export class GitClient {
         return result.stdout.toString();
       }
 
-      const answer = transport.answerIn(`${result.stderr}\n${access === 'write' ? result.stdout : ''}`);
+      const answer = result.stalled
+        ? stalledConnection(result)
+        : transport.answerIn(`${result.stderr}\n${access === 'write' ? result.stdout : ''}`);
+      if (access === 'read') checkRoom(result, answer);
       const target = redirectTarget(url, answer.location);
       if (target && redirects < mostRedirects && sharesLogin(new URL(url), target)) {
         this.#url = target.href;
@@ -100,6 +105,21 @@ export class GitClient {
     }
     return env;
   }
+}
+
+/** Something that accepts a connection is there, so it deserves more attempts than an address that may be wrong. */
+function stalledConnection({ stderr }: ProgramResult): Answer {
+  const accepted = /== Info: (Connected to|ALPN|TLS|SSL)/.test(stderr);
+  return { text: 'The connection stalled while it was being set up.', kind: accepted ? 'transient' : 'unreachable' };
+}
+
+/** To Git, a pack that it could not store is a broken transfer, which would be retried. A push stores nothing here. */
+function checkRoom({ signal }: ProgramResult, { text }: Answer): void {
+  if (signal === 'SIGXFSZ' || /^error: \S+ died of signal 25$/m.test(text)) {
+    throw diskError('Git met the limit on the size of a file (ulimit -f).');
+  }
+  const words = text.split('\n').find((line) => /^(fatal|error): /.test(line) && tellsOfFullDisk(line));
+  if (words) throw diskError(words);
 }
 
 /** The repository, or else the page, that a redirect points to; without any login or query that it carries. */

@@ -1,3 +1,4 @@
+import { retryAfterIn } from '../support/http-faults.js';
 import type { Answer } from './transport.js';
 
 const traceLine = /\d\d:\d\d:\d\d\.\d{6} \S+:\d+ +(?:<= Recv header: ([^\n]*)|[^\n]*)\n/g;
@@ -22,15 +23,15 @@ export function readHttpAnswer(output: string, secrets: readonly string[]): Answ
   return {
     text: redact(`The server answered ${statusLine.replace(/^\S+/, 'HTTP')}.\n${words}`, secrets),
     status,
-    retryAfter: millisecondsIn(field('retry-after')),
+    retryAfter: retryAfterIn(field('retry-after')),
     location: status < 400 ? location : undefined,
   };
 }
 
-/** Retry-After holds seconds or a date. */
-function millisecondsIn(retryAfter = ''): number | undefined {
-  const wait = /^\d+$/.test(retryAfter) ? Number(retryAfter) * 1000 : Date.parse(retryAfter) - Date.now();
-  return Number.isNaN(wait) ? undefined : Math.max(0, wait);
+/** Whether the trace ends with a connection that is still being set up, through any proxy and TLS. */
+export function isConnecting(output: string): boolean {
+  const lastRequest = Math.max(output.lastIndexOf('=> Send header: GET '), output.lastIndexOf('=> Send header: POST '));
+  return /== Info: +Trying /.test(output.slice(lastRequest + 1));
 }
 
 function redact(text: string, secrets: readonly string[]): string {

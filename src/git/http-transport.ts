@@ -3,8 +3,9 @@ import { readFile, writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import type { HttpLogin } from '../spec/git-access.js';
+import { encodeBasic } from '../support/basic-login.js';
 import { FluxstrapError, messageOf } from '../support/errors.js';
-import { readHttpAnswer } from './http-answer.js';
+import { isConnecting, readHttpAnswer } from './http-answer.js';
 import type { Access, GitConfig, Transport } from './transport.js';
 import type { Remote } from './types.js';
 import { userNetworkConfig } from './user-settings.js';
@@ -37,6 +38,7 @@ export async function openHttpTransport(
       GIT_TRACE_CURL_NO_DATA: '1',
       ...(bundle && { GIT_SSL_CAINFO: bundle }),
     },
+    patience: patienceToConnect({ ...defaults, ...userConfig }),
     credential: describeLogin(login),
     configFor: (url) => ({
       ...defaults,
@@ -49,9 +51,16 @@ export async function openHttpTransport(
   };
 }
 
+/** Git's limit on silence starts with the request. Before that, curl would wait for five minutes. */
+function patienceToConnect(config: GitConfig): Transport['patience'] {
+  const seconds = Number(process.env.GIT_HTTP_LOW_SPEED_TIME ?? config['http.lowspeedtime']);
+  return seconds > 0 ? { milliseconds: Math.min(seconds, 300) * 1000, isWaiting: isConnecting } : undefined;
+}
+
 function loginConfig(login: HttpLogin, url: string): GitConfig {
   if (login.kind === 'none') return {};
-  const authorization = login.kind === 'basic' ? `Basic ${encodeBasic(login)}` : `Bearer ${login.token.trim()}`;
+  const authorization =
+    login.kind === 'basic' ? `Basic ${encodeBasic(login.username, login.password)}` : `Bearer ${login.token.trim()}`;
   if (/\p{Cc}/u.test(authorization)) {
     throw new FluxstrapError('invalid-input', {
       summary: 'The bearer token for Git holds a line break or another control character',
@@ -67,15 +76,11 @@ function loginConfig(login: HttpLogin, url: string): GitConfig {
   };
 }
 
-function encodeBasic({ username, password }: Extract<HttpLogin, { kind: 'basic' }>): string {
-  return Buffer.from(`${username}:${password}`).toString('base64');
-}
-
 function secretsOf(login: HttpLogin): string[] {
   if (login.kind === 'none') return [];
   if (login.kind === 'bearer') return [login.token.trim()];
   // Without a password, the user name is a token.
-  return [encodeBasic(login), login.password || login.username];
+  return [encodeBasic(login.username, login.password), login.password || login.username];
 }
 
 function describeLogin(login: HttpLogin): string {

@@ -1,3 +1,4 @@
+import type { Patience } from '../support/program.js';
 import type { FaultKind } from './classify.js';
 
 export type Access = 'read' | 'write';
@@ -24,6 +25,8 @@ export interface Transport {
   readonly env: NodeJS.ProcessEnv;
   /** Private files, by name, that lie in a command's working folder for as long as it runs. */
   readonly files?: Readonly<Record<string, string>>;
+  /** For the stalls that Git and its helpers do not notice themselves. */
+  readonly patience?: Patience | undefined;
   /** The credential, for people: `the user "git" with a password`. */
   readonly credential: string;
   /** Passed through the environment, so it may hold secrets. */

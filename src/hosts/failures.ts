@@ -1,6 +1,7 @@
 import { isRecord, textAt, valueAt } from '../support/data.js';
-import { FluxstrapError, systemCodeOf } from '../support/errors.js';
+import { FluxstrapError } from '../support/errors.js';
 import { describeFault } from '../support/http.js';
+import { attemptsAtFirstContact, isTransientStatus, isUntrustedCertificate } from '../support/http-faults.js';
 import type { Failure } from '../support/retry.js';
 
 /** What a request is for. */
@@ -27,13 +28,11 @@ export function hostError(host: string, { doing }: Action, detail: string, remed
 
 /** A host that has never answered probably has another address. */
 export function networkFailure(host: string, action: Action, cause: unknown, answered: boolean): HostFailure {
-  const code = systemCodeOf(cause) ?? '';
-  const remedy = /CERT|SIGNATURE/.test(code)
+  const remedy = isUntrustedCertificate(cause)
     ? "Give the host's CA as `git.http.certificateAuthority`, and use an address that its certificate names."
     : checkAddress;
   const error = hostError(host, action, describeFault(cause), remedy);
-  if (answered) return { error, attempts: mostAttempts };
-  return { error, attempts: ['ECONNRESET', 'EPIPE', 'EAI_AGAIN'].includes(code) ? 4 : 1 };
+  return { error, attempts: answered ? mostAttempts : attemptsAtFirstContact(cause) };
 }
 
 /** `mask` takes the token out of the server's words. */
@@ -45,7 +44,7 @@ export function replyFailure(
 ): HostFailure {
   const words = mask(wordsOf(data)).replace(/\p{Cc}+/gu, ' ');
   const detail = `${words.slice(0, longestMessage) || 'No reason was given'} (HTTP ${status})`;
-  if (status === 408 || status === 429 || (status >= 500 && status !== 501)) {
+  if (isTransientStatus(status)) {
     return { error: hostError(host, action, detail), attempts: mostAttempts, status };
   }
   if (status === 401 || status === 403) {

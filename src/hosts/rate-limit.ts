@@ -1,6 +1,7 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { formatDuration } from '../support/duration.js';
 import { FluxstrapError } from '../support/errors.js';
+import { retryAfterIn } from '../support/http-faults.js';
 import type { Operation } from '../support/operation.js';
 import type { Failure } from '../support/retry.js';
 
@@ -36,9 +37,7 @@ export function rateLimitFailure(
 /** Times are measured against the server's clock, since ours may differ. */
 function pauseIn(headers: IncomingHttpHeaders): number | undefined {
   const now = Date.parse(headers.date ?? '') || Date.now();
-  const after = headers['retry-after'] ?? '';
   const isSpent = (headers['x-ratelimit-remaining'] ?? headers['ratelimit-remaining']) === '0';
   const reset = isSpent ? Number(headers['x-ratelimit-reset'] ?? headers['ratelimit-reset']) * 1000 : Number.NaN;
-  const pauses = [/^\d+$/.test(after) ? Number(after) * 1000 : Date.parse(after) - now, reset - now];
-  return pauses.find((pause) => !Number.isNaN(pause));
+  return retryAfterIn(headers['retry-after'], now) ?? (Number.isNaN(reset) ? undefined : reset - now);
 }

@@ -1,8 +1,9 @@
 import { setMaxListeners } from 'node:events';
-import { unescape as percentDecode } from 'node:querystring';
+import { basicLoginOf } from '../support/basic-login.js';
 import { collectWithin } from '../support/bounded.js';
-import { FluxstrapError, systemCodeOf } from '../support/errors.js';
+import { FluxstrapError } from '../support/errors.js';
 import { describeFault, type HttpReply, sendHttp } from '../support/http.js';
+import { attemptsAtFirstContact, isTransientStatus, isUntrustedCertificate, retryAfterIn } from '../support/http-faults.js';
 import type { Operation } from '../support/operation.js';
 import { chooseProxy, createAgent } from '../support/proxy.js';
 import { createRetry, type Failure, type Outcome } from '../support/retry.js';
@@ -54,7 +55,7 @@ function get<T>(start: URL, reader: Reader<T>, operation: Operation): Promise<T 
     const summary = `Cannot download ${shownUrl(start)}${url.origin === start.origin ? '' : ` from ${url.origin}`}`;
     let reply: HttpReply;
     try {
-      reply = await send(url, url.origin === start.origin ? loginOf(start) : undefined, signal);
+      reply = await send(url, url.origin === start.origin ? basicLoginOf(start) : undefined, signal);
       answered.add(url.origin);
       if (reply.status === 200) return { value: await reader.body?.(reply) };
     } catch (error) {
@@ -90,11 +91,6 @@ function send(url: URL, authorization: string | undefined, signal: AbortSignal):
   return sendHttp(bare, { method: 'GET', headers: { authorization }, agent, signal, patience });
 }
 
-function loginOf({ username, password }: URL): string | undefined {
-  if (!username && !password) return undefined;
-  return `Basic ${Buffer.from(`${percentDecode(username)}:${percentDecode(password)}`).toString('base64')}`;
-}
-
 function redirectTarget(summary: string, from: URL, { headers: { location } }: HttpReply, redirects: number): URL {
   const target = location && URL.canParse(location, from.href) ? new URL(location, from) : undefined;
   if (!target || !/^https?:$/.test(target.protocol)) throw failed(summary, 'It redirects to no http(s) address.');
@@ -107,23 +103,20 @@ function redirectTarget(summary: string, from: URL, { headers: { location } }: H
 
 /** A server that has never answered probably has another address, or is out of reach. */
 function networkFailure(summary: string, cause: unknown, answered: boolean): Failure {
-  const code = systemCodeOf(cause) ?? '';
-  const advice = /CERT|SIGNATURE/.test(code)
+  const advice = isUntrustedCertificate(cause)
     ? "To trust a private CA, put its file's path in NODE_EXTRA_CA_CERTS."
     : 'Check the address, and HTTPS_PROXY if you need a proxy.';
   const error = failed(summary, describeFault(cause), advice);
-  if (answered) return { error, attempts: mostAttempts };
-  return { error, attempts: ['ECONNRESET', 'EPIPE', 'EAI_AGAIN'].includes(code) ? 4 : 1 };
+  return { error, attempts: answered ? mostAttempts : attemptsAtFirstContact(cause) };
 }
 
 function replyFailure(summary: string, { status, headers }: HttpReply): Failure {
-  const transient = status === 408 || status === 429 || (status >= 500 && status !== 501);
   const refused = status === 401 || status === 403;
   const advice = "A mirror's login goes in its URL, and it must answer 404 for a file that it lacks.";
   return {
     error: failed(summary, `The server answered HTTP ${status}.`, refused ? advice : undefined),
-    attempts: transient ? mostAttempts : 1,
-    retryAfter: Number(headers['retry-after']) * 1000 || 0,
+    attempts: isTransientStatus(status) ? mostAttempts : 1,
+    retryAfter: retryAfterIn(headers['retry-after']) ?? 0,
   };
 }
 

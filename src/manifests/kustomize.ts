@@ -4,7 +4,7 @@ import { dirname, join, resolve, sep } from 'node:path';
 import { FluxstrapError, systemCodeOf } from '../support/errors.js';
 import type { Operation } from '../support/operation.js';
 import { type ProgramOptions, type ProgramResult, runProgram } from '../support/program.js';
-import { withScratch } from '../support/scratch.js';
+import { diskError, tellsOfFullDisk, withScratch } from '../support/scratch.js';
 import { createTurns } from '../support/turns.js';
 import { nameOf } from './files.js';
 
@@ -50,6 +50,8 @@ async function printBuild({ folder, args, scratch, shorten }: Build, { signal, r
   const allArgs = ['--load-restrictor=LoadRestrictionsNone', ...args];
   const { status, stdout, stderr } = await runFirstFound(allArgs, folder, options);
   const words = (shorten?.(stderr) ?? stderr).replace(/:\/\/[^/\s]*@/g, '://').trim();
+  // A remote base is cloned into the scratch folder. A build that fails for this says nothing about the files.
+  if (status !== 0 && tellsOfFullDisk(words)) throw diskError(words);
   if (status !== 0) {
     throw new FluxstrapError('manifests', {
       summary: `kustomize cannot build ${nameOf(folder)}`,

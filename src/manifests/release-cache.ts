@@ -1,11 +1,12 @@
-import { createHash, randomUUID } from 'node:crypto';
+import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
-import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
+import { mkdir, writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, isAbsolute, join } from 'node:path';
 import { collectWithin } from '../support/bounded.js';
 import { messageOf } from '../support/errors.js';
 import type { Operation } from '../support/operation.js';
+import { replaceFile } from '../support/replace-file.js';
 import { mostFileBytes } from './release-file.js';
 
 /** Neither method fails: a cache that does not work only costs a download. */
@@ -50,13 +51,7 @@ async function readEntry(locate: () => string): Promise<Buffer | undefined> {
 
 async function writeAtomically(path: string, content: Buffer): Promise<void> {
   await mkdir(dirname(path), { recursive: true, mode: 0o700 });
-  const draft = `${path}.${randomUUID()}.tmp`;
-  try {
-    await writeFile(draft, content, { flag: 'wx' });
-    await rename(draft, path);
-  } finally {
-    await rm(draft, { force: true });
-  }
+  await replaceFile(path, (draft) => writeFile(draft, content, { flag: 'wx' }));
 }
 
 function defaultCacheDir(): string {

@@ -2,6 +2,7 @@
 export type ErrorCode =
   | 'invalid-input'
   | 'missing-program'
+  | 'disk'
   | 'refused'
   | 'manifests'
   | 'git-login'

@@ -2,6 +2,7 @@ import http from 'node:http';
 import https from 'node:https';
 import { collectWithin, gunzipWithin } from './bounded.js';
 import { messageOf } from './errors.js';
+import { stalledCode } from './http-faults.js';
 import { version } from './version.js';
 
 export interface HttpRequest {
@@ -41,8 +42,10 @@ export function sendHttp(
       reject(error);
     };
     const abort = (): void => stop(signal.reason);
-    const stall = (): void =>
-      stop(Object.assign(new Error(`Nothing was received for ${patience / 1000}s`), { code: 'ETIMEDOUT' }));
+    const stall = (): void => {
+      const code = request.socket?.connecting === false ? stalledCode : 'ETIMEDOUT';
+      stop(Object.assign(new Error(`Nothing was received for ${patience / 1000}s`), { code }));
+    };
     const timer = setTimeout(stall, patience);
     const finish = (): void => {
       clearTimeout(timer);

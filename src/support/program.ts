@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process';
 import { FluxstrapError, systemCodeOf } from './errors.js';
+import { clear, hasProcessGroups, watchOver } from './watchdog.js';
 
 export interface ProgramOptions {
   readonly signal: AbortSignal;
@@ -7,11 +8,23 @@ export interface ProgramOptions {
   /** The child's whole environment. Secrets go here or in `input`, never in arguments. */
   readonly env?: NodeJS.ProcessEnv | undefined;
   readonly input?: string | Uint8Array | undefined;
+  /** Lets what the program started, such as a browser, live on once the program has ended by itself. */
+  readonly sparesHelpers?: boolean;
+  /** Ends the program once it has printed nothing for so long, if its standard error shows that it ought to have. */
+  readonly patience?: Patience | undefined;
+}
+
+export interface Patience {
+  readonly milliseconds: number;
+  isWaiting(stderr: string): boolean;
 }
 
 export interface ProgramResult {
   /** The exit code, or -1 when a signal ended the program. */
   readonly status: number;
+  readonly signal: NodeJS.Signals | undefined;
+  /** Whether it was ended because the patience ran out. */
+  readonly stalled: boolean;
   readonly stdout: Buffer;
   readonly stderr: string;
 }
@@ -20,29 +33,33 @@ const mostOutputBytes = 256 * 1024 * 1024;
 
 /** Runs a program without a shell. A failure of the program is a result; being unable to run it is an error. */
 export function runProgram(command: string, args: readonly string[], options: ProgramOptions): Promise<ProgramResult> {
-  const { signal, cwd, env, input } = options;
+  const { signal, cwd, env, input, sparesHelpers, patience } = options;
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();
     // Its own process group has no terminal to prompt on, and lets us end its helpers with it.
-    const grouped = process.platform !== 'win32';
-    const child = spawn(command, args, { cwd, env, detached: grouped, windowsHide: true });
+    const child = spawn(command, args, { cwd, env, detached: hasProcessGroups, windowsHide: true });
+    const group = child.pid ? { pid: child.pid } : undefined;
+    const release = group && watchOver(group);
     const stdout: Buffer[] = [];
     const stderr: Buffer[] = [];
     let outputBytes = 0;
     let failure: unknown;
+    let stalled = false;
 
     const stop = (reason: unknown): void => {
       failure ??= reason;
-      try {
-        if (child.pid) process.kill(grouped ? -child.pid : child.pid, 'SIGKILL');
-      } catch {
-        // It has ended already.
-      }
+      if (group) clear(group);
       child.stdout.destroy();
       child.stderr.destroy();
     };
     const abort = (): void => stop(signal.reason);
+    const giveUpIfWaiting = (): void => {
+      stalled ||= patience?.isWaiting(Buffer.concat(stderr).toString()) ?? false;
+      if (stalled) stop(undefined);
+    };
+    const silence = patience && setTimeout(giveUpIfWaiting, patience.milliseconds);
     const collectInto = (chunks: Buffer[]) => (chunk: Buffer) => {
+      silence?.refresh();
       chunks.push(chunk);
       outputBytes += chunk.length;
       if (outputBytes > mostOutputBytes) {
@@ -59,10 +76,14 @@ export function runProgram(command: string, args: readonly string[], options: Pr
     child.on('error', (error) => {
       failure ??= cannotRun(command, error);
     });
-    child.on('close', (status) => {
+    child.on('close', (status, endedBy) => {
       signal.removeEventListener('abort', abort);
-      if (failure) reject(failure);
-      else resolve({ status: status ?? -1, stdout: Buffer.concat(stdout), stderr: Buffer.concat(stderr).toString() });
+      clearTimeout(silence);
+      if (group && hasProcessGroups && !sparesHelpers) clear(group);
+      release?.();
+      if (failure) return reject(failure);
+      const printed = { stdout: Buffer.concat(stdout), stderr: Buffer.concat(stderr).toString() };
+      resolve({ status: status ?? -1, signal: endedBy ?? undefined, stalled, ...printed });
     });
   });
 }

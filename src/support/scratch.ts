@@ -1,30 +1,86 @@
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdirSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
+import { FluxstrapError, messageOf, systemCodeOf } from './errors.js';
+import { createRunFolder, type RunFolder, sweepRunFolders } from './run-folder.js';
+import { clear } from './watchdog.js';
 
 export interface Scratch {
   readonly path: string;
   readonly remove: () => void;
 }
 
-/** A private folder (mode 0700) that goes when it is removed, or else when the process exits. */
+interface Home {
+  readonly folder: RunFolder;
+  readonly inUse: Set<string>;
+  made: number;
+}
+
+/** By temporary folder. A run folder lasts for as long as it holds a scratch folder. */
+const homes = new Map<string, Home>();
+const noRoomCodes = ['ENOSPC', 'EDQUOT', 'EFBIG'];
+
+/** A private folder (mode 0700) that goes when it is removed, or else when the process ends. */
 export function createScratch(): Scratch {
-  const path = mkdtempSync(join(tmpdir(), `fluxstrap-${process.pid}-`));
-  const remove = (): void => {
-    process.off('exit', remove);
-    process.setMaxListeners(process.getMaxListeners() - 1);
-    rmSync(path, { recursive: true, force: true, maxRetries: 3 });
-  };
-  process.setMaxListeners(process.getMaxListeners() + 1);
-  process.on('exit', remove);
-  return { path, remove };
+  try {
+    return createIn(resolve(tmpdir()));
+  } catch (error) {
+    throw diskError(messageOf(error), error);
+  }
 }
 
 export async function withScratch<T>(work: (path: string) => Promise<T>): Promise<T> {
   const scratch = createScratch();
   try {
     return await work(scratch.path);
+  } catch (error) {
+    throw explainFullDisk(error);
   } finally {
     scratch.remove();
   }
+}
+
+/** For the errors of work in a scratch folder. Those with another cause pass unchanged. */
+export function explainFullDisk(error: unknown): unknown {
+  return noRoomCodes.includes(systemCodeOf(error) ?? '') ? diskError(messageOf(error), error) : error;
+}
+
+/** Whether a program's words are those of the system for a write that found no room. */
+export function tellsOfFullDisk(words: string): boolean {
+  return /no space left on device|(disk|disc) quota exceeded|: file too large|out of diskspace/i.test(words);
+}
+
+export function diskError(detail: string, cause?: unknown): FluxstrapError {
+  const variable = process.platform === 'win32' ? 'TEMP' : 'TMPDIR';
+  const summary = `Cannot write to the temporary folder ${tmpdir()}`;
+  const remedy = `Free some space there, or set ${variable} to a writable folder that has room.`;
+  return new FluxstrapError('disk', { summary, detail, remedy }, { cause });
+}
+
+function createIn(parent: string): Scratch {
+  const home = homes.get(parent) ?? openHome(parent);
+  const path = join(home.folder.path, String(++home.made));
+  const remove = (): void => {
+    if (!home.inUse.delete(path)) return;
+    clear({ folder: path });
+    if (home.inUse.size > 0) return;
+    homes.delete(parent);
+    home.folder.remove();
+  };
+  home.inUse.add(path);
+  try {
+    mkdirSync(path, { mode: 0o700 });
+  } catch (error) {
+    remove();
+    throw error;
+  }
+  return { path, remove };
+}
+
+function openHome(parent: string): Home {
+  // Beside the run, which does not wait for it. It starts first, because leftovers may be what fills the disk.
+  void sweepRunFolders(parent);
+  const home = { folder: createRunFolder(parent), inUse: new Set<string>(), made: 0 };
+  homes.set(parent, home);
+  return home;
 }

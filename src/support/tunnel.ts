@@ -5,6 +5,7 @@ import net from 'node:net';
 import { unescape as percentDecode } from 'node:querystring';
 import type { Duplex } from 'node:stream';
 import tls from 'node:tls';
+import { basicLoginOf } from './basic-login.js';
 import { messageOf, systemCodeOf } from './errors.js';
 
 interface Destination {
@@ -105,8 +106,7 @@ function authority({ host, port }: Destination): string {
   return `${net.isIPv6(host) ? `[${host}]` : host}:${port}`;
 }
 
-function loginHeaders({ username, password }: URL): Record<string, string> {
-  if (!username && !password) return {};
-  const login = Buffer.from(`${percentDecode(username)}:${percentDecode(password)}`).toString('base64');
-  return { 'proxy-authorization': `Basic ${login}` };
+function loginHeaders(proxy: URL): Record<string, string> {
+  const login = basicLoginOf(proxy);
+  return login ? { 'proxy-authorization': login } : {};
 }

@@ -1,3 +1,4 @@
+import { shellWords } from '../../support/shell.js';
 import { hostOf } from '../../support/tunnel.js';
 import type { Answer } from '../transport.js';
 import { readSshAnswer } from './answer.js';
@@ -78,10 +79,6 @@ export async function openRoute(url: URL, config: UserConfig, signal: AbortSigna
       return failure ? { text: failure, kind: 'unreachable' } : answer;
     },
   };
-}
-
-export function shellWords(words: readonly string[]): string {
-  return words.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(' ');
 }
 
 /** ssh's own ProxyJump would hand our -F on to the jump host, which needs the user's configuration. */

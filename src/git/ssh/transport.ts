@@ -1,12 +1,13 @@
 import { devNull } from 'node:os';
 import type { SshLogin } from '../../spec/git-access.js';
 import { FluxstrapError } from '../../support/errors.js';
+import { shellWords } from '../../support/shell.js';
 import type { Access, Answer, Transport } from '../transport.js';
 import type { HostTrust, Remote } from '../types.js';
 import { loadLoginKey, plainText } from './keys.js';
 import { algorithmsFor, formatKnownHosts } from './known-hosts.js';
 import { fingerprintOf } from './public-key.js';
-import { knownHostsFile, openRoute, type SshOptions, shellWords, sshEnvironment } from './route.js';
+import { knownHostsFile, openRoute, type SshOptions, sshEnvironment } from './route.js';
 import { UserConfig } from './user-config.js';
 
 const identityFile = 'ssh-identity';

@@ -77,9 +77,9 @@ it.each([429, 503, 'reset', 'cut'] as const)('tries again after %s', async (repl
 
 it('gives up on a server that never answers', async () => {
   const { load, server } = await releaseScene();
-  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'], shouldAdvanceTime: true });
   onTestFinished(() => void vi.useRealTimers());
-  server.faults.push({ reply: () => void vi.advanceTimersByTime(15_000) });
+  server.faults.push({ times: 2, reply: () => void vi.advanceTimersByTime(15_000) });
   await expect(load()).rejects.toThrow('Nothing was received for 15s');
 });
 

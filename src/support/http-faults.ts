@@ -1,0 +1,28 @@
+import { systemCodeOf } from './errors.js';
+
+/** The code of the error for a connection that was made, and then went silent. */
+export const stalledCode = 'ESTALLED';
+
+/** Whether the same request may fare better later. */
+export function isTransientStatus(status: number): boolean {
+  return status === 408 || status === 429 || (status >= 500 && status !== 501);
+}
+
+/** The milliseconds that a Retry-After header asks for. It holds seconds, or a date by the clock of `now`. */
+export function retryAfterIn(header = '', now: number = Date.now()): number | undefined {
+  const wait = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - now;
+  return Number.isNaN(wait) ? undefined : Math.max(0, wait);
+}
+
+/** The attempts that a network fault deserves from a server that has never answered, and so probably is elsewhere. */
+export function attemptsAtFirstContact(fault: unknown, alsoPassing: readonly string[] = []): number {
+  const code = systemCodeOf(fault) ?? '';
+  if (code === stalledCode) return 2;
+  return ['ECONNRESET', 'EPIPE', 'EAI_AGAIN', ...alsoPassing].includes(code) ? 4 : 1;
+}
+
+/** Whether we distrust the server's certificate. The ERR_SSL codes tell of the server distrusting ours. */
+export function isUntrustedCertificate(fault: unknown): boolean {
+  const code = systemCodeOf(fault) ?? '';
+  return /CERT|SIGNATURE/.test(code) && !code.startsWith('ERR_SSL');
+}

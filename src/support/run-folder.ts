@@ -1,0 +1,97 @@
+import { createHash } from 'node:crypto';
+import { mkdtempSync, readFileSync, renameSync } from 'node:fs';
+import { lstat, readdir, rm, utimes } from 'node:fs/promises';
+import { connect, createServer, type Server } from 'node:net';
+import { hostname } from 'node:os';
+import { join } from 'node:path';
+import { systemCodeOf } from './errors.js';
+import { clear, watchOver } from './watchdog.js';
+
+export interface RunFolder {
+  readonly path: string;
+  readonly remove: () => void;
+}
+
+const runFolderName = /^fluxstrap-run-([0-9a-f]{8})-[0-9A-Za-z]{6}$/;
+const socketName = 'owner';
+/** The limit of macOS. A longer path is cut off without an error. */
+const mostSocketPathBytes = 103;
+const hour = 3_600_000;
+const abandonedAge = 7 * 24 * hour;
+
+/**
+ * A private folder (mode 0700) that shows whether its owner lives: the owner listens on a socket in it. Unlike a
+ * process id, that is never reused, and means the same in every container.
+ */
+export function createRunFolder(parent: string): RunFolder {
+  const path = mkdtempSync(join(parent, `fluxstrap-run-${kernelId()}-`));
+  const release = watchOver({ folder: path });
+  const listener = listenIn(path);
+  const heartbeat = setInterval(() => utimes(path, new Date(), new Date()).catch(() => {}), hour).unref();
+  return {
+    path,
+    remove() {
+      clearInterval(heartbeat);
+      // While the socket still answers, so that no sweep joins in.
+      clear({ folder: path });
+      listener?.close();
+      release();
+    },
+  };
+}
+
+/** Removes this user's run folders whose owners have died. It never fails. */
+export async function sweepRunFolders(parent: string): Promise<void> {
+  const sweep = async (name: string): Promise<void> => {
+    const path = join(parent, name);
+    if (await isAbandoned(path, runFolderName.exec(name)?.[1])) await rm(path, { recursive: true, force: true });
+  };
+  const names = await readdir(parent).catch(() => []);
+  await Promise.allSettled(names.filter((name) => runFolderName.test(name)).map(sweep));
+}
+
+async function isAbandoned(path: string, kernel: string | undefined): Promise<boolean> {
+  const found = await lstat(path);
+  if (!found.isDirectory() || found.uid !== (process.getuid?.() ?? found.uid)) return false;
+  const refusal = await knock(join(path, socketName));
+  // Another machine's socket, on a shared disk, refuses us even while its owner lives.
+  if (refusal === 'ECONNREFUSED' && kernel === kernelId()) return true;
+  return refusal !== undefined && Date.now() - found.mtimeMs > abandonedAge;
+}
+
+/** Why nobody answered, if so. The kernel answers for an owner that is busy or stopped, until its queue is full. */
+function knock(path: string): Promise<string | undefined> {
+  if (Buffer.byteLength(path) > mostSocketPathBytes) return Promise.resolve('ENAMETOOLONG');
+  return new Promise((resolve) => {
+    const socket = connect(path, () => {
+      socket.destroy();
+      resolve(undefined);
+    });
+    socket.on('error', (error) => resolve(systemCodeOf(error) === 'EAGAIN' ? undefined : systemCodeOf(error)));
+  });
+}
+
+/** The socket gets its name only once it listens, since until then it would refuse like a dead one. */
+function listenIn(folder: string): Server | undefined {
+  const draft = join(folder, 'new');
+  if (process.platform === 'win32' || Buffer.byteLength(draft) > mostSocketPathBytes) return undefined;
+  const server = createServer((socket) => socket.destroy()).on('error', () => {});
+  try {
+    server.listen({ path: draft, exclusive: true }).unref();
+    renameSync(draft, join(folder, socketName));
+  } catch {
+    // On a file system without sockets, the heartbeat is the only sign of life.
+  }
+  return server;
+}
+
+/** The same for all the containers of a machine, until it restarts. */
+function kernelId(): string {
+  let name: string;
+  try {
+    name = readFileSync('/proc/sys/kernel/random/boot_id', 'utf8');
+  } catch {
+    name = hostname();
+  }
+  return createHash('sha256').update(name).digest('hex').slice(0, 8);
+}
