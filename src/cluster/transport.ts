@@ -34,7 +34,10 @@ export interface Transport {
 
 type Read<T> = (reply: HttpReply, summary: string) => Promise<T>;
 
-/** In milliseconds. A server that is known to be there may be waiting up to 30 s for a webhook. */
+/**
+ * In milliseconds. A server that is known to be there may be waiting up to 30 s for a webhook, but a dead
+ * connection is likelier, so only watches and repeated requests wait that long.
+ */
 const usualPatience = { unknownServer: 15_000, knownServer: 40_000 };
 
 export function createTransport(access: Access, rate: Rate, operation: Operation, patience = usualPatience): Transport {
@@ -42,6 +45,7 @@ export function createTransport(access: Access, rate: Rate, operation: Operation
   const agentFor = createAgents(access, operation.signal);
   const throttle = createThrottle(rate);
   const retry = createRetry(operation);
+  const sent = new WeakSet<ApiRequest>();
   let answered = false;
   /** Set once the server has proved to be an API server: whether its replies reach us with an Audit-Id. */
   let stampsReplies: boolean | undefined;
@@ -50,6 +54,8 @@ export function createTransport(access: Access, rate: Rate, operation: Operation
   const send = (request: ApiRequest, credential: Credential, signal: AbortSignal): Promise<HttpReply> => {
     const url = new URL(`${endpoint.server}${request.path}`);
     for (const [name, value] of Object.entries(request.query ?? {})) if (value) url.searchParams.set(name, `${value}`);
+    const mayBeSlow = answered && (request.query?.watch || sent.has(request));
+    sent.add(request);
     return sendHttp(url, {
       method: request.method ?? 'GET',
       headers: {
@@ -62,7 +68,7 @@ export function createTransport(access: Access, rate: Rate, operation: Operation
       body: request.body && JSON.stringify(request.body),
       agent: agentFor(credential),
       signal,
-      patience: answered ? patience.knownServer : patience.unknownServer,
+      patience: mayBeSlow ? patience.knownServer : patience.unknownServer,
     });
   };
 
