@@ -15,6 +15,7 @@ import type { Plan } from './plan.js';
 import { type GitOutcome, publish } from './publish.js';
 import type { Run } from './run.js';
 import { secretRefs, staleSecrets, writeSecret } from './secrets.js';
+import { confirmStillPublished } from './still-published.js';
 import { awaitDeletion } from './terminating.js';
 
 export interface Converged extends Omit<GitOutcome, 'plan'> {
@@ -37,6 +38,9 @@ export async function converge(run: Run, sources: Sources): Promise<Converged> {
   if (rootsToHold(install, live).length > 0) await handOver(run, install, live);
   if (run.spec.git.push !== 'direct') await shieldFromPruning(run.cluster, [live.find(install.root) ?? install.root]);
   const healthy = await checkHealth(run, planned, outcome.pushed || applied.length > 0 || changes.deferred);
+  if (outcome.pushed && outcome.commit && healthy) {
+    await confirmStillPublished(run, planned, outcome.commit);
+  }
   return { ...outcome, applied, healthy };
 }
 
