@@ -1,3 +1,4 @@
+import { encodeBasic } from '../support/basic-login.js';
 import { FluxstrapError } from '../support/errors.js';
 
 export interface Credential {
@@ -44,5 +45,5 @@ export function bearer(token: string, source: string): string {
 }
 
 export function basic(username: string, password: string): string {
-  return `Basic ${Buffer.from(`${username}:${password}`).toString('base64')}`;
+  return `Basic ${encodeBasic(username, password)}`;
 }

@@ -1,7 +1,12 @@
 import { textAt } from '../support/data.js';
 import { FluxstrapError } from '../support/errors.js';
 import { describeFault, type HttpReply } from '../support/http.js';
-import { attemptsAtFirstContact, isTransientStatus, isUntrustedCertificate, retryAfterIn } from '../support/http-faults.js';
+import {
+  attemptsAtFirstContact,
+  isTransientStatus,
+  isUntrustedCertificate,
+  retryAfterIn,
+} from '../support/http-faults.js';
 import { parseJson } from '../support/json.js';
 import type { Failure } from '../support/retry.js';
 import { ApiError, unservedKind } from './api-error.js';

@@ -4,9 +4,9 @@ import { join } from 'node:path';
 import { FluxstrapError } from '../support/errors.js';
 import type { Operation } from '../support/operation.js';
 import { type ProgramResult, runProgram } from '../support/program.js';
-import { diskError, tellsOfFullDisk } from '../support/scratch.js';
 import { faultOf } from './fault.js';
 import { openHttpTransport } from './http-transport.js';
+import { checkRoom } from './room.js';
 import { openSshTransport } from './ssh/transport.js';
 import type { Access, Answer, GitConfig, Transport } from './transport.js';
 import type { Remote } from './types.js';
@@ -77,7 +77,7 @@ export class GitClient {
       const answer = result.stalled
         ? stalledConnection(result)
         : transport.answerIn(`${result.stderr}\n${access === 'write' ? result.stdout : ''}`);
-      if (access === 'read') checkRoom(result, answer);
+      if (access === 'read') await checkRoom(answer.text, gitDir, env.GIT_OBJECT_DIRECTORY);
       const target = redirectTarget(url, answer.location);
       if (target && redirects < mostRedirects && sharesLogin(new URL(url), target)) {
         this.#url = target.href;
@@ -111,15 +111,6 @@ export class GitClient {
 function stalledConnection({ stderr }: ProgramResult): Answer {
   const accepted = /== Info: (Connected to|ALPN|TLS|SSL)/.test(stderr);
   return { text: 'The connection stalled while it was being set up.', kind: accepted ? 'transient' : 'unreachable' };
-}
-
-/** To Git, a pack that it could not store is a broken transfer, which would be retried. A push stores nothing here. */
-function checkRoom({ signal }: ProgramResult, { text }: Answer): void {
-  if (signal === 'SIGXFSZ' || /^error: \S+ died of signal 25$/m.test(text)) {
-    throw diskError('Git met the limit on the size of a file (ulimit -f).');
-  }
-  const words = text.split('\n').find((line) => /^(fatal|error): /.test(line) && tellsOfFullDisk(line));
-  if (words) throw diskError(words);
 }
 
 /** The repository, or else the page, that a redirect points to; without any login or query that it carries. */

@@ -1,5 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type Operation, untilAborted } from '../support/operation.js';
+import { explainFullDisk } from '../support/scratch.js';
 import { SharedWork } from '../support/shared-work.js';
 import type { BranchReader } from './branch-reader.js';
 import type { Tip } from './downloads.js';
@@ -153,7 +154,7 @@ async function commitEach(
       commits.set(ticket, next.commit);
       position = next;
     } catch (error) {
-      reject(error);
+      reject(explainFullDisk(error));
     }
     // Hundreds of commits must not keep the process from its other work.
     await nextTurn();

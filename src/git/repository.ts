@@ -2,7 +2,7 @@ import { mkdir, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { FluxstrapError } from '../support/errors.js';
 import { type Operation, untilAborted } from '../support/operation.js';
-import { createScratch } from '../support/scratch.js';
+import { createScratch, explainFullDisk } from '../support/scratch.js';
 import { type Command, GitClient } from './git-client.js';
 import { FetchedObjects } from './objects/fetched-objects.js';
 import { NewObjects } from './objects/new-objects.js';
@@ -134,6 +134,8 @@ export class Repository {
     this.#running.set(controller, running);
     try {
       return await running;
+    } catch (error) {
+      throw explainFullDisk(error);
     } finally {
       signal.removeEventListener('abort', abort);
       this.#running.delete(controller);

@@ -3,7 +3,12 @@ import { basicLoginOf } from '../support/basic-login.js';
 import { collectWithin } from '../support/bounded.js';
 import { FluxstrapError } from '../support/errors.js';
 import { describeFault, type HttpReply, sendHttp } from '../support/http.js';
-import { attemptsAtFirstContact, isTransientStatus, isUntrustedCertificate, retryAfterIn } from '../support/http-faults.js';
+import {
+  attemptsAtFirstContact,
+  isTransientStatus,
+  isUntrustedCertificate,
+  retryAfterIn,
+} from '../support/http-faults.js';
 import type { Operation } from '../support/operation.js';
 import { chooseProxy, createAgent } from '../support/proxy.js';
 import { createRetry, type Failure, type Outcome } from '../support/retry.js';

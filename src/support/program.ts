@@ -22,7 +22,6 @@ export interface Patience {
 export interface ProgramResult {
   /** The exit code, or -1 when a signal ended the program. */
   readonly status: number;
-  readonly signal: NodeJS.Signals | undefined;
   /** Whether it was ended because the patience ran out. */
   readonly stalled: boolean;
   readonly stdout: Buffer;
@@ -76,14 +75,14 @@ export function runProgram(command: string, args: readonly string[], options: Pr
     child.on('error', (error) => {
       failure ??= cannotRun(command, error);
     });
-    child.on('close', (status, endedBy) => {
+    child.on('close', (status) => {
       signal.removeEventListener('abort', abort);
       clearTimeout(silence);
       if (group && hasProcessGroups && !sparesHelpers) clear(group);
       release?.();
       if (failure) return reject(failure);
       const printed = { stdout: Buffer.concat(stdout), stderr: Buffer.concat(stderr).toString() };
-      resolve({ status: status ?? -1, signal: endedBy ?? undefined, stalled, ...printed });
+      resolve({ status: status ?? -1, stalled, ...printed });
     });
   });
 }

@@ -1,9 +1,9 @@
 import { type Access, resolveAccess } from '../../cluster/access.js';
 import { ApiError } from '../../cluster/api-error.js';
 import { type Cluster, connect } from '../../cluster/client.js';
-import { isUntrustedCertificate } from '../../support/http-faults.js';
 import type { KubernetesSpec } from '../../spec/kubernetes.js';
 import { FluxstrapError } from '../../support/errors.js';
+import { isUntrustedCertificate } from '../../support/http-faults.js';
 import type { CheckName, Checkup } from './checkup.js';
 
 const wireChecks = ['cluster-connection', 'cluster-trust', 'cluster-login'] as const satisfies CheckName[];

@@ -7,6 +7,7 @@ import { runProgram } from '../../support/program.js';
 import { withScratch } from '../../support/scratch.js';
 import { hostOf } from '../../support/tunnel.js';
 import { faultOf, GitFault } from '../fault.js';
+import { checkRoom } from '../room.js';
 import type { Answer } from '../transport.js';
 import type { HostKey, HostTrust } from '../types.js';
 import { algorithmsFor, hostNameOf, keysFor, keyTypeOf } from './known-hosts.js';
@@ -66,6 +67,8 @@ function handshake(url: URL, route: Route, algorithms: readonly string[], signal
     const env = { ...process.env, ...sshEnvironment };
     const { stderr } = await runProgram('ssh', [...options, ...destinationOf(url), 'true'], { signal, cwd, env });
     const written = await readFile(join(cwd, knownHostsFile), 'utf8').catch(() => '');
+    // ssh does not tell when it could not write the key down.
+    if (!written) await checkRoom('', cwd, undefined);
     return { keys: keysFor(written, hostOf(url)), answer: route.answerIn(stderr) };
   });
 }

@@ -1,0 +1,26 @@
+import { open, readdir, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { diskError, explainFullDisk, tellsOfFullDisk } from '../support/scratch.js';
+
+/**
+ * Throws if a fetch failed for lack of room here. To Git, a pack that it could not store is a broken transfer, which
+ * would be retried, and it does not always say more. So we try to write as far into a file as it got.
+ */
+export async function checkRoom(words: string, folder: string, objects: string | undefined): Promise<void> {
+  const own = words.split('\n').filter((line) => /^(fatal|error): /.test(line));
+  const complaint = own.find((line) => tellsOfFullDisk(line) || /could not write .* promisor file/.test(line));
+  if (complaint) throw diskError(complaint);
+  try {
+    const probe = await open(join(folder, 'room'), 'w');
+    await probe.write('.', objects ? await longestUnfinishedPack(objects) : 0).finally(() => probe.close());
+  } catch (error) {
+    throw explainFullDisk(error);
+  }
+}
+
+async function longestUnfinishedPack(objects: string): Promise<number> {
+  const folder = join(objects, 'pack');
+  const names = (await readdir(folder).catch(() => [])).filter((name) => name.startsWith('tmp_'));
+  const files = await Promise.all(names.map((name) => stat(join(folder, name)).catch(() => undefined)));
+  return Math.max(0, ...files.map((file) => file?.size ?? 0));
+}
