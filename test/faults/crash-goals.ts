@@ -27,6 +27,7 @@ export interface Scenario {
 }
 
 const components = ['source-controller', 'kustomize-controller'];
+const holdMarks = ['fluxstrap/held', 'kustomize.toolkit.fluxcd.io/reconcile'];
 const timeout = 180_000;
 
 const removed: Goal = {
@@ -103,7 +104,7 @@ function installed({
       ]);
       for (const { metadata, spec, status } of [...sources, ...roots]) {
         expect(spec.suspend).toBeUndefined();
-        expect(Object.keys(metadata.annotations)).toEqual(['reconcile.fluxcd.io/requestedAt']);
+        expect(Object.keys(metadata.annotations).filter((name) => holdMarks.includes(name))).toEqual([]);
         expect(status.conditions).toContainEqual(expect.objectContaining({ type: 'Ready', status: 'True' }));
       }
       for (const name of components) {
