@@ -50,11 +50,13 @@ test('the CLI pushes through the agent, and gives the cluster a key of its own',
   expect(await runCli(lab, args, { env })).toMatchObject({ status: 1, stderr: expect.stringContaining('--silent') });
   expect(await state()).toEqual(untouched);
 
-  const run = await startCli(lab, [...args, '--silent'], { env });
-  await eventually(() => /^ecdsa-sha2-nistp384 \S+\n/m.test(run.output()));
-  const [publicLine = ''] = /^ecdsa-sha2-nistp384 \S+\n/m.exec(run.output()) ?? [];
+  const run = await startCli(lab, [...args, '--silent', '--json'], { env });
+  await eventually(() => /ecdsa-sha2-nistp384 \S+\n/.test(run.output()));
+  const [publicLine = ''] = /ecdsa-sha2-nistp384 \S+\n/.exec(run.output()) ?? [];
   await server.authorize(publicLine, { readOnly: true });
-  expect(await run.finished).toMatchObject({ status: 0, stdout: publicLine });
+  const { warnings, ok } = JSON.parse((await run.finished).stdout);
+  expect(ok).toBe(true);
+  expect(warnings).toContainEqual(expect.objectContaining({ detail: publicLine.trim() }));
   await expectReady(cluster, paths.source());
   expect(await secretData(cluster)).toEqual({
     identity: expect.stringContaining('BEGIN PRIVATE KEY'),

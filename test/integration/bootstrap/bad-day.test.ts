@@ -3,6 +3,7 @@ import type { FluxstrapError } from '../../../src/index.js';
 import { startApiFront } from '../../lab/api-front.js';
 import { eventually } from '../../lab/lab.js';
 import { expectReady, identities, patched, paths, setting, syncNow } from '../../support/flux.js';
+import { dryRun } from './dry-run.js';
 import { useScene } from './scene.js';
 
 const scene = useScene();
@@ -166,6 +167,7 @@ describe('an upgrade that drops an API version', () => {
     await repository.commit({ 'clusters/prod/database.yaml': release('database', 'v2') });
     const all = ['database', 'cache', 'by-hand'].map((name) => `${path}/${name}`);
     const before = await identities(cluster, all);
+    expect((await dryRun(scene, later)).warnings).toEqual([expect.stringMatching(/be migrated.*helmreleases/s)]);
     let storedAtPush: unknown;
     const stop = server.intercept(async ({ isPush }) => {
       if (isPush) storedAtPush = await storedVersions();
