@@ -1,6 +1,8 @@
 import { basename } from 'node:path';
 import { build } from 'esbuild';
+import { licenseFiles } from '../src/terraform/provider-files.js';
 import { projectRoot } from './files.js';
+import { licenseText } from './licenses.js';
 
 // Bundled CommonJS packages load Node's own modules with `require`, which an ES module lacks.
 const requireShim =
@@ -12,12 +14,13 @@ const requireShim =
  * leaves an entry without its chunks. All lie in one folder, which `import.meta.url` therefore names.
  */
 export async function bundle(entries: Readonly<Record<string, string>>): Promise<Map<string, string>> {
-  const { outputFiles } = await build({
+  const { outputFiles, metafile } = await build({
     absWorkingDir: projectRoot,
     entryPoints: entries,
     outdir: 'dist',
     chunkNames: 'chunk-[hash]',
     write: false,
+    metafile: true,
     bundle: true,
     splitting: true,
     format: 'esm',
@@ -31,5 +34,6 @@ export async function bundle(entries: Readonly<Record<string, string>>): Promise
   });
   const isEntry = (name: string): boolean => Object.hasOwn(entries, basename(name, '.js'));
   const files = outputFiles.map(({ path, text }): [string, string] => [basename(path), text]);
+  files.push([licenseFiles.fluxstrap, licenseText(Object.keys(metafile.inputs))]);
   return new Map(files.sort(([a], [b]) => Number(isEntry(a)) - Number(isEntry(b))));
 }

@@ -1,7 +1,7 @@
 import { systemCodeOf } from '../support/errors.js';
 import type { Release } from './release.js';
 
-/** The default release, which the build embeds. A checkout that was never built has none. */
+/** The default release, which the build embeds. A build that could not get it has none, nor has a checkout that was never built. */
 export async function embeddedRelease(): Promise<Release | undefined> {
   try {
     return (await import('./embedded-release.generated.js')).release;

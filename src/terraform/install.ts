@@ -1,44 +1,43 @@
 import { existsSync } from 'node:fs';
-import { mkdir, mkdtemp, readFile, rename, rm, writeFile } from 'node:fs/promises';
+import { mkdir, mkdtemp, rename, rm } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
+import { problem, refuseProblems } from '../spec/problems.js';
 import { FluxstrapError, messageOf, systemCodeOf } from '../support/errors.js';
-import { version } from '../support/version.js';
+import { version as ownVersion } from '../support/version.js';
+import type { WriteProvider } from './provider-files.js';
 
 export interface InstallOptions {
   /** The root of the filesystem mirror. By default, a folder that both programs search without being told. */
   readonly dir?: string | undefined;
-  /** The folder that holds the built `provider.js` and its chunks. */
-  readonly distDir: string;
+  /** As in `required_providers`. */
+  readonly source?: string | undefined;
+  readonly providerVersion?: string | undefined;
 }
 
+const ownSource = 'fluxstrap/flux';
+/** The second is one that fluxcd/flux will not publish, and that the usual constraints on it allow. */
+const defaultVersions: Readonly<Record<string, string>> = { [ownSource]: ownVersion, 'fluxcd/flux': '1.99.0' };
 const registries = ['registry.terraform.io', 'registry.opentofu.org'];
 const goNames: Readonly<Record<string, string>> = { win32: 'windows', sunos: 'solaris', x64: 'amd64', ia32: '386' };
-const chunkImport = /"\.\/(chunk-[A-Z0-9]+\.js)"/g;
-
-// Every platform gets the same files, so that one checksum in a lock file suits a whole team.
-// Terraform runs the first name; on Windows, starting a name without an extension finds the .cmd beside it.
-const launchers: Readonly<Record<string, string>> = {
-  'terraform-provider-flux': "#!/usr/bin/env node\nimport './provider.js';\n",
-  'terraform-provider-flux.cmd': '@node "%~dp0provider.js" %*\r\n',
-  'package.json': '{ "type": "module" }\n',
-};
 
 /** Lays the provider out as an unpacked filesystem mirror, for Terraform and OpenTofu. Gives the folders written. */
-export async function installProvider({ dir, distDir }: InstallOptions): Promise<string[]> {
-  if (dir?.trim() === '') {
-    throw new FluxstrapError('invalid-input', {
-      summary: 'The folder to install the provider into is empty text',
-      remedy: 'Name a folder, or leave `dir` out.',
-      field: 'dir',
-    });
-  }
-  const files = new Map([...Object.entries(launchers), ...(await readBundle(distDir))]);
-  const mirror = resolve(dir ?? defaultMirror());
+export async function installProvider(write: WriteProvider, options: InstallOptions = {}): Promise<string[]> {
+  const { dir, source = ownSource } = options;
+  const isKnown = Object.hasOwn(defaultVersions, source);
+  const version = options.providerVersion?.replace(/^v/, '') ?? defaultVersions[isKnown ? source : ownSource] ?? '';
+  const findings = [
+    dir?.trim() === '' && problem('dir', 'is empty text', 'Name a folder, or leave it out.'),
+    !isKnown && problem('source', `is ${JSON.stringify(source)}`, `Use ${Object.keys(defaultVersions).join(' or ')}.`),
+    !/^\d+\.\d+\.\d+(-[\w.-]+)?$/.test(version) && problem('providerVersion', 'is no version', 'Write it like 1.8.5.'),
+  ];
+  refuseProblems(findings.filter((found) => found !== false));
+  // In the user's own mirror, another provider's address would be taken over for all their configurations.
+  const mirror = resolve(dir ?? (source === ownSource ? defaultMirror() : 'terraform.d/plugins'));
   const platform = [process.platform, process.arch].map((name) => goNames[name] ?? name).join('_');
-  const folders = registries.map((registry) => join(mirror, registry, 'fluxstrap', 'flux', version, platform));
+  const folders = registries.map((registry) => join(mirror, registry, source, version, platform));
   try {
-    for (const folder of folders) await replaceFolder(folder, files);
+    for (const folder of folders) await replaceFolder(folder, write);
   } catch (cause) {
     const explanation = {
       summary: `The provider could not be installed into ${mirror}`,
@@ -63,35 +62,14 @@ function defaultMirror(): string {
     : join(XDG_DATA_HOME || join(home, '.local/share'), 'terraform/plugins');
 }
 
-/** Follows the imports, because the folder also holds the CLI, and maybe the chunks of earlier builds. */
-async function readBundle(distDir: string): Promise<Map<string, string>> {
-  const files = new Map<string, string>();
-  const names = new Set(['provider.js']);
-  for (const name of names) {
-    const content = await readFile(join(distDir, name), 'utf8').catch((cause: unknown) => {
-      const explanation = {
-        summary: 'This copy of fluxstrap lacks a part of the provider',
-        detail: messageOf(cause),
-        remedy: 'Install fluxstrap again, or in a checkout run "npm run build".',
-      };
-      throw new FluxstrapError('missing-program', explanation, { cause });
-    });
-    files.set(name, content);
-    for (const [, chunk] of content.matchAll(chunkImport)) if (chunk) names.add(chunk);
-  }
-  return files;
-}
-
 /** Writes beside the folder and then swaps, so that a failed write leaves the earlier install whole. */
-async function replaceFolder(folder: string, files: ReadonlyMap<string, string>): Promise<void> {
+async function replaceFolder(folder: string, write: WriteProvider): Promise<void> {
   await mkdir(dirname(folder), { recursive: true });
   const staging = await mkdtemp(join(dirname(folder), '.install-'));
   try {
     const fresh = join(staging, 'new');
     await mkdir(fresh);
-    for (const [name, content] of files) {
-      await writeFile(join(fresh, name), content, { mode: content.startsWith('#!') ? 0o755 : 0o644 });
-    }
+    await write(fresh);
     await rename(folder, join(staging, 'old')).catch((error: unknown) => {
       if (systemCodeOf(error) !== 'ENOENT') throw error;
     });

@@ -29,6 +29,7 @@ const sources = {
   // Its package brings a newer git, so keep it out of `pathWith`.
   gitea: { conda: 'gitea=1.25.5', version: { args: ['--version'], fits: /version 1\.25\..*sqlite/ } },
   terraform: { conda: 'terraform=1.15.5', version: withWriteOnlyAttributes },
+  actionlint: { conda: 'actionlint=1.7.12' },
   tofu: { conda: 'opentofu=1.11.5', version: withWriteOnlyAttributes },
 } satisfies Record<string, Source>;
 

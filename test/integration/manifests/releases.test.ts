@@ -151,8 +151,13 @@ describe('the build', () => {
     vi.stubEnv('PATH', folder);
     vi.stubEnv('XDG_CACHE_HOME', folder);
     server.faults.push({ reply: 404 });
-    await expect(embedRelease(source, join(folder, 'failed.js'))).rejects.toThrow('or by download');
-    await embedRelease(source, join(folder, 'downloaded.js'));
+    const warn = vi.spyOn(console, 'warn').mockImplementation(() => {});
+    expect(await embedRelease(source, join(folder, 'downloaded.js'))).toBe(false);
+    expect(warn).toHaveBeenCalledWith(expect.stringMatching(/embeds no Flux release.*404/s));
+    expect(await import(join(folder, 'downloaded.js'))).toMatchObject({ release: undefined });
+    warn.mockRestore();
+
+    expect(await embedRelease(source, join(folder, 'downloaded.js'))).toBe(true);
     expect(readFileSync(join(folder, 'downloaded.js'), 'utf8')).toBe(readFileSync(join(folder, 'from-cli.js'), 'utf8'));
   });
 });

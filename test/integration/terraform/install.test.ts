@@ -1,9 +1,10 @@
 import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { createScratch } from '../../../src/support/scratch.js';
 import { version } from '../../../src/support/version.js';
 import { installProvider } from '../../../src/terraform/install.js';
+import { nodeProvider } from '../../../src/terraform/provider-files.js';
 import { outputOf } from '../../lab/processes.js';
 import { program } from '../../lab/programs.js';
 import { startProxy } from '../../lab/proxy.js';
@@ -28,7 +29,7 @@ test.each([
   for (const [name, value] of Object.entries(place)) vi.stubEnv(name, value);
   const copy = newFolder();
   cpSync(distDir, copy, { recursive: true });
-  await installProvider({ distDir: copy });
+  await installProvider(await nodeProvider(copy));
   rmSync(copy, { recursive: true });
   vi.unstubAllEnvs();
   expect(existsSync(join(home, '.terraform.d'))).toBe(!usesXdg);
@@ -48,7 +49,7 @@ test.each([
 
 test('installing again gives the same bytes, and touches nothing else', async () => {
   const dir = newFolder();
-  const folders = await installProvider({ dir, distDir });
+  const folders = await installProvider(await nodeProvider(distDir), { dir });
   const [folder = '', otherFolder = ''] = folders;
   const first = contentOf(folder);
   expect(contentOf(otherFolder)).toEqual(first);
@@ -64,19 +65,21 @@ test('installing again gives the same bytes, and touches nothing else', async ()
   await buildSample(elsewhere);
   writeFileSync(join(elsewhere, 'chunk-STALE000.js'), '');
 
-  expect(await installProvider({ dir, distDir: elsewhere })).toEqual(folders);
+  expect(await installProvider(await nodeProvider(elsewhere), { dir })).toEqual(folders);
   expect(contentOf(folder)).toEqual(first);
   expect(readdirSync(dir, { recursive: true }).sort()).toEqual(listing);
 });
 
-test('a folder that cannot be used is refused', async () => {
-  for (const dir of ['', join(distDir, 'provider.js')]) {
-    await expect(installProvider({ dir, distDir })).rejects.toMatchObject({ code: 'invalid-input', field: 'dir' });
+test('a folder, address or version that cannot be used is refused', async () => {
+  const [write, dir] = [await nodeProvider(distDir), newFolder()];
+  const cases = [{ dir: '' }, { dir: join(distDir, 'provider.js') }, { source: '../up' }, { providerVersion: '../1' }];
+  for (const options of cases) {
+    const [field] = Object.keys(options);
+    await expect(installProvider(write, { dir, ...options })).rejects.toMatchObject({ code: 'invalid-input', field });
   }
+  expect(readdirSync(dir)).toEqual([]);
 });
 
-test('nothing is written without a build', async () => {
-  const dir = join(newFolder(), 'mirror');
-  await expect(installProvider({ dir, distDir: newFolder() })).rejects.toMatchObject({ code: 'missing-program' });
-  expect(readdirSync(dirname(dir))).toEqual([]);
+test('a folder without a build is no provider', async () => {
+  await expect(nodeProvider(newFolder())).rejects.toMatchObject({ code: 'missing-program' });
 });

@@ -8,6 +8,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { createScratch } from '../../../src/support/scratch.js';
 import { installProvider } from '../../../src/terraform/install.js';
 import { createIdentity, type Identity } from '../../../src/terraform/plugin/certificate.js';
+import { nodeProvider } from '../../../src/terraform/provider-files.js';
 import { startProgram } from '../../lab/processes.js';
 import { buildSample, readJournal } from './sample.js';
 
@@ -19,7 +20,7 @@ let executable: string;
 beforeAll(async () => {
   const distDir = join(scratch.path, 'dist');
   await buildSample(distDir);
-  const [folder = ''] = await installProvider({ dir: join(scratch.path, 'mirror'), distDir });
+  const [folder = ''] = await installProvider(await nodeProvider(distDir), { dir: join(scratch.path, 'mirror') });
   executable = join(folder, 'terraform-provider-flux');
 });
 afterAll(scratch.remove);

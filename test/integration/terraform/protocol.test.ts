@@ -4,6 +4,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { createScratch } from '../../../src/support/scratch.js';
 import { installProvider } from '../../../src/terraform/install.js';
 import { decodeMemory } from '../../../src/terraform/plugin/memory.js';
+import { nodeProvider } from '../../../src/terraform/provider-files.js';
 import { eventually } from '../../lab/eventually.js';
 import { createWorkspace, type Workspace } from '../../lab/terraform.js';
 import { buildSample, readJournal, requirements } from './sample.js';
@@ -14,7 +15,7 @@ const mirror = join(scratch.path, 'mirror');
 beforeAll(async () => {
   const distDir = join(scratch.path, 'dist');
   await buildSample(distDir);
-  await installProvider({ dir: mirror, distDir });
+  await installProvider(await nodeProvider(distDir), { dir: mirror });
   cpSync(join(mirror, 'registry.terraform.io/fluxstrap'), join(mirror, 'example.test/earlier'), { recursive: true });
 });
 afterAll(scratch.remove);
