@@ -27,7 +27,7 @@ jobs:
         with:
           node-version: 22
       - name: Install fluxstrap
-        # The file that `npm run build && npm pack` makes in a checkout of fluxstrap.
+        # The file that `npm ci && npm pack` makes in a checkout of fluxstrap.
         run: npm install --global ./tools/fluxstrap-*.tgz
       - name: Write the kubeconfig
         env:

@@ -9,6 +9,8 @@ export interface Flag {
   readonly type: 'string' | 'bool' | 'number' | 'list' | 'repeated';
   readonly doc: string;
   readonly short?: string;
+  /** The allowed values, for help and completion. */
+  readonly choices?: readonly string[];
   /** For the help text. An option's own default applies by itself. */
   readonly default?: string;
   /** The library option that the flag sets, or that errors name in its place. */
@@ -63,7 +65,7 @@ export function flagFor(fields: Fields, option: string, extra: Partial<Flag> = {
   if (!field || field.type === 'group') throw new TypeError(`${option} is not an option`);
   const type = field.type === 'string' || field.type === 'bool' || field.type === 'number' ? field.type : 'list';
   const fallback = field.default === undefined || field.default === false ? undefined : String(field.default);
-  return { type, doc: field.doc, default: fallback, option, ...extra };
+  return { type, doc: field.doc, default: fallback, choices: field.oneOf, option, ...extra };
 }
 
 export function option(path: string, extra?: Partial<Flag>): Flag {

@@ -1,5 +1,5 @@
-import { renameOptions } from '../spec/field.js';
-import { type Command, type Flag, flagName } from './command.js';
+import { choicesNote, renameOptions } from '../spec/field.js';
+import { type Command, type Flag, type Flags, flagName } from './command.js';
 
 const width = 100;
 
@@ -17,18 +17,20 @@ export function overview(commands: readonly Command[]): string {
 
 export function commandHelp(command: Command): string {
   const { summary, flags } = command;
-  const rows = Object.entries(flags).map(([flag, declared]): [string, string] => {
-    const doc = renameOptions(declared.doc, (option) => flagName(flags, option));
-    return [usageOf(flag, declared), declared.default ? `${doc} Default: ${declared.default}` : doc];
-  });
+  const rows = Object.entries(flags).map(([name, flag]) => [usageOf(name, flag), flagHelp(flag, flags)] as const);
   return [summary, '', `Usage: fluxstrap ${synopsis(command)} [FLAGS]`, '', ...columns(rows)].join('\n');
 }
 
-function synopsis({ name, operand }: Command): string {
+export function flagHelp({ doc, choices, default: fallback }: Flag, flags: Flags): string {
+  const text = renameOptions(doc, (option) => flagName(flags, option));
+  return [text, choicesNote(doc, choices), fallback && `Default: ${fallback}`].filter(Boolean).join(' ');
+}
+
+export function synopsis({ name, operand }: Command): string {
   return operand ? `${name} ${operand}` : name;
 }
 
-function usageOf(name: string, { type, short, isFile, pair }: Flag): string {
+export function usageOf(name: string, { type, short, isFile, pair }: Flag): string {
   const value = {
     string: isFile ? ' FILE' : ' TEXT',
     number: ' NUMBER',

@@ -3,30 +3,18 @@ import { renameOptions } from '../spec/field.js';
 import { InvalidOptionsError } from '../spec/problems.js';
 import { FluxstrapError, messageOf } from '../support/errors.js';
 import { version } from '../support/version.js';
-import { bootstrapGit } from './bootstrap-git.js';
-import { hostedCommands } from './bootstrap-hosted.js';
-import { type Command, flagName } from './command.js';
-import { doctor, doctorGit } from './doctor.js';
-import { fleetCommands } from './fleet.js';
+import { flagName } from './command.js';
+import { commands } from './commands.js';
+import { complete, completionRequest } from './completion.js';
+import { doctorGit } from './doctor.js';
 import { commandHelp, overview } from './help.js';
 import type { Failure } from './json.js';
 import { findCommand, operandOf, parseFlags } from './parse.js';
-import { providerInstall } from './provider-install.js';
-import { status } from './status.js';
 import { Terminal } from './terminal.js';
-import { uninstall } from './uninstall.js';
 
-const commands: readonly Command[] = [
-  bootstrapGit,
-  ...hostedCommands,
-  status,
-  doctor,
-  uninstall,
-  ...fleetCommands,
-  providerInstall,
-];
-
-process.exitCode = await main(process.argv.slice(2));
+const [first, ...rest] = process.argv.slice(2);
+if (first === completionRequest) console.log(complete(commands, rest).join('\n'));
+else process.exitCode = await main(process.argv.slice(2));
 
 async function main(args: readonly string[]): Promise<number> {
   const { command, words } = findCommand([doctorGit, ...commands], args);

@@ -88,3 +88,8 @@ export function renameOptions(text: string, rename: (path: string) => string | u
     return name === undefined ? quoted : `\`${name}\``;
   });
 }
+
+/** A sentence that lists the allowed values, unless the description names them all. */
+export function choicesNote(doc: string, choices: readonly string[] | undefined): string | undefined {
+  return choices?.some((choice) => !doc.includes(choice)) ? `Choose from ${choices.join(', ')}.` : undefined;
+}

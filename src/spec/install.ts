@@ -135,7 +135,7 @@ export const installFields = {
   deleteGitManifests: { type: 'bool', default: true, doc: 'Remove the generated files from Git when uninstalling.' },
   force: {
     type: 'bool',
-    doc: 'Take over an install that another tool manages, follow a new repository or branch that lacks what the cluster runs, and drop verification or decryption.',
+    doc: 'Take over an install that another tool manages, follow a new repository or branch that lacks what the cluster runs, drop verification or decryption, and upgrade past API versions that manifests still use.',
   },
 } as const satisfies Fields;
 

@@ -1,4 +1,4 @@
-import { type Field, type Fields, fieldAt, renameOptions, snakeCase } from '../spec/field.js';
+import { choicesNote, type Field, type Fields, fieldAt, renameOptions, snakeCase } from '../spec/field.js';
 import { pending } from '../spec/read-fields.js';
 import { bootstrapFields } from '../spec/spec.js';
 import { isRecord } from '../support/data.js';
@@ -12,12 +12,13 @@ const writeOnlySuffix = '_wo';
 export function attributesOf(fields: Fields, { computeDefaults }: { readonly computeDefaults: boolean }): Attributes {
   const describe = (field: Field): Attribute => {
     const fallback = field.type === 'group' ? undefined : field.default;
-    const note = fallback === undefined ? '' : ` Defaults to \`${JSON.stringify(fallback)}\`.`;
+    const choices = field.type === 'group' ? undefined : choicesNote(field.doc, field.oneOf);
+    const note = fallback === undefined ? undefined : `Defaults to \`${JSON.stringify(fallback)}\`.`;
     return {
       ...(field.type === 'group'
         ? { nested: attributesOf(field.fields, { computeDefaults: false }) }
         : { type: typeOf(field) }),
-      description: renameOptions(field.doc, attributeName) + note,
+      description: [renameOptions(field.doc, attributeName), choices, note].filter(Boolean).join(' '),
       required: field.required,
       optional: !field.required,
       computed: computeDefaults && fallback !== undefined,

@@ -23,15 +23,24 @@ let cluster: Cluster;
 const npm = (cwd: string, ...args: string[]) =>
   outputOf('npm', [...args, '--no-audit', '--no-fund'], { cwd, env: { ...process.env, npm_config_offline: 'true' } });
 const fluxstrap = (origin: string, args: string[], { cwd = at(origin), env = {} } = {}) =>
-  outputOf(at(origin, 'node_modules/.bin/fluxstrap'), args, { cwd, env: { PATH: process.env.PATH, HOME: cwd, ...env } });
+  outputOf(at(origin, 'node_modules/.bin/fluxstrap'), args, {
+    cwd,
+    env: { PATH: process.env.PATH, HOME: cwd, ...env },
+  });
 
 /** Of the files as they are now, committed or not. */
 async function copyOfCheckout() {
-  const listed = await outputOf('git', ['ls-files', '-z', '--cached', '--others', '--exclude-standard'], { cwd: projectRoot });
+  const listed = await outputOf('git', ['ls-files', '-z', '--cached', '--others', '--exclude-standard'], {
+    cwd: projectRoot,
+  });
   for (const path of listed.split('\0').filter((each) => each && existsSync(join(projectRoot, each)))) {
     await cp(join(projectRoot, path), at('source', path));
   }
-  for (const args of [['init'], ['add', '.'], ['-c', 'user.name=Lab', '-c', 'user.email=lab@example.com', 'commit', '-m.']]) {
+  for (const args of [
+    ['init'],
+    ['add', '.'],
+    ['-c', 'user.name=Lab', '-c', 'user.email=lab@example.com', 'commit', '-m.'],
+  ]) {
     await outputOf('git', args, { cwd: at('source'), env: gitEnvironment() });
   }
   return `git+file://${at('source')}`;

@@ -22,14 +22,18 @@ const platform = hostPlatform().name;
 const providerZip = `terraform-provider-flux_${version}_${platform}.zip`;
 const at = (...path: string[]) => join(scene.lab.dir, ...path);
 const release = (args: string[], env: NodeJS.ProcessEnv) =>
-  startProgram(process.execPath, ['--import=tsx', 'scripts/release/main.ts', ...args], { cwd: projectRoot, env }).finished;
+  startProgram(process.execPath, ['--import=tsx', 'scripts/release/main.ts', ...args], { cwd: projectRoot, env })
+    .finished;
 let cluster: Cluster;
 let bareEnv: NodeJS.ProcessEnv;
 
 beforeAll(async () => {
   const { fingerprint } = await keys.gpgKey({ algorithm: 'rsa2048', passphrase: 'release' });
   const env = { ...process.env, GNUPGHOME: keys.home(), GPG_PASSPHRASE: 'release' };
-  const { status, stderr } = await release([`--platform=${platform}`, `--key=${fingerprint}`, `--out=${at('out')}`], env);
+  const { status, stderr } = await release(
+    [`--platform=${platform}`, `--key=${fingerprint}`, `--out=${at('out')}`],
+    env,
+  );
   expect(status, stderr).toBe(0);
   for (const registry of ['registry.terraform.io', 'registry.opentofu.org']) {
     await cp(at('out/provider', providerZip), at('zips', registry, 'fluxstrap/flux', providerZip));
@@ -62,13 +66,20 @@ test('the release is laid out as the registries want it, and signed', async () =
 test('a platform whose kustomize cannot be had fails by name', async () => {
   const env = { ...bareEnv, XDG_CACHE_HOME: at('empty') };
   const run = await release(['--platform=darwin_arm64', `--out=${at('none')}`], env);
-  expect(run).toMatchObject({ status: 1, stderr: expect.stringMatching(/kustomize .* cannot be had for darwin_arm64/) });
+  expect(run).toMatchObject({
+    status: 1,
+    stderr: expect.stringMatching(/kustomize .* cannot be had for darwin_arm64/),
+  });
   expect(existsSync(at('none'))).toBe(false);
 });
 
 test.each(['terraform', 'tofu'] as const)('%s runs the zip with an override, SSH and signing', async (cli) => {
   const { lab } = scene;
-  const [server, key, proxy] = await Promise.all([lab.sshServer(), createSshKey(lab.dir, 'ed25519', 'open'), startProxy()]);
+  const [server, key, proxy] = await Promise.all([
+    lab.sshServer(),
+    createSshKey(lab.dir, 'ed25519', 'open'),
+    startProxy(),
+  ]);
   onTestFinished(proxy.stop);
   await server.authorize(key.publicLine);
   const repository = await server.createRepository(cli, { files: { 'clusters/prod/shop.yaml': workload(cli) } });

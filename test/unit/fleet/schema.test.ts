@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { Ajv } from 'ajv';
 import { afterEach, expect, test, vi } from 'vitest';
-import { fleetSchema } from '../../../scripts/fleet-schema.js';
+import { fleetSchema } from '../../../scripts/reference/fleet-schema.js';
 import { loadFleet } from '../../../src/fleet/load.js';
 import { parseYaml } from '../../../src/support/yaml.js';
 
@@ -12,7 +12,7 @@ const validate = new Ajv({ allowUnionTypes: true }).compile(schema);
 const example = pathOf('examples/fleet/fleet.yaml');
 afterEach(() => vi.unstubAllEnvs());
 
-test('the schema is current; npm run schema renews it', () => {
+test('the schema is current; npm run reference renews it', () => {
   expect(schema).toEqual(fleetSchema());
 });
 

@@ -1,6 +1,12 @@
-import { clusterFields, extensionKey, mostClusters, mostWaves, withAttributeNames } from '../src/fleet/attributes.js';
-import { variableName } from '../src/fleet/references.js';
-import { type Field, type Fields, snakeCase, type ValueField } from '../src/spec/field.js';
+import {
+  clusterFields,
+  extensionKey,
+  mostClusters,
+  mostWaves,
+  withAttributeNames,
+} from '../../src/fleet/attributes.js';
+import { variableName } from '../../src/fleet/references.js';
+import { type Field, type Fields, snakeCase, type ValueField } from '../../src/spec/field.js';
 
 type Schema = Readonly<Record<string, unknown>>;
 

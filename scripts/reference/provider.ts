@@ -1,0 +1,56 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Attribute, Attributes, ValueType } from '../../src/terraform/plugin/types.js';
+import { createProvider } from '../../src/terraform/provider.js';
+import { projectRoot } from '../files.js';
+import { generatedNote, page, table } from './markdown.js';
+
+/** The provider's pages, at the paths where the registries look for them. */
+export function providerPages(): Record<string, string> {
+  const { description, attributes, resources } = createProvider();
+  const example = readFileSync(join(projectRoot, 'examples/token/main.tf'), 'utf8').trim();
+  const resourcePages = Object.entries(resources).map(([name, resource]) => [
+    `docs/resources/${name.replace(/^flux_/, '')}.md`,
+    page([
+      ...opening(`${name} (Resource)`, resource.description),
+      "[The provider's page](../index.md) has an example.",
+      ...sections(resource.attributes),
+      '## Import',
+      `The ID is Flux's namespace: \`terraform import ${name}.this flux-system\`.`,
+    ]),
+  ]);
+  return {
+    'docs/index.md': page([
+      ...opening('The flux provider', description),
+      `\`\`\`terraform\n${example}\n\`\`\``,
+      ...sections(attributes),
+    ]),
+    ...Object.fromEntries(resourcePages),
+  };
+}
+
+function opening(title: string, description: string): string[] {
+  const frontMatter = `---\npage_title: ${JSON.stringify(title)}\ndescription: ${JSON.stringify(description)}\n---`;
+  return [frontMatter, generatedNote, `# ${title}`, description];
+}
+
+/** A table for these attributes, and one for each that is nested in them. */
+function sections(attributes: Attributes, path: readonly string[] = []): string[] {
+  const entries = Object.entries(attributes);
+  const rows = entries.map(([name, attribute]) => [`\`${name}\``, traitsOf(attribute), attribute.description]);
+  return [
+    path.length > 0 ? `### \`${path.join('.')}\`` : '## Schema',
+    table(['Attribute', 'Type', 'Meaning'], rows),
+    ...entries.flatMap(([name, { nested }]) => (nested ? sections(nested, [...path, name]) : [])),
+  ];
+}
+
+function traitsOf({ type, required, optional, sensitive, deprecated, writeOnly }: Attribute): string {
+  const flags = { required, 'read-only': !required && !optional, sensitive, 'write-only': writeOnly, deprecated };
+  const traits = Object.entries(flags).flatMap(([trait, applies]) => (applies ? trait : []));
+  return [type ? typeName(type) : 'object', ...traits].join(', ');
+}
+
+function typeName(type: ValueType): string {
+  return typeof type === 'string' ? type : `${type[0]}(${typeName(type[1])})`;
+}
