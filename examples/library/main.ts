@@ -3,7 +3,7 @@ import { type BootstrapOptions, bootstrap, FluxstrapError, findDrift } from 'flu
 
 const [url = '', configPath] = process.argv.slice(2);
 const options: BootstrapOptions = {
-  git: { url, http: { password: process.env.GIT_PASSWORD } },
+  git: { url, http: { password: process.env.GIT_PASSWORD, certificateAuthority: process.env.GIT_CA } },
   kubernetes: { configPath },
   path: 'clusters/production',
 };

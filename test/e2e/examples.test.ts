@@ -1,5 +1,4 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { projectRoot } from '../../scripts/files.js';
@@ -44,9 +43,7 @@ test("the library's example has the right types, installs, and then finds nothin
   await outputOf(process.execPath, [...tsc, '--types', 'node', 'examples/library/main.ts'], { cwd: projectRoot });
 
   scene.server.login = { ...login, username: 'git' };
-  const ca = join(scene.lab.dir, 'ca.pem');
-  await writeFile(ca, scene.server.ca);
-  const env = { PATH: process.env.PATH, HOME: scene.lab.dir, GIT_PASSWORD: login.password, GIT_SSL_CAINFO: ca };
+  const env = { PATH: process.env.PATH, HOME: scene.lab.dir, GIT_PASSWORD: login.password, GIT_CA: scene.server.ca };
   const args = ['--import=tsx', 'examples/library/main.ts', url, cluster.kubeconfig];
   expect(await outputOf(process.execPath, args, { cwd: projectRoot, env })).toMatch(/is missing.*Flux v\S+ runs from/s);
   expect(await outputOf(process.execPath, args, { cwd: projectRoot, env })).toBe('');

@@ -19,9 +19,9 @@ const at = (...path: string[]) => join(scene.lab.dir, ...path);
 const components = ['source-controller', 'kustomize-controller'];
 let cluster: Cluster;
 
-/** `npm ci` has left all that a build needs in npm's cache. */
+/** A build needs only what `npm ci` has fetched already. */
 const npm = (cwd: string, ...args: string[]) =>
-  outputOf('npm', [...args, '--no-audit', '--no-fund'], { cwd, env: { ...process.env, npm_config_offline: 'true' } });
+  outputOf('npm', [...args, '--no-audit', '--no-fund'], { cwd, env: { ...process.env, npm_config_prefer_offline: 'true' } });
 const fluxstrap = (origin: string, args: string[], { cwd = at(origin), env = {} } = {}) =>
   outputOf(at(origin, 'node_modules/.bin/fluxstrap'), args, {
     cwd,

@@ -3,7 +3,6 @@ import type { GitRemotes } from '../../git/remotes.js';
 import type { DoctorSpec } from '../../spec/diagnosis.js';
 import type { Spec } from '../../spec/spec.js';
 import { FluxstrapError } from '../../support/errors.js';
-import { committer } from '../commit.js';
 import type { Sources } from '../draft.js';
 import type { Hosts } from '../hosts.js';
 import { openRun } from '../open-run.js';
@@ -47,11 +46,7 @@ export async function doctor(checkup: Checkup, given: DoctorSpec, tools: Tools):
 
 /** What is left between sound links and a first write: the signing key, the build and the refusals. */
 async function checkPlan(checkup: Checkup, open: () => Promise<Run>, sources: Sources): Promise<void> {
-  const planned = await checkup.attempt('Planning', async () => {
-    const run = await open();
-    await committer(run);
-    return review(run, sources);
-  });
+  const planned = await checkup.attempt('Planning', async () => review(await open(), sources));
   if (!(planned instanceof FluxstrapError)) {
     const changes = planned.files.length + planned.objects.length > 0;
     checkup.pass('plan', changes ? 'A run would make changes' : 'A run would change nothing');
