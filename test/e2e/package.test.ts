@@ -21,7 +21,10 @@ let cluster: Cluster;
 
 /** A build needs only what `npm ci` has fetched already. */
 const npm = (cwd: string, ...args: string[]) =>
-  outputOf('npm', [...args, '--no-audit', '--no-fund'], { cwd, env: { ...process.env, npm_config_prefer_offline: 'true' } });
+  outputOf('npm', [...args, '--no-audit', '--no-fund'], {
+    cwd,
+    env: { ...process.env, npm_config_prefer_offline: 'true' },
+  });
 const fluxstrap = (origin: string, args: string[], { cwd = at(origin), env = {} } = {}) =>
   outputOf(at(origin, 'node_modules/.bin/fluxstrap'), args, {
     cwd,
