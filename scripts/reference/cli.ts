@@ -1,6 +1,6 @@
 import type { Command, Flag } from '../../src/cli/command.js';
-import { commands } from '../../src/cli/commands.js';
-import { flagHelp, synopsis, usageOf } from '../../src/cli/help.js';
+import { commands } from '../../src/cli/commands/all.js';
+import { flagHelp, synopsis, usageOf } from '../../src/cli/output/help.js';
 import { fieldAt, snakeCase } from '../../src/spec/field.js';
 import { bootstrapFields } from '../../src/spec/spec.js';
 import { generatedNote, page, table } from './markdown.js';

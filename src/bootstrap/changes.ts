@@ -1,8 +1,8 @@
 import { differences } from '../cluster/compare.js';
 import { readiness } from '../cluster/readiness.js';
 import type { KubeObject } from '../support/kube-object.js';
+import type { Install } from './content/install.js';
 import { crds, isEncrypted, isKind, isTerminating, labels } from './flux-objects.js';
-import type { Install } from './install.js';
 import type { Live } from './observe.js';
 
 export interface ClusterChanges {

@@ -2,21 +2,21 @@ import { applyInStages } from '../cluster/apply.js';
 import { FluxstrapError } from '../support/errors.js';
 import { describeObject, objectId } from '../support/kube-object.js';
 import { clusterChanges, isHealthy } from './changes.js';
-import { dropFormerProvider, publishClusterKey } from './cluster-login.js';
+import { dropFormerProvider, publishClusterKey } from './credentials/cluster-login.js';
+import { secretRefs, staleSecrets, writeSecret } from './credentials/secrets.js';
 import type { Sources } from './draft.js';
 import { isTerminating, labels, namespaceRef, sourceOf } from './flux-objects.js';
-import { foreignObjects } from './guard-owner.js';
+import { foreignObjects } from './guards/owner.js';
 import { handOver, otherReaders, rootsToHold } from './handover.js';
-import { HealthWatch, requestReconcile } from './health.js';
+import { HealthWatch, requestReconcile } from './health/health.js';
 import { shieldFromPruning } from './hold.js';
 import { markIfCreatedElsewhere } from './namespace.js';
 import { observe, survey } from './observe.js';
 import type { Plan } from './plan.js';
 import { type GitOutcome, publish } from './publish.js';
+import { awaitDeletion } from './removal/terminating.js';
 import type { Run } from './run.js';
-import { secretRefs, staleSecrets, writeSecret } from './secrets.js';
 import { confirmStillPublished } from './still-published.js';
-import { awaitDeletion } from './terminating.js';
 
 export interface Converged extends Omit<GitOutcome, 'plan'> {
   /** The objects that were created or changed. */

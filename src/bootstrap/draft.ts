@@ -11,12 +11,20 @@ import type { Spec } from '../spec/spec.js';
 import { FluxstrapError } from '../support/errors.js';
 import type { KubeObject } from '../support/kube-object.js';
 import type { Operation } from '../support/operation.js';
-import type { ClusterClaims } from './cluster-claims.js';
-import { commitMessage, editsBetween, type Files, filePaths, readFiles, renderFiles, wantedFiles } from './files.js';
-import { guardSafeguardsInText } from './guard-safeguards.js';
-import { warnOfHandEdits } from './hand-edits.js';
+import {
+  commitMessage,
+  editsBetween,
+  type Files,
+  filePaths,
+  readFiles,
+  renderFiles,
+  wantedFiles,
+} from './content/files.js';
+import { warnOfHandEdits } from './content/hand-edits.js';
+import { type VersionMemory, wantedComponents } from './content/version.js';
+import type { ClusterClaims } from './guards/cluster-claims.js';
+import { guardSafeguardsInText } from './guards/safeguards.js';
 import type { GitRun } from './run.js';
-import { type VersionMemory, wantedComponents } from './version.js';
 
 /** What a caller remembers of earlier runs. None of it is needed to converge. */
 export interface Memory extends VersionMemory {

@@ -1,5 +1,6 @@
 import type { Cluster, Kind } from '../cluster/client.js';
 import { groupOf, type KubeObject, type ObjectRef, objectId } from '../support/kube-object.js';
+import type { Install } from './content/install.js';
 import {
   deployments,
   instanceSelector,
@@ -13,7 +14,6 @@ import {
   sourceOf,
 } from './flux-objects.js';
 import { isHeld } from './hold.js';
-import type { Install } from './install.js';
 
 /** What can be learnt of an instance before its files are built. */
 export interface Survey {

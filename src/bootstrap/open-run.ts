@@ -5,12 +5,12 @@ import type { RemoteBranch } from '../git/types.js';
 import type { Host } from '../hosts/host.js';
 import type { Access } from '../spec/git-access.js';
 import type { Spec } from '../spec/spec.js';
-import { clusterIdOf } from './cluster-claims.js';
-import { ClusterSsh } from './cluster-ssh.js';
-import { heldPublicLine, readHeldSsh } from './held-ssh.js';
-import { trustHost } from './host-trust.js';
-import { type Hosts, reopening } from './hosts.js';
-import { RegisteredKey } from './registered-key.js';
+import { ClusterSsh } from './credentials/cluster-ssh.js';
+import { heldPublicLine, readHeldSsh } from './credentials/held-ssh.js';
+import { trustHost } from './credentials/host-trust.js';
+import { type Hosts, reopening } from './credentials/hosts.js';
+import { RegisteredKey } from './credentials/registered-key.js';
+import { clusterIdOf } from './guards/cluster-claims.js';
 import type { Run } from './run.js';
 
 type Opening<Reached> = Pick<Run, 'operation' | 'takeTurn'> & { readonly cluster: Reached };

@@ -2,20 +2,20 @@ import type { Snapshot } from '../git/types.js';
 import { type FileSource, withFiles } from '../manifests/build.js';
 import { parseObjects } from '../manifests/objects.js';
 import type { KubeObject } from '../support/kube-object.js';
-import { withSyncedSource } from './as-synced.js';
 import { type ClusterChanges, clusterChanges } from './changes.js';
+import { withSyncedSource } from './content/as-synced.js';
+import { filePaths } from './content/files.js';
+import { buildInstall, type Install, tryBuildInstall } from './content/install.js';
+import { secretRefs } from './credentials/secrets.js';
 import { type Draft, draftCommit, type Sources } from './draft.js';
-import { filePaths } from './files.js';
-import { guardOwner } from './guard-owner.js';
-import { guardPrune } from './guard-prune.js';
-import { guardAdditions, guardSafeguards, objectsIn } from './guard-safeguards.js';
-import { guardSource, movesSource } from './guard-source.js';
-import { buildInstall, type Install, tryBuildInstall } from './install.js';
+import { guardOwner } from './guards/owner.js';
+import { preflight } from './guards/preflight.js';
+import { guardPrune } from './guards/prune.js';
+import { guardAdditions, guardSafeguards, objectsIn } from './guards/safeguards.js';
+import { guardSource, movesSource } from './guards/source.js';
 import { droppedVersions } from './migration.js';
 import { type Live, observe, type Survey } from './observe.js';
-import { preflight } from './preflight.js';
 import type { Run } from './run.js';
-import { secretRefs } from './secrets.js';
 
 /** One commit and the cluster work that follows it, with every check passed. */
 export interface Plan extends Draft {

@@ -1,10 +1,10 @@
 import type { Committer, Snapshot } from '../git/types.js';
 import { FluxstrapError } from '../support/errors.js';
 import { describeObject, type KubeObject } from '../support/kube-object.js';
-import { guardClusterLogin } from './cluster-login.js';
 import { committer } from './commit.js';
+import { editsBetween, type Files, readFiles } from './content/files.js';
+import { guardClusterLogin } from './credentials/cluster-login.js';
 import type { Sources } from './draft.js';
-import { editsBetween, type Files, readFiles } from './files.js';
 import { isSuspended } from './flux-objects.js';
 import { follow, requestReview } from './follow.js';
 import { rootsToHold } from './handover.js';

@@ -4,8 +4,8 @@ import type { RemoteBranch } from '../git/types.js';
 import type { Host } from '../hosts/host.js';
 import type { Spec } from '../spec/spec.js';
 import type { Operation } from '../support/operation.js';
-import type { ClusterSsh } from './cluster-ssh.js';
-import type { RegisteredKey } from './registered-key.js';
+import type { ClusterSsh } from './credentials/cluster-ssh.js';
+import type { RegisteredKey } from './credentials/registered-key.js';
 
 /** A run that needs the cluster alone. */
 export interface ClusterRun {

@@ -1,6 +1,6 @@
 import { textAt } from '../support/data.js';
 import { FluxstrapError } from '../support/errors.js';
-import { editsBetween, filePaths, readFiles } from './files.js';
+import { editsBetween, filePaths, readFiles } from './content/files.js';
 import type { Plan } from './plan.js';
 import type { Run } from './run.js';
 

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseObjects } from '../manifests/objects.js';
 import type { Spec } from '../spec/spec.js';
+import { filePaths } from './content/files.js';
 import { likelyFiles } from './draft.js';
-import { filePaths } from './files.js';
 
 /** Long enough for git to have been started, which parsing would otherwise hold up. */
 const headStart = 35;

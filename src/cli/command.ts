@@ -1,8 +1,8 @@
 import { type Fields, fieldAt } from '../spec/field.js';
 import { bootstrapFields } from '../spec/spec.js';
 import type { Explanation } from '../support/errors.js';
-import type { Failure } from './json.js';
-import type { Terminal } from './terminal.js';
+import type { Failure } from './output/json.js';
+import type { Terminal } from './output/terminal.js';
 
 export interface Flag {
   /** A `list` takes commas and may repeat; a `repeated` flag only repeats. */

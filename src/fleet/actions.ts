@@ -1,6 +1,6 @@
 import type { Converged } from '../bootstrap/converge.js';
 import type { Engine } from '../bootstrap/engine.js';
-import type { Review } from '../bootstrap/review.js';
+import type { Review } from '../bootstrap/reports/review.js';
 import type { Spec } from '../spec/spec.js';
 import type { RunControls } from '../support/operation.js';
 import type { Facts, Result } from './outcome.js';

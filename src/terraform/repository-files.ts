@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { brotliCompressSync, brotliDecompressSync, constants } from 'node:zlib';
-import type { Files } from '../bootstrap/files.js';
+import type { Files } from '../bootstrap/content/files.js';
 import { isRecord, valueAt } from '../support/data.js';
 import { parseJson } from '../support/json.js';
 import type { Stored } from './plugin/types.js';

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { projectRoot } from '../../scripts/files.js';
-import { commands } from '../../src/cli/commands.js';
+import { commands } from '../../src/cli/commands/all.js';
 import { outputOf } from '../lab/processes.js';
 import { program } from '../lab/programs.js';
 import { startProxy } from '../lab/proxy.js';

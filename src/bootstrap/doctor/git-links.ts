@@ -9,8 +9,8 @@ import type { DoctorSpec } from '../../spec/diagnosis.js';
 import { urlOf } from '../../spec/git-access.js';
 import type { Spec } from '../../spec/spec.js';
 import { FluxstrapError } from '../../support/errors.js';
-import { readHeldSsh } from '../held-ssh.js';
-import { trustHost } from '../host-trust.js';
+import { readHeldSsh } from '../credentials/held-ssh.js';
+import { trustHost } from '../credentials/host-trust.js';
 import type { CheckName, Checkup } from './checkup.js';
 
 export interface GitTools {

@@ -7,11 +7,11 @@ import { componentsFile } from '../../spec/flux.js';
 import type { InstallSpec } from '../../spec/install.js';
 import { FluxstrapError } from '../../support/errors.js';
 import type { KubeObject, ObjectRef } from '../../support/kube-object.js';
-import { type Files, filePaths, readFiles } from '../files.js';
+import { type Files, filePaths, readFiles } from '../content/files.js';
+import { type Components, wantedComponents } from '../content/version.js';
 import { deployments, gitRepositories, instanceSelector, kustomizations, secretRef } from '../flux-objects.js';
-import { checkKubernetes } from '../preflight.js';
-import { missingRights } from '../rights.js';
-import { type Components, wantedComponents } from '../version.js';
+import { checkKubernetes } from '../guards/preflight.js';
+import { missingRights } from '../guards/rights.js';
 import type { Checkup } from './checkup.js';
 import { clusterChecks } from './cluster-links.js';
 

@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import type { Files } from '../../bootstrap/files.js';
+import type { Files } from '../../bootstrap/content/files.js';
 import { componentsFile, extraFilesRecord } from '../../spec/flux.js';
 import { listAt, textAt } from '../../support/data.js';
 import { maskManifests, splitDocuments, tryParse } from './mask-manifests.js';

@@ -1,5 +1,5 @@
-import type { ObjectChange } from '../../bootstrap/object-changes.js';
-import type { Review } from '../../bootstrap/review.js';
+import type { ObjectChange } from '../../bootstrap/reports/object-changes.js';
+import type { Review } from '../../bootstrap/reports/review.js';
 import { fileViews } from './file-views.js';
 import { Masks } from './masks.js';
 import { objectView } from './object-views.js';

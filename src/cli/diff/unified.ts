@@ -1,5 +1,5 @@
 import { structuredPatch } from 'diff';
-import type { Colour } from '../terminal.js';
+import type { Colour } from '../output/terminal.js';
 
 /** A side is undefined where the file or object does not exist. */
 export interface Comparison {

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { commands } from '../../../src/cli/commands.js';
-import { complete } from '../../../src/cli/completion.js';
+import { commands } from '../../../src/cli/commands/all.js';
+import { complete } from '../../../src/cli/commands/completion.js';
 
 test.each([
   ['boot', ['bootstrap']],

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import type { ObjectChange } from '../../../src/bootstrap/object-changes.js';
+import type { ObjectChange } from '../../../src/bootstrap/reports/object-changes.js';
 import { reviewDiff } from '../../../src/cli/diff/review-diff.js';
 
 type Texts = Record<string, string>;

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { bootstrapGit } from '../../../src/cli/bootstrap-git.js';
+import { bootstrapGit } from '../../../src/cli/commands/bootstrap-git.js';
+import { uninstall } from '../../../src/cli/commands/uninstall.js';
 import { findCommand, parseFlags } from '../../../src/cli/parse.js';
-import { uninstall } from '../../../src/cli/uninstall.js';
 
 const parse = (...args: string[]) => parseFlags(bootstrapGit, ['bootstrap', 'git', ...args]);
 

@@ -1,0 +1,45 @@
+import type { Cluster } from '../../cluster/client.js';
+import { loadPrivateKey } from '../../git/ssh/keys.js';
+import type { InstallSpec } from '../../spec/install.js';
+import { textAt } from '../../support/data.js';
+import type { KubeObject } from '../../support/kube-object.js';
+import { gitRepositories, isKind, secretRef, sourceOf } from '../flux-objects.js';
+import { getAll, rootsOf, survey } from '../observe.js';
+
+/** What a Secret in the cluster holds for SSH. */
+export interface HeldSsh {
+  readonly identity?: string | undefined;
+  readonly publicKey?: string | undefined;
+  readonly password?: string | undefined;
+  readonly knownHosts?: string | undefined;
+}
+
+/** From the Secret of the wanted name, else from the one that Flux uses now: a new name does not start trust anew. */
+export async function readHeldSsh(cluster: Cluster, { secretName, namespace }: InstallSpec): Promise<HeldSsh> {
+  const named = heldIn(await cluster.get(secretRef(secretName, namespace)));
+  if (named.identity || named.knownHosts) return named;
+  const roots = rootsOf(await survey(cluster, namespace), namespace);
+  const sourceRefs = roots.map(sourceOf).filter((ref) => isKind(ref, gitRepositories));
+  const refs = (await getAll(cluster, sourceRefs)).flatMap((source) => {
+    const name = textAt(source, 'spec', 'secretRef', 'name');
+    return name ? secretRef(name, source.metadata.namespace) : [];
+  });
+  return (await getAll(cluster, refs)).map(heldIn).find(({ identity }) => identity) ?? {};
+}
+
+/** From the private half, which is what logs in. A key that cannot be read is reported where it is needed. */
+export async function heldPublicLine({ identity, password }: HeldSsh): Promise<string | undefined> {
+  if (!identity) return undefined;
+  return (await loadPrivateKey(identity, password, 'identity').catch(() => undefined))?.publicLine;
+}
+
+export function heldIn(secret: KubeObject | undefined): HeldSsh {
+  const read = (key: string): string | undefined =>
+    Buffer.from(textAt(secret, 'data', key) ?? '', 'base64').toString() || undefined;
+  return {
+    identity: read('identity'),
+    publicKey: read('identity.pub'),
+    password: read('password'),
+    knownHosts: read('known_hosts'),
+  };
+}

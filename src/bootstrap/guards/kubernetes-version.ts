@@ -1,0 +1,35 @@
+import { isNewer } from '../../spec/flux.js';
+import type { Explanation } from '../../support/errors.js';
+
+/** The oldest Kubernetes 1.x that Flux supports from each release on, newest first, as `flux check` has them. */
+const minimums: readonly (readonly [flux: string, kubernetesMinor: number])[] = [
+  ['v2.8.0', 33],
+  ['v2.7.0', 32],
+  ['v2.6.0', 31],
+  ['v2.5.0', 30],
+  ['v2.3.0', 28],
+  ['v2.2.0', 26],
+  ['v2.1.0', 25],
+  ['v2.0.0', 24],
+];
+
+/** Why a cluster is too old for a Flux release, if it is. A version that cannot be read passes. */
+export function kubernetesShortfall(kubernetesVersion: string, fluxVersion: string): Explanation | undefined {
+  const minor = Number(/^v1\.(\d+)/.exec(kubernetesVersion)?.[1] ?? Number.NaN);
+  const needed = leastKubernetes(fluxVersion);
+  if (!(minor < needed)) return undefined;
+  const tooNew = minimums.findLast(([, least]) => least > minor)?.[0];
+  const older = minimums.some(([, least]) => least <= minor)
+    ? `, or set \`version\` to a release before ${tooNew}`
+    : '';
+  return {
+    summary: `Flux ${fluxVersion} needs Kubernetes 1.${needed} or later, and the cluster runs ${kubernetesVersion}`,
+    remedy: `Upgrade Kubernetes${older}.`,
+    field: 'version',
+  };
+}
+
+export function leastKubernetes(fluxVersion: string): number {
+  const release = fluxVersion.replace(/-.*/, '');
+  return minimums.find(([since]) => since === release || isNewer(release, since))?.[1] ?? 0;
+}

@@ -1,0 +1,20 @@
+import type { Command } from '../command.js';
+import { bootstrapGit } from './bootstrap-git.js';
+import { hostedCommands } from './bootstrap-hosted.js';
+import { completion } from './completion.js';
+import { doctor } from './doctor.js';
+import { fleetCommands } from './fleet.js';
+import { providerInstall } from './provider-install.js';
+import { status } from './status.js';
+import { uninstall } from './uninstall.js';
+
+export const commands: readonly Command[] = [
+  bootstrapGit,
+  ...hostedCommands,
+  status,
+  doctor,
+  uninstall,
+  ...fleetCommands,
+  providerInstall,
+  completion,
+];

@@ -1,0 +1,101 @@
+import type { Converged } from '../../bootstrap/converge.js';
+import type { Review } from '../../bootstrap/reports/review.js';
+import { resultOfConverging, resultOfReview } from '../../fleet/actions.js';
+import type { InstallSpec } from '../../spec/install.js';
+import type { Command, Flags, Invocation } from '../command.js';
+import { refuseIdle } from '../flags/idle.js';
+import { counted } from '../output/fleet-table.js';
+import { commandDocument } from '../output/json.js';
+
+/** A real run's result, or a dry run's. */
+export type Ending = Converged | DryRun;
+
+export interface DryRun extends Review {
+  readonly install: InstallSpec;
+}
+
+interface Bootstrap extends Pick<Command, 'name' | 'summary' | 'flags' | 'optionNames'> {
+  readonly run: (invocation: Invocation) => Promise<Ending>;
+}
+
+const outputFlags: Flags = {
+  'dry-run': { type: 'bool', doc: 'Check everything and show what would change, but write nothing.' },
+  'detailed-exitcode': { type: 'bool', doc: 'With --dry-run, exit with 2 when something would change.' },
+  json: { type: 'bool', doc: 'Print one JSON document on standard output.' },
+};
+
+/** Every key of the document, in its order. */
+const noFacts = {
+  dry_run: false,
+  result: 'failed',
+  healthy: null,
+  version: null,
+  revision: null,
+  pushed: null,
+  review: null,
+  objects: [],
+  files: null,
+  summary: null,
+  diff: null,
+} as const;
+
+/** Gives a bootstrap command its dry run, its JSON and its exit codes. */
+export function bootstrapCommand({ name, flags, run, ...described }: Bootstrap): Command {
+  return {
+    ...described,
+    name,
+    flags: { ...flags, ...outputFlags },
+    async run(invocation): Promise<number> {
+      const { flags: given, terminal } = invocation;
+      refuseIdle(given, [[!given['dry-run'], ['detailed-exitcode'], 'it needs --dry-run']]);
+      const ending = await run(invocation);
+      terminal.stop();
+      const facts = 'contents' in ending ? await dryRunFacts(ending, invocation) : realFacts(ending);
+      const warnings = terminal.warnings;
+      if (given.json) terminal.printJson(commandDocument(name, { ok: true, warnings }, { ...noFacts, ...facts }));
+      return given['detailed-exitcode'] && facts.result === 'would-change' ? 2 : 0;
+    },
+    failureDocument: (errors, { warnings, isOn }) =>
+      commandDocument(name, { ok: false, warnings, errors }, { ...noFacts, dry_run: isOn('dry-run') }),
+  };
+}
+
+/** For the code that would ask for a missing password or token: a dry run asks nothing. */
+export function withoutQuestions(invocation: Invocation): Invocation {
+  const { flags } = invocation;
+  return flags['dry-run'] ? { ...invocation, flags: { ...flags, silent: true } } : invocation;
+}
+
+type Facts = { readonly result: string } & { readonly [Key in keyof typeof noFacts]?: unknown };
+
+function realFacts(converged: Converged): Facts {
+  const { healthy, version, commit = null, pushed, review = null, applied } = converged;
+  return {
+    result: resultOfConverging(converged),
+    healthy,
+    version,
+    revision: commit,
+    pushed,
+    review,
+    objects: applied,
+  };
+}
+
+/** Prints the diff too, unless it is to go into the document. */
+async function dryRunFacts(dryRun: DryRun, { flags, terminal }: Invocation): Promise<Facts> {
+  const [{ reviewDiff }, { summarise }] = await Promise.all([
+    import('../diff/review-diff.js'),
+    import('../../bootstrap/reports/summary.js'),
+  ]);
+  const { install, contents, healthy, version, files, objects } = dryRun;
+  const [lines, summary] = [reviewDiff(dryRun), summarise(install, contents.before, contents.after)];
+  const result = resultOfReview(dryRun);
+  if (!flags.json) {
+    const counts = `${counted(files.length, 'file')} and ${counted(objects.length, 'object')}`;
+    const verdict = `Dry run: ${result === 'unchanged' ? 'nothing' : counts} would change.`;
+    const painted = lines.map(({ text, colour }) => (colour ? terminal.paint(colour, text) : text));
+    terminal.print([...painted, terminal.paint('bold', verdict), ...summary].join('\n'));
+  }
+  const diff = lines.map(({ text }) => text).join('\n');
+  return { dry_run: true, result, healthy, version, objects, files, summary, diff };
+}

@@ -1,0 +1,28 @@
+import { resolveSpec } from '../../spec/spec.js';
+import { type Command, type Flags, type Invocation, option } from '../command.js';
+import { deployKeyPrompt } from '../deploy-key.js';
+import { controlsFrom } from '../flags/cluster.js';
+import { addLogin, loginFlags } from '../flags/git-login.js';
+import { installFlags, installOptionsFrom } from '../flags/install.js';
+import { bootstrapCommand, type Ending, withoutQuestions } from './bootstrap-command.js';
+
+const flags: Flags = { url: option('git.url'), ...loginFlags, ...installFlags };
+
+export const bootstrapGit: Command = bootstrapCommand({
+  name: 'bootstrap git',
+  summary: 'Install, update or repair Flux, from any Git server.',
+  flags,
+  async run(invocation: Invocation): Promise<Ending> {
+    const controls = controlsFrom(invocation);
+    const options = await installOptionsFrom(flags, invocation.flags);
+    await addLogin(options, withoutQuestions(invocation));
+    const spec = resolveSpec(options);
+    const onDeployKey = await deployKeyPrompt(invocation);
+    const { withEngine } = await import('../../bootstrap/engine.js');
+    return withEngine<Ending>(async (engine) =>
+      invocation.flags['dry-run']
+        ? { ...(await engine.review(spec, { ...controls, onDeployKey })), install: spec.install }
+        : engine.converge(spec, { ...controls, onDeployKey }),
+    );
+  },
+});

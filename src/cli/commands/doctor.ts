@@ -1,0 +1,44 @@
+import { resolveWithoutGit } from '../../spec/diagnosis.js';
+import { resolveSpec } from '../../spec/spec.js';
+import type { Command, Flags, Invocation } from '../command.js';
+import { controlsFrom } from '../flags/cluster.js';
+import { addLogin } from '../flags/git-login.js';
+import { installOptionsFrom } from '../flags/install.js';
+import { doctorDocument, doctorText } from '../output/doctor.js';
+import { bootstrapGit } from './bootstrap-git.js';
+
+/** Longer than ssh and the cluster's client wait for a connection, so that their words come first. */
+const timeout = '45s';
+
+const flags: Flags = {
+  ...bootstrapGit.flags,
+  'dry-run': { type: 'bool', doc: 'Taken for the sake of bootstrap commands. The doctor never writes.' },
+  'detailed-exitcode': { type: 'bool', doc: 'Taken for the sake of bootstrap commands. The exit code stays 0 or 1.' },
+  json: { type: 'bool', doc: 'Print one JSON document in place of the list.' },
+  timeout: { type: 'string', default: timeout, doc: 'The deadline for each check.' },
+};
+
+export const doctor: Command = {
+  name: 'doctor',
+  summary: 'Check each link that bootstrap git needs, with its flags, and name the remedies.',
+  flags,
+  failureDocument: (errors, { warnings }) => doctorDocument({ errors, warnings }),
+  async run(invocation: Invocation): Promise<number> {
+    const { terminal, flags: given } = invocation;
+    const unattended = { ...invocation, flags: { timeout, ...given, silent: true } };
+    // A run could show a key that it generates, so the lack of one is no finding. Nothing here calls this.
+    const controls = { ...controlsFrom(unattended), onDeployKey: (): void => {} };
+    const options = await installOptionsFrom(flags, given);
+    await addLogin(options, unattended);
+    const spec = given.url === undefined ? resolveWithoutGit(options) : resolveSpec(options);
+    const { withEngine } = await import('../../bootstrap/engine.js');
+    const checks = await withEngine((engine) => engine.doctor(spec, controls));
+    terminal.stop();
+    if (given.json) terminal.printJson(doctorDocument({ checks, warnings: terminal.warnings }));
+    else terminal.print(doctorText(checks, terminal));
+    return checks.some(({ result }) => result === 'failed') ? 1 : 0;
+  },
+};
+
+/** What comes of swapping one word in `bootstrap git`. */
+export const doctorGit: Command = { ...doctor, name: 'doctor git' };

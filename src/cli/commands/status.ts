@@ -1,0 +1,31 @@
+import { resolveStatus } from '../../spec/diagnosis.js';
+import type { Command, Flags, Invocation } from '../command.js';
+import { clusterFlags, clusterOptionsFrom, controlsFrom } from '../flags/cluster.js';
+import { statusDocument, statusText } from '../output/status.js';
+
+const timeout = '1m';
+const exitCodes = { healthy: 0, unhealthy: 2, absent: 3 };
+
+const flags: Flags = {
+  json: { type: 'bool', doc: 'Print one JSON document in place of the text.' },
+  ...clusterFlags,
+  timeout: { type: 'string', default: timeout, doc: 'The deadline for the whole run.' },
+};
+
+export const status: Command = {
+  name: 'status',
+  summary: "Show a cluster's Flux version, health and synced revision.",
+  flags,
+  failureDocument: (errors, { warnings }) => statusDocument({ errors, warnings }),
+  async run(invocation: Invocation): Promise<number> {
+    const { terminal, flags: given } = invocation;
+    const controls = controlsFrom({ ...invocation, flags: { timeout, ...given } });
+    const spec = resolveStatus(await clusterOptionsFrom(flags, given));
+    const { withEngine } = await import('../../bootstrap/engine.js');
+    const found = await withEngine((engine) => engine.liveStatus(spec, controls));
+    terminal.stop();
+    if (given.json) terminal.printJson(statusDocument({ found, warnings: terminal.warnings }));
+    else terminal.print(statusText(found, terminal));
+    return exitCodes[found.health];
+  },
+};

@@ -1,0 +1,57 @@
+import { cleanPath } from '../../spec/repository-path.js';
+import { type Flags, type FlagValues, option } from '../command.js';
+import { clusterFlags, clusterOptionsFrom } from './cluster.js';
+import type { Options } from './options.js';
+import { signingFlags } from './signing.js';
+
+/** The flags of every `bootstrap` command. */
+export const installFlags: Flags = {
+  branch: option('git.branch'),
+  path: option('path'),
+  'secret-name': option('secretName'),
+  'disable-secret-creation': option('disableSecretCreation'),
+  interval: option('interval'),
+  'recurse-submodules': option('recurseSubmodules'),
+  'sparse-checkout': option('sparseCheckout'),
+  'git-repository-name': option('gitRepositoryName'),
+  'kustomization-name': option('kustomizationName'),
+  'kustomization-override': option('kustomizationOverride', { isFile: true }),
+  version: option('version', { short: 'v' }),
+  'embedded-manifests': option('embeddedManifests'),
+  'release-mirror': option('releaseMirror'),
+  'cache-dir': option('cacheDir'),
+  manifests: option('manifestsPath'),
+  components: option('components'),
+  'components-extra': option('componentsExtra'),
+  registry: option('registry'),
+  'registry-creds': option('registryCredentials'),
+  'image-pull-secret': option('imagePullSecret'),
+  'watch-all-namespaces': option('watchAllNamespaces'),
+  'network-policy': option('networkPolicy'),
+  'log-level': option('logLevel'),
+  'cluster-domain': option('clusterDomain'),
+  'toleration-keys': option('tolerationKeys'),
+  'extra-file': option('extraFiles', { type: 'repeated', pair: 'NAME=FILE', isFile: true }),
+  variable: option('variables', { type: 'repeated', pair: 'NAME=VALUE' }),
+  'secret-file': option('secrets', { type: 'repeated', pair: 'NAME/KEY=FILE', isFile: true }),
+  push: option('git.push'),
+  'health-check': option('healthCheck'),
+  'allow-unsupported-kubernetes': option('allowUnsupportedKubernetes'),
+  force: option('force'),
+  'author-name': option('git.authorName'),
+  'author-email': option('git.authorEmail'),
+  'commit-message-template': option('git.commitMessageTemplate'),
+  'commit-message-appendix': option('git.commitMessageAppendix'),
+  ...signingFlags,
+  'retry-max-attempts': option('git.retry.maxAttempts'),
+  'retry-min-backoff': option('git.retry.minBackoff'),
+  'retry-max-backoff': option('git.retry.maxBackoff'),
+  ...clusterFlags,
+};
+
+export async function installOptionsFrom(flags: Flags, values: FlagValues): Promise<Options> {
+  const options = await clusterOptionsFrom(flags, values);
+  options.git ??= {};
+  if (typeof options.path === 'string') options.path = cleanPath(options.path);
+  return options;
+}

@@ -1,0 +1,68 @@
+import { FluxstrapError, messageOf } from '../../support/errors.js';
+import { localPath, readTextFile } from '../../support/text-file.js';
+import type { Flags, FlagValues } from '../command.js';
+
+export type Options = Record<string, unknown>;
+
+/** The library options that the given flags set. */
+export async function optionsFrom(flags: Flags, values: FlagValues): Promise<Options> {
+  const options: Options = {};
+  for (const [name, { option, isFile, isManual, pair }] of Object.entries(flags)) {
+    const value = values[name];
+    if (option === undefined || isManual || value === undefined) continue;
+    const read = async (text: string): Promise<string> => (isFile && text !== '' ? readText(name, text) : text);
+    if (pair && Array.isArray(value)) setOption(options, option, await readPairs(name, pair, value, read));
+    else if (isFile && typeof value === 'string' && value) setOption(options, option, await readFilled(name, value));
+    else setOption(options, option, value);
+  }
+  return options;
+}
+
+export function setOption(options: Options, path: string, value: unknown): void {
+  if (value === undefined) return;
+  const [name = '', ...rest] = path.split('.');
+  if (rest.length === 0) {
+    options[name] = value;
+    return;
+  }
+  options[name] ??= {};
+  setOption(options[name] as Options, rest.join('.'), value);
+}
+
+/** Takes a flag's value apart by its form, `NAME=...` or `NAME/KEY=...`. */
+export function splitPair(flag: string, form: string, pair: string): { name: string; key?: string; text: string } {
+  const [, name, key, text = ''] =
+    (form.includes('/') ? /^([^=/]+)\/([^=/]+)=(.*)$/s : /^([^=]+)()=(.*)$/s).exec(pair) ?? [];
+  if (!name) throw new FluxstrapError('invalid-input', { summary: `--${flag} must look like ${form}` });
+  return { name, key, text };
+}
+
+/** `NAME=...` pairs make a map, and `NAME/KEY=...` pairs a map of maps. */
+async function readPairs(
+  flag: string,
+  form: string,
+  pairs: readonly string[],
+  read: (text: string) => Promise<string>,
+): Promise<object> {
+  const map: Record<string, unknown> = Object.create(null);
+  for (const { name, key, text } of pairs.map((pair) => splitPair(flag, form, pair))) {
+    map[name] = key ? { ...(map[name] as object), [key]: await read(text) } : await read(text);
+  }
+  return map;
+}
+
+/** Empty text leaves an option unset, so a key that CI failed to write would turn signing or host key checks off. */
+async function readFilled(flag: string, path: string): Promise<string> {
+  const text = await readText(flag, path);
+  if (text.trim()) return text;
+  const remedy = 'Fill it, or leave the flag out.';
+  throw new FluxstrapError('invalid-input', { summary: `The file of --${flag} is empty`, remedy });
+}
+
+function readText(flag: string, path: string): Promise<string> {
+  return readTextFile(localPath(path), 4).catch((cause: unknown) => {
+    const remedy = 'Give the path of a text file, saved as UTF-8, and not its content.';
+    const explanation = { summary: `The file of --${flag} cannot be read`, detail: messageOf(cause), remedy };
+    throw new FluxstrapError('invalid-input', explanation, { cause });
+  });
+}

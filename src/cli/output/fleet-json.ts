@@ -1,0 +1,51 @@
+import type { ActionName } from '../../fleet/actions.js';
+import { isLocated } from '../../fleet/findings.js';
+import { isSuccess, type Outcome } from '../../fleet/outcome.js';
+import { explanationEntry, type Failure, failureEntry } from './json.js';
+
+interface Ending {
+  readonly outcomes?: readonly Outcome[];
+  /** What kept the run from starting. */
+  readonly errors?: readonly Failure[];
+}
+
+interface FleetDocument {
+  readonly format_version: 1;
+  readonly command: ActionName;
+  readonly ok: boolean;
+  readonly clusters: readonly object[];
+  readonly errors: readonly object[];
+}
+
+export function fleetDocument(command: ActionName, { outcomes = [], errors = [] }: Ending): FleetDocument {
+  return {
+    format_version: 1,
+    command,
+    ok: errors.length === 0 && outcomes.every(isSuccess),
+    clusters: outcomes.map(clusterEntry),
+    errors: errors.map((error) => {
+      const { file = null, line = null, column = null } = isLocated(error) ? error : {};
+      return { ...failureEntry(error), file, line, column };
+    }),
+  };
+}
+
+function clusterEntry({ cluster: { name, wave, spec }, error, ...outcome }: Outcome): object {
+  return {
+    name,
+    wave,
+    path: spec.install.syncFolder,
+    namespace: spec.install.namespace,
+    result: outcome.result,
+    healthy: outcome.healthy ?? null,
+    version: outcome.version ?? null,
+    revision: outcome.revision ?? null,
+    pushed: outcome.pushed ?? null,
+    review: outcome.review ?? null,
+    files: outcome.files ?? [],
+    objects: outcome.objects ?? [],
+    problems: outcome.problems ?? [],
+    warnings: outcome.warnings.map(explanationEntry),
+    error: error ? failureEntry(error) : null,
+  };
+}

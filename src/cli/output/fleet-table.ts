@@ -1,0 +1,60 @@
+import type { Outcome } from '../../fleet/outcome.js';
+import { oneLine } from './terminal.js';
+
+const longestNote = 120;
+
+/** The closing table, and a line of totals. With `lists`, each row is followed by its files, objects and problems. */
+export function fleetTable(outcomes: readonly Outcome[], lists: boolean): string {
+  if (outcomes.length === 0) return 'No cluster is selected.';
+  const hasWaves = new Set(outcomes.map(({ cluster }) => cluster.wave)).size > 1;
+  const rows = [
+    ['CLUSTER', 'WAVE', 'RESULT', 'VERSION', 'DETAIL'],
+    ...outcomes.map((outcome) => {
+      const { cluster, result, version = '-' } = outcome;
+      return [cluster.name, cluster.wave, result, version, noteOn(outcome)].map(oneLine);
+    }),
+  ].map((row) => (hasWaves ? row : row.toSpliced(1, 1)));
+  const widths = rows[0]?.map((_, column) => Math.max(...rows.map((row) => row[column]?.length ?? 0))) ?? [];
+  const lines = rows.flatMap((row, index) => {
+    const { files = [], objects = [], problems = [] } = (lists && outcomes[index - 1]) || {};
+    const cells = row.map((cell, column) => cell.padEnd(widths[column] ?? 0));
+    return [cells.join('  ').trimEnd(), ...[...files, ...objects, ...problems].map((item) => `  ${oneLine(item)}`)];
+  });
+  return [...lines, '', `${counted(outcomes.length, 'cluster')}: ${totals(outcomes)}`].join('\n');
+}
+
+export function totals(outcomes: readonly Outcome[]): string {
+  const counts = new Map<string, number>();
+  for (const { result } of outcomes) counts.set(result, (counts.get(result) ?? 0) + 1);
+  return [...counts].map(([result, count]) => `${count} ${result.replace('-', ' ')}`).join(', ');
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+function noteOn({
+  result,
+  error,
+  healthy,
+  pushed,
+  revision,
+  files = [],
+  objects = [],
+  problems = [],
+}: Outcome): string {
+  const commit = revision?.replace(/([\da-f]{7})[\da-f]{33}$/, '$1');
+  const isChecked = result === 'unchanged' || result === 'changed';
+  const note = [
+    error?.summary,
+    pushed ? `pushed ${commit}` : result === 'healthy' && commit,
+    files.length > 0 && counted(files.length, 'file'),
+    objects.length > 0 && counted(objects.length, 'object'),
+    isChecked && !healthy && 'not known to be healthy',
+    problems.length > 1 && counted(problems.length, 'problem'),
+    problems[0],
+  ]
+    .filter(Boolean)
+    .join(', ');
+  return note.length > longestNote ? `${note.slice(0, longestNote - 1)}…` : note;
+}

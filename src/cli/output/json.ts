@@ -1,0 +1,34 @@
+import { snakeCase } from '../../spec/field.js';
+import type { Explanation } from '../../support/errors.js';
+
+/** What --json prints. Programs depend on it, so every key is always there, and null where it does not apply. */
+
+export interface Failure extends Explanation {
+  readonly code: string;
+}
+
+interface Ending {
+  readonly ok: boolean;
+  readonly warnings?: readonly Explanation[];
+  readonly errors?: readonly Failure[];
+}
+
+/** The document of a command for one cluster. `facts` are its own keys. */
+export function commandDocument(command: string, { ok, warnings = [], errors = [] }: Ending, facts: object): object {
+  return {
+    format_version: 1,
+    command,
+    ok,
+    ...facts,
+    warnings: warnings.map(explanationEntry),
+    errors: errors.map(failureEntry),
+  };
+}
+
+export function failureEntry(failure: Failure): object {
+  return { code: failure.code, ...explanationEntry(failure) };
+}
+
+export function explanationEntry({ summary, detail, remedy, field }: Explanation): object {
+  return { summary, detail: detail ?? null, remedy: remedy ?? null, attribute: field ? snakeCase(field) : null };
+}

@@ -1,0 +1,174 @@
+import { createInterface } from 'node:readline';
+import { Writable } from 'node:stream';
+import { styleText } from 'node:util';
+import type { Explanation } from '../../support/errors.js';
+import type { ProgressEvent } from '../../support/operation.js';
+
+export interface TerminalOptions {
+  readonly verbose: boolean;
+  /** Puts flag names where a text names library options. */
+  readonly reword: (text: string) => string;
+}
+
+export type Colour = Parameters<typeof styleText>[0];
+
+interface Step {
+  readonly message: string;
+  readonly since: number;
+  /** At most `rows` lines. */
+  readonly details: ((rows: number) => readonly string[]) | undefined;
+}
+
+const frames = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
+
+/** Progress and questions go to standard error, live on a terminal and as plain lines elsewhere. */
+export class Terminal {
+  readonly isLive: boolean = process.stderr.isTTY && process.env.TERM !== 'dumb';
+  readonly #options: TerminalOptions;
+  readonly #warnings = new Map<string, Explanation>();
+  #step: Step | undefined;
+  #height = 0;
+  #spinner: NodeJS.Timeout | undefined;
+
+  constructor(options: TerminalOptions) {
+    this.#options = options;
+  }
+
+  /** Those shown so far. */
+  get warnings(): Explanation[] {
+    return [...this.#warnings.values()];
+  }
+
+  show(event: ProgressEvent): void {
+    if (event.type === 'step') this.begin(event.message);
+    if (event.type === 'debug' && this.#options.verbose)
+      this.#line(this.#paintProgress('dim', `  ${printable(event.message)}`));
+    if (event.type === 'done') {
+      this.stop();
+      this.#line(`${this.#paintProgress('green', '✔')} ${printable(event.message)}`);
+    }
+    if (event.type === 'warning' && !this.#warnings.has(event.summary)) {
+      this.#warnings.set(event.summary, event);
+      this.#explain(this.#paintProgress('yellow', '⚠'), event);
+    }
+  }
+
+  complain(explanation: Explanation): void {
+    this.#explain(this.#paintProgress('red', '✗'), explanation);
+  }
+
+  /** A result, for standard output. */
+  print(text: string): void {
+    process.stdout.write(`${text}\n`);
+  }
+
+  /** Colours text that is bound for standard output. */
+  paint(colour: Colour, text: string): string {
+    const { FORCE_COLOR, NO_COLOR, TERM } = process.env;
+    const isWanted = FORCE_COLOR
+      ? !['0', 'false'].includes(FORCE_COLOR)
+      : process.stdout.isTTY && TERM !== 'dumb' && !NO_COLOR;
+    return isWanted ? coloured(colour, text) : text;
+  }
+
+  /** Puts flag names where text that is bound for standard output names library options. */
+  reword(text: string): string {
+    return this.#options.reword(text);
+  }
+
+  printJson(document: object): void {
+    const reworded = (key: string, value: unknown): unknown =>
+      typeof value === 'string' && ['summary', 'detail', 'remedy'].includes(key) ? this.#options.reword(value) : value;
+    // JSON.stringify leaves these control characters as they are.
+    const escaped = (character: string): string => `\\u00${character.charCodeAt(0).toString(16)}`;
+    this.print(JSON.stringify(document, reworded, 2).replace(/[\u007f-\u009f]/g, escaped));
+  }
+
+  /** One line from the user or a pipe; undefined when input is closed. */
+  async ask(question: string, { signal, secret }: { signal: AbortSignal; secret?: true }): Promise<string | undefined> {
+    this.stop();
+    process.stderr.write(`${question} `);
+    const hides = secret === true && process.stdin.isTTY;
+    const output = new Writable({ write: (_chunk, _encoding, done) => done() });
+    const lines = createInterface({ input: process.stdin, output, terminal: hides, signal });
+    lines.on('SIGINT', () => lines.close());
+    const answer = await new Promise<string | undefined>((resolve) =>
+      lines.once('line', resolve).once('close', resolve),
+    );
+    lines.close();
+    if (hides || !process.stdin.isTTY) process.stderr.write('\n');
+    return answer;
+  }
+
+  async confirm(question: string, signal: AbortSignal): Promise<boolean> {
+    return /^y(es)?$/i.test((await this.ask(`${question} [y/N]`, { signal }))?.trim() ?? '');
+  }
+
+  /** Starts a step. On a terminal it stays live, with the lines that `details` gives below it. */
+  begin(message: string, details?: Step['details']): void {
+    if (!this.isLive) {
+      this.#line(`► ${printable(message)}`);
+      return;
+    }
+    this.stop();
+    this.#step = { message, details, since: performance.now() };
+    this.#spinner = setInterval(() => this.#draw(), 80).unref();
+    this.#draw();
+  }
+
+  /** Ends the live lines. */
+  stop(): void {
+    if (this.#step) process.stderr.write(this.#eraser());
+    clearInterval(this.#spinner);
+    this.#step = undefined;
+  }
+
+  #draw(): void {
+    if (!this.#step) return;
+    const { message, details, since } = this.#step;
+    const elapsed = performance.now() - since;
+    const frame = this.#paintProgress('cyan', frames.charAt(Math.floor(elapsed / 80) % frames.length));
+    // A line that wraps or scrolls off the screen could not be erased.
+    const room = Math.max((process.stderr.rows || 24) - 2, 0);
+    const lines = [`${message} (${Math.floor(elapsed / 1000)}s)`, ...(details?.(room) ?? [])].map((line) =>
+      oneLine(line).slice(0, (process.stderr.columns || 80) - 3),
+    );
+    process.stderr.write(`${this.#eraser()}${frame} ${lines.join('\n  ')}`);
+    this.#height = lines.length;
+  }
+
+  /** Clears the live lines one by one, upwards. tmux would copy a screen that is cleared at once into its history. */
+  #eraser(): string {
+    const height = this.#height;
+    this.#height = 0;
+    return height === 0 ? '' : `\r\x1b[K${'\x1b[A\x1b[K'.repeat(height - 1)}`;
+  }
+
+  #explain(mark: string, { summary, detail, remedy }: Explanation): void {
+    const text = printable(this.#options.reword([summary, detail, remedy].filter(Boolean).join('\n')));
+    this.#line(`${mark} ${text.replaceAll('\n', '\n  ')}`);
+  }
+
+  #line(text: string): void {
+    process.stderr.write(`${this.#eraser()}${text}\n`);
+    this.#draw();
+  }
+
+  #paintProgress(colour: Colour, text: string): string {
+    return this.isLive && !process.env.NO_COLOR ? coloured(colour, text) : text;
+  }
+}
+
+/** Left to itself, `styleText` judges by standard output, and differently in each runtime. */
+function coloured(colour: Colour, text: string): string {
+  return styleText(colour, text, { validateStream: false });
+}
+
+export function oneLine(text: string): string {
+  return printable(text).replace(/[\n\t]+/g, ' ');
+}
+
+/** Servers' words reach the terminal, and must not steer it. */
+export function printable(text: string): string {
+  return text.replace(/[^\P{Cc}\n\t]/gu, '');
+}
