@@ -151,7 +151,7 @@ describe('an upgrade that drops an API version', () => {
 
   test('stops with instructions while manifests in Git use it', async () => {
     await scene.bootstrap(earlier(false));
-    expect(await storedVersions()).toEqual(['v2', 'v2beta1']);
+    expect((await storedVersions()).sort()).toEqual(['v2', 'v2beta1']);
     const message = await scene.refusal(later);
     expect(message).toContain('HelmRelease default/database is v2beta1 in Kustomization flux-system/flux-system');
     expect(message).toContain(
