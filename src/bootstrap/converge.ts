@@ -1,6 +1,7 @@
 import { applyInStages } from '../cluster/apply.js';
 import { FluxstrapError } from '../support/errors.js';
 import { describeObject, objectId } from '../support/kube-object.js';
+import { firstNames } from '../support/wording.js';
 import { clusterChanges, isHealthy } from './changes.js';
 import { dropFormerProvider, publishClusterKey } from './credentials/cluster-login.js';
 import { secretRefs, staleSecrets, writeSecret } from './credentials/secrets.js';
@@ -97,7 +98,7 @@ async function warnOfFormerSources(
     operation.report({
       type: 'warning',
       summary: `${describeObject(source)} is now called ${install.source.metadata.name}`,
-      detail: `These still name the old one: ${readers.slice(0, 10).map(describeObject).join(', ')}.`,
+      detail: `These still name the old one: ${firstNames(readers.map(describeObject), 10)}.`,
       remedy: 'Change their sourceRef in Git. Until then their workloads keep running, but get no updates.',
     });
   }

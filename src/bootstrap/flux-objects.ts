@@ -1,4 +1,6 @@
 import type { Kind } from '../cluster/client.js';
+import { podSpecOf } from '../manifests/edit.js';
+import { componentLabel, instanceLabel, partOfLabel, versionLabel } from '../manifests/generated.js';
 import { cleanPath } from '../spec/repository-path.js';
 import { isRecord, listAt, textAt, valueAt } from '../support/data.js';
 import { groupOf, type KubeObject, type ObjectRef } from '../support/kube-object.js';
@@ -6,16 +8,17 @@ import { groupOf, type KubeObject, type ObjectRef } from '../support/kube-object
 /** How to read the objects that make up Flux. */
 
 export const labels = {
-  partOf: 'app.kubernetes.io/part-of',
-  instance: 'app.kubernetes.io/instance',
-  component: 'app.kubernetes.io/component',
-  version: 'app.kubernetes.io/version',
+  partOf: partOfLabel,
+  instance: instanceLabel,
+  component: componentLabel,
+  version: versionLabel,
   managedBy: 'app.kubernetes.io/managed-by',
   ownerName: 'kustomize.toolkit.fluxcd.io/name',
   ownerNamespace: 'kustomize.toolkit.fluxcd.io/namespace',
 } as const;
 
 export const deployments: Kind = { apiVersion: 'apps/v1', kind: 'Deployment' };
+export const podKind: Kind = { apiVersion: 'v1', kind: 'Pod' };
 export const crds: Kind = { apiVersion: 'apiextensions.k8s.io/v1', kind: 'CustomResourceDefinition' };
 export const kustomizations: Kind = { apiVersion: 'kustomize.toolkit.fluxcd.io/v1', kind: 'Kustomization' };
 export const gitRepositories: Kind = { apiVersion: 'source.toolkit.fluxcd.io/v1', kind: 'GitRepository' };
@@ -62,6 +65,22 @@ export function isEncrypted(object: KubeObject): boolean {
   const values = object.kind === 'Secret' && isRecord(object.data) ? Object.values(object.data) : [];
   const isCiphertext = (value: unknown): boolean => Buffer.from(String(value), 'base64').includes('ENC[AES256_GCM,');
   return object.sops !== undefined || values.some(isCiphertext);
+}
+
+export function selects(deployment: KubeObject, pod: KubeObject): boolean {
+  const selector = valueAt(deployment, 'spec', 'selector', 'matchLabels');
+  const wanted = Object.entries(isRecord(selector) ? selector : {});
+  return wanted.length > 0 && wanted.every(([key, value]) => pod.metadata.labels?.[key] === value);
+}
+
+/** A controller is its Deployment's first container. */
+export function containerOf(deployment: KubeObject): unknown {
+  return listAt(podSpecOf(deployment), 'containers')[0];
+}
+
+/** Empty where the Secret or the key is absent. */
+export function secretText(secret: KubeObject | undefined, key: string): string {
+  return Buffer.from(textAt(secret, 'data', key) ?? '', 'base64').toString();
 }
 
 /** The clean path that a Kustomization syncs. */

@@ -1,7 +1,7 @@
-import { createHash } from 'node:crypto';
 import type { Committer, Edit, Snapshot } from '../git/types.js';
 import { versionOfComponents } from '../manifests/recover.js';
 import type { Spec } from '../spec/spec.js';
+import { sha256 } from '../support/digest.js';
 import { FluxstrapError } from '../support/errors.js';
 import { recordPath } from './content/extra-files.js';
 import { filePaths } from './content/files.js';
@@ -76,7 +76,7 @@ async function wholeEdit({ install }: Spec, snapshot: Snapshot, { files, message
 
 /** One level deep, as a branch cannot lie inside another; the digest keeps apart what the short name runs together. */
 function sideBranchOf({ git, install }: Spec): string {
-  const digest = createHash('sha256').update(`${git.branch}\n${install.fluxFolder}`).digest('hex').slice(0, 8);
+  const digest = sha256(`${git.branch}\n${install.fluxFolder}`).slice(0, 8);
   return `fluxstrap/${install.fluxFolder
     .replace(/[^A-Za-z0-9]+/g, '-')
     .slice(-60)

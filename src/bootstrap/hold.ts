@@ -1,4 +1,4 @@
-import { ApiError } from '../cluster/api-error.js';
+import { retryConflicts } from '../cluster/api-error.js';
 import type { Cluster } from '../cluster/client.js';
 import type { KubeObject, ObjectRef } from '../support/kube-object.js';
 import { isSuspended, noPruning } from './flux-objects.js';
@@ -44,15 +44,4 @@ export async function deleteAlone(cluster: Cluster, ref: ObjectRef): Promise<voi
     const suspended = await cluster.patch(ref, { spec: { suspend: true } });
     if (suspended) await cluster.delete(ref, { resourceVersion: suspended.metadata.resourceVersion });
   });
-}
-
-/** Repeats a read and its conditional write while others get in between. Each request obeys the deadline. */
-export async function retryConflicts(attempt: () => Promise<void>): Promise<void> {
-  for (;;) {
-    try {
-      return await attempt();
-    } catch (error) {
-      if (!(error instanceof ApiError && error.status === 409)) throw error;
-    }
-  }
 }

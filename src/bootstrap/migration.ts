@@ -1,8 +1,8 @@
+import { retryConflicts } from '../cluster/api-error.js';
 import type { Cluster } from '../cluster/client.js';
 import { listAt, textAt, valueAt } from '../support/data.js';
 import { describeObject, type KubeObject } from '../support/kube-object.js';
 import { crds, isKind, isTerminating, kindOfCrd } from './flux-objects.js';
-import { retryConflicts } from './hold.js';
 import type { ClusterRun } from './run.js';
 
 /** The versions that a live CRD has and the wanted one lacks, or no longer serves. None for any other object. */

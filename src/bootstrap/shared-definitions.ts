@@ -1,7 +1,7 @@
-import { createHash } from 'node:crypto';
 import type { Cluster } from '../cluster/client.js';
 import { readiness } from '../cluster/readiness.js';
 import { patched } from '../manifests/edit.js';
+import { sha256 } from '../support/digest.js';
 import type { KubeObject } from '../support/kube-object.js';
 import { untilAborted } from '../support/operation.js';
 import { crds, isKind, isTerminating, labels } from './flux-objects.js';
@@ -32,7 +32,7 @@ export class SharedDefinitions {
   async #apply({ cluster, operation }: ClusterRun, wanted: KubeObject): Promise<KubeObject> {
     const key = `${cluster.server} ${wanted.metadata.name}`;
     const common = patched(wanted, { metadata: { labels: { [labels.instance]: undefined } } });
-    const digest = createHash('sha256').update(JSON.stringify(common)).digest('hex');
+    const digest = sha256(JSON.stringify(common));
     const earlier = this.#writes.get(key);
     if (earlier?.digest === digest) {
       const written = await untilAborted(earlier.result, operation.signal);

@@ -1,7 +1,6 @@
 import { type Fields, fieldAt } from '../spec/field.js';
 import { bootstrapFields } from '../spec/spec.js';
-import type { Explanation } from '../support/errors.js';
-import type { Failure } from './output/json.js';
+import type { Explanation, Reason } from '../support/errors.js';
 import type { Terminal } from './output/terminal.js';
 
 export interface Flag {
@@ -50,7 +49,7 @@ export interface Command {
   /** It may give an exit code; otherwise that is 0, or 1 if it throws. */
   readonly run: (invocation: Invocation) => Promise<number> | Promise<void>;
   /** What --json prints when the command throws. */
-  readonly failureDocument?: (errors: readonly Failure[], run: FailedRun) => object;
+  readonly failureDocument?: (errors: readonly Reason[], run: FailedRun) => object;
 }
 
 export interface FailedRun {

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { FluxstrapError } from '../support/errors.js';
-import type { DeployKey, RunControls } from '../support/operation.js';
+import type { GeneratedKey, RunControls } from '../support/operation.js';
 import type { Invocation } from './command.js';
 
 /** How long a pipe, as in `yes | fluxstrap`, may take to deliver its answer, in milliseconds. */
@@ -11,7 +11,7 @@ export async function deployKeyPrompt({ flags, terminal, signal }: Invocation): 
   const needsNoKey =
     flags['token-auth'] || flags['with-bearer-token'] || flags['private-key-file'] || flags['deploy-key'];
   if (needsNoKey || !(flags.silent || (await hasInput()))) return undefined;
-  return async ({ publicKey, url }: DeployKey): Promise<void> => {
+  return async ({ publicKey, url }: GeneratedKey): Promise<void> => {
     const message = `The cluster has a key of its own. Add it to ${url} as a deploy key:`;
     // Standard output belongs to the document, which lists the warnings however the run ends.
     terminal.show(flags.json ? { type: 'warning', summary: message, detail: publicKey } : { type: 'done', message });

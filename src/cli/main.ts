@@ -1,14 +1,14 @@
 #!/usr/bin/env node
 import { renameOptions } from '../spec/field.js';
 import { InvalidOptionsError } from '../spec/problems.js';
-import { FluxstrapError, messageOf } from '../support/errors.js';
+import type { Reason } from '../support/errors.js';
+import { FluxstrapError, unexpected } from '../support/errors.js';
 import { version } from '../support/version.js';
 import { flagName } from './command.js';
 import { commands } from './commands/all.js';
 import { complete, completionRequest } from './commands/completion.js';
 import { doctorGit } from './commands/doctor.js';
 import { commandHelp, overview } from './output/help.js';
-import type { Failure } from './output/json.js';
 import { Terminal } from './output/terminal.js';
 import { findCommand, operandOf, parseFlags } from './parse.js';
 
@@ -46,10 +46,10 @@ async function main(args: readonly string[]): Promise<number> {
   }
 }
 
-function problemsOf(error: unknown): readonly Failure[] {
+function problemsOf(error: unknown): readonly Reason[] {
   if (error instanceof InvalidOptionsError) return error.problems.map((problem) => ({ ...problem, code: error.code }));
   if (error instanceof FluxstrapError) return [error];
-  return [{ code: 'unexpected', summary: 'fluxstrap failed unexpectedly', detail: messageOf(error) }];
+  return [unexpected(error)];
 }
 
 function unknownCommand(words: readonly string[]): FluxstrapError {

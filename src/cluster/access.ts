@@ -8,7 +8,7 @@ import { type Choice, chooseFromKubeconfig } from './kubeconfig.js';
 import { type Login, resolveLogin } from './login.js';
 
 /** Everything needed to send a request. */
-export interface Access {
+export interface ServerAccess {
   readonly endpoint: Endpoint;
   readonly login: Login;
   readonly impersonation: Readonly<Record<string, string[]>>;
@@ -17,7 +17,7 @@ export interface Access {
 }
 
 /** Combines the spec with its kubeconfig files. It reads files, but runs nothing and sends nothing. */
-export async function resolveAccess(spec: KubernetesSpec, operation: Operation): Promise<Access> {
+export async function resolveAccess(spec: KubernetesSpec, operation: Operation): Promise<ServerAccess> {
   const choice = (await chooseFromKubeconfig(spec)) ?? serviceAccount(spec) ?? {};
   const endpoint = await resolveEndpoint(spec, choice);
   const login = await resolveLogin(spec, choice, endpoint, operation);

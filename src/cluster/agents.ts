@@ -3,14 +3,17 @@ import { isIP } from 'node:net';
 import { checkServerIdentity, createSecureContext, type SecureContext } from 'node:tls';
 import { FluxstrapError, messageOf } from '../support/errors.js';
 import { chooseProxy, createAgent } from '../support/proxy.js';
-import type { Access } from './access.js';
+import type { ServerAccess } from './access.js';
 import type { Credential } from './credential.js';
 
 /** In milliseconds. Hundreds of installs may be waiting for one push or for Flux, each with a pool of its own. */
 const idleLimit = 1000;
 
 /** A pool of connections for each client certificate, since a connection keeps the one that it began with. */
-export function createAgents({ endpoint, identity }: Access, signal: AbortSignal): (credential: Credential) => Agent {
+export function createAgents(
+  { endpoint, identity }: ServerAccess,
+  signal: AbortSignal,
+): (credential: Credential) => Agent {
   const { ca, insecure, serverName } = endpoint;
   const url = new URL(endpoint.server);
   const proxy = chooseProxy(url, endpoint.proxyUrl);

@@ -35,3 +35,14 @@ export async function unlessAbsent<T>(work: Promise<T>): Promise<T | undefined> 
     throw error;
   }
 }
+
+/** Repeats a read and its conditional write while others get in between. Each request obeys the deadline. */
+export async function retryConflicts(attempt: () => Promise<void>): Promise<void> {
+  for (;;) {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (!hasStatus(error, 409)) throw error;
+    }
+  }
+}

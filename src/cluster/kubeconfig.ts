@@ -3,6 +3,7 @@ import type { KubernetesSpec } from '../spec/kubernetes.js';
 import { isRecord, listAt, textAt, valueAt } from '../support/data.js';
 import { FluxstrapError, systemCodeOf } from '../support/errors.js';
 import { localPath } from '../support/text-file.js';
+import { firstNames } from '../support/wording.js';
 import { parseYaml } from '../support/yaml.js';
 import { readLocalFile } from './local-file.js';
 
@@ -43,7 +44,7 @@ export async function chooseFromKubeconfig(spec: KubernetesSpec): Promise<Choice
     const names = new Set(entriesOf(configs, section).map((known) => known.name));
     throw new FluxstrapError('invalid-input', {
       summary: `There is no ${section} "${name}" in ${configs.map(({ file }) => file).join(', ')}`,
-      detail: names.size > 0 ? `There are: ${[...names].slice(0, 30).join(', ')}.` : undefined,
+      detail: names.size > 0 ? `There are: ${firstNames([...names], 30)}.` : undefined,
       remedy: `Correct the kubeconfig, or choose a ${section} with \`${field}\`.`,
       field,
     });

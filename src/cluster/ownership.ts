@@ -40,5 +40,5 @@ export function keysOfFlux(owners: Owners): string[] {
 
 /** What a `k:` or `v:` key says of its list item. */
 export function itemIdentity(key: string): unknown {
-  return parseJson(Buffer.from(key.slice(2)));
+  return parseJson(key.slice(2));
 }

@@ -4,7 +4,7 @@ import { type HttpReply, sendHttp } from '../support/http.js';
 import { parseJson } from '../support/json.js';
 import { type Operation, untilAborted } from '../support/operation.js';
 import { createRetry, type Outcome } from '../support/retry.js';
-import type { Access } from './access.js';
+import type { ServerAccess } from './access.js';
 import { createAgents } from './agents.js';
 import { type Credential, isSame } from './credential.js';
 import { type ApiFailure, networkFailure, notAnApiServer, replyFailure } from './failures.js';
@@ -40,7 +40,12 @@ type Read<T> = (reply: HttpReply, summary: string) => Promise<T>;
  */
 const usualPatience = { unknownServer: 15_000, knownServer: 40_000 };
 
-export function createTransport(access: Access, rate: Rate, operation: Operation, patience = usualPatience): Transport {
+export function createTransport(
+  access: ServerAccess,
+  rate: Rate,
+  operation: Operation,
+  patience = usualPatience,
+): Transport {
   const { endpoint, login } = access;
   const agentFor = createAgents(access, operation.signal);
   const throttle = createThrottle(rate);

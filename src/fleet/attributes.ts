@@ -2,6 +2,7 @@ import { matching } from '../spec/checks.js';
 import { type Fields, fieldAt, renameOptions, snakeCase } from '../spec/field.js';
 import { bootstrapFields } from '../spec/spec.js';
 import type { Explanation } from '../support/errors.js';
+import { firstNames } from '../support/wording.js';
 
 /** What a fleet file may hold, beyond the options that every face shares. */
 
@@ -43,5 +44,5 @@ export function inAttributeNames({ summary, detail, remedy, field }: Explanation
 
 /** At most three names, for a message. */
 export function someNames(names: readonly string[]): string {
-  return names.length > 3 ? `${names.slice(0, 3).join(', ')} and ${names.length - 3} more` : names.join(', ');
+  return firstNames(names, 3);
 }

@@ -1,5 +1,5 @@
+import type { RawOptions } from '../spec/field.js';
 import { isRecord, listAt, textAt } from '../support/data.js';
-import type { Options } from './options.js';
 import type { Settings } from './settings.js';
 
 const kubeconfigOptions = ['configPath', 'configPaths'];
@@ -8,8 +8,8 @@ const kubeconfigOptions = ['configPath', 'configPaths'];
  * The `kubernetes` options with what the file leaves open. A kubeconfig that clusters share is never
  * read at its current context, which would send them all to whichever cluster was used last.
  */
-export function withConnection(given: unknown, name: string, own: Settings, usual: readonly string[]): Options {
-  const kubernetes: Options = isRecord(given) ? { ...given } : {};
+export function withConnection(given: unknown, name: string, own: Settings, usual: readonly string[]): RawOptions {
+  const kubernetes: RawOptions = isRecord(given) ? { ...given } : {};
   const has = (option: string): boolean =>
     Boolean(textAt(kubernetes, option)?.trim()) || listAt(kubernetes, option).some(Boolean);
 

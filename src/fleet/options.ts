@@ -1,3 +1,4 @@
+import type { RawOptions } from '../spec/field.js';
 import { problem } from '../spec/problems.js';
 import { pending } from '../spec/read-fields.js';
 import { isRecord } from '../support/data.js';
@@ -7,10 +8,8 @@ import type { Place } from './positions.js';
 import { isReference, type Reference } from './references.js';
 import type { Setting, Settings } from './settings.js';
 
-export type Options = Record<string, unknown>;
-
-export interface ClusterOptions {
-  readonly options: Options;
+export interface MemberOptions {
+  readonly options: RawOptions;
   /** The options whose values are `pending`, because they were refused or could not be read. */
   readonly missing: readonly string[];
 }
@@ -29,15 +28,15 @@ const localPaths: ReadonlyMap<string, (text: string) => boolean> = new Map([
 ]);
 
 /** Library options, with references read and paths made absolute. A cluster that is not in use needs no secrets. */
-export async function optionsOf(settings: Settings, isInUse: boolean, reader: Reader): Promise<ClusterOptions> {
-  const options: Options = {};
+export async function optionsOf(settings: Settings, isInUse: boolean, reader: Reader): Promise<MemberOptions> {
+  const options: RawOptions = {};
   const groups = new Map([['', options]]);
   const missing: string[] = [];
   for (const [option, setting] of settings) {
     if (setting.value === null) continue;
     const isGroup = setting.field.type === 'group' && setting.value !== undefined;
     const value = isGroup ? {} : await resolveValue(option, setting, isInUse, reader);
-    if (isGroup) groups.set(option, value as Options);
+    if (isGroup) groups.set(option, value as RawOptions);
     if (value === pending) missing.push(option);
     const dot = option.lastIndexOf('.');
     const group = groups.get(option.slice(0, Math.max(dot, 0)));

@@ -1,4 +1,4 @@
-import { type Explanation, FluxstrapError, messageOf } from '../support/errors.js';
+import { type Explanation, FluxstrapError, type Reason, unexpected } from '../support/errors.js';
 import { inAttributeNames } from './attributes.js';
 import type { Member } from './load.js';
 
@@ -24,10 +24,6 @@ export interface Facts {
   readonly error?: Reason;
 }
 
-export interface Reason extends Explanation {
-  readonly code: string;
-}
-
 export interface Outcome extends Facts {
   readonly cluster: Member;
   readonly warnings: readonly Explanation[];
@@ -39,5 +35,5 @@ export function isSuccess({ result }: Facts): boolean {
 
 export function reasonOf(error: unknown): Reason {
   if (error instanceof FluxstrapError) return { code: error.code, ...inAttributeNames(error) };
-  return { code: 'unexpected', summary: 'fluxstrap failed unexpectedly', detail: messageOf(error) };
+  return unexpected(error);
 }

@@ -1,13 +1,14 @@
 import { setMaxListeners } from 'node:events';
 import { type Engine, withEngine } from '../bootstrap/engine.js';
 import type { Spec } from '../spec/spec.js';
-import type { Explanation } from '../support/errors.js';
-import type { DeployKey, ProgressEvent, RunControls } from '../support/operation.js';
+import type { Explanation, Reason } from '../support/errors.js';
+import type { GeneratedKey, ProgressEvent, RunControls } from '../support/operation.js';
+import { firstLines } from '../support/wording.js';
 import { type ActionName, actions } from './actions.js';
 import { inAttributeNames, someNames } from './attributes.js';
 import type { Member } from './load.js';
 import { awaitOtherShards } from './other-shards.js';
-import { type Facts, type Outcome, type Reason, reasonOf } from './outcome.js';
+import { type Facts, type Outcome, reasonOf } from './outcome.js';
 import type { Wave } from './selection.js';
 
 export type FleetEvent =
@@ -75,7 +76,7 @@ async function runCluster(
     if (event.type === 'warning') warnings.push(event);
     onEvent({ type: 'progress', name: cluster.name, event });
   };
-  const onDeployKey = ({ publicKey, url }: DeployKey): void =>
+  const onDeployKey = ({ publicKey, url }: GeneratedKey): void =>
     onProgress({ type: 'warning', summary: `Add the cluster's own key to ${url} as a deploy key`, detail: publicKey });
   const facts = await work({ timeout, signal, onProgress, onDeployKey }).catch(
     (error): Facts => ({ result: 'failed', error: reasonOf(error) }),
@@ -105,13 +106,11 @@ async function barrierAfter(
   const onWaiting = (names: readonly string[]): void => onEvent({ type: 'waiting', wave: wave.name, names });
   const behind = await awaitOtherShards(engine, wave.others, { timeout, signal }, onWaiting);
   if (behind.size === 0) return undefined;
+  const lacks = [...behind].map(([name, lack]) => `${name}: ${lack}`);
   return {
     code: 'earlier-wave',
     summary: `Timed out waiting for wave ${wave.name} of other shards: ${someNames([...behind.keys()])}`,
-    detail: [...behind]
-      .slice(0, 10)
-      .map(([name, lack]) => `${name}: ${lack}`)
-      .join('\n'),
+    detail: firstLines(lacks, 10),
     remedy: 'See how those shards ended. All shards must run at the same time.',
   };
 }

@@ -1,3 +1,4 @@
+import { checkBranch } from '../spec/git-url.js';
 import { FluxstrapError } from '../support/errors.js';
 import type { Operation } from '../support/operation.js';
 import { Downloads, type Tip } from './downloads.js';
@@ -67,8 +68,7 @@ export class BranchReader {
 
 /** Refs also come from files in the repository, and Git would read other text as a pattern or a second ref. */
 function checkRef(ref: string): void {
-  const forbidden = /[\p{Cc} ~^:?*[\\]|\.\.|@\{|\/[/.]|\.lock(\/|$)|[/.]$/u;
-  if (/^[0-9a-f]{40}$/i.test(ref) || (ref.startsWith('refs/') && ref.length <= 1024 && !forbidden.test(ref))) return;
+  if (/^[0-9a-f]{40}$/i.test(ref) || (ref.startsWith('refs/') && !checkBranch(ref))) return;
   throw new FluxstrapError('invalid-input', {
     summary: `${JSON.stringify(ref.slice(0, 200))} is not a valid Git ref or a full commit id`,
     remedy: 'Correct the name of the branch, tag or commit.',

@@ -1,6 +1,7 @@
 import { FluxstrapError } from '../support/errors.js';
 import type { Operation } from '../support/operation.js';
 import { SharedWork } from '../support/shared-work.js';
+import { firstNames } from '../support/wording.js';
 import { GitFault, isFault } from './fault.js';
 import { linksOf } from './objects/commit.js';
 import { emptyTreeId } from './objects/tree.js';
@@ -100,10 +101,9 @@ export class Downloads {
     }
     const justCreated = branches.includes(branch) && (await this.commitAt(ref, operation));
     if (justCreated) return justCreated;
-    const others = branches.length - mostListedBranches;
     throw new FluxstrapError('git', {
       summary: `The branch ${branch} does not exist in ${url}`,
-      detail: `It has: ${branches.slice(0, mostListedBranches).join(', ')}${others > 0 ? ` and ${others} more` : ''}.`,
+      detail: `It has: ${firstNames(branches, mostListedBranches)}.`,
       remedy: 'Set `git.branch` to one of them, or create the branch.',
       field: 'git.branch',
     });

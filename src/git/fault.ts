@@ -1,6 +1,6 @@
 import { type ErrorCode, type Explanation, FluxstrapError } from '../support/errors.js';
 import { classify, type FaultKind } from './classify.js';
-import type { Access, Answer, Transport } from './transport.js';
+import type { Answer, Direction, Transport } from './transport.js';
 
 /** A failed exchange with the server. */
 export class GitFault extends FluxstrapError {
@@ -18,7 +18,7 @@ export class GitFault extends FluxstrapError {
 
 export interface Exchange {
   readonly url: string;
-  readonly access: Access;
+  readonly access: Direction;
   readonly transport: Pick<Transport, 'credential' | 'loginAdvice'>;
   /** Whether this server has answered us before, which rules out a wrong address. */
   readonly reachedBefore: boolean;

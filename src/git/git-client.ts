@@ -8,14 +8,14 @@ import { faultOf } from './fault.js';
 import { openHttpTransport } from './http-transport.js';
 import { checkRoom } from './room.js';
 import { openSshTransport } from './ssh/transport.js';
-import type { Access, Answer, GitConfig, Transport } from './transport.js';
+import type { Answer, Direction, GitConfig, Transport } from './transport.js';
 import type { Remote } from './types.js';
 import { inheritedEnvironment } from './user-settings.js';
 
 export interface Command {
   /** They call the remote `origin`. */
   readonly args: readonly string[];
-  readonly access: Access;
+  readonly access: Direction;
   readonly gitDir: string;
   readonly config?: GitConfig;
   readonly env?: NodeJS.ProcessEnv;

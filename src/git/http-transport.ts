@@ -6,7 +6,7 @@ import type { HttpLogin } from '../spec/git-access.js';
 import { encodeBasic } from '../support/basic-login.js';
 import { FluxstrapError, messageOf } from '../support/errors.js';
 import { isConnecting, readHttpAnswer } from './http-answer.js';
-import type { Access, GitConfig, Transport } from './transport.js';
+import type { Direction, GitConfig, Transport } from './transport.js';
 import type { Remote } from './types.js';
 import { userNetworkConfig } from './user-settings.js';
 
@@ -90,7 +90,7 @@ function describeLogin(login: HttpLogin): string {
   return `the user ${JSON.stringify(login.username)} with a password or token (HTTP basic)`;
 }
 
-function loginAdvice(login: HttpLogin, access: Access): string {
+function loginAdvice(login: HttpLogin, access: Direction): string {
   if (login.kind === 'none')
     return `Set \`git.http.username\` and \`git.http.password\` to a login that may ${access}.`;
   if (access === 'write') {

@@ -1,6 +1,7 @@
 import { isRecord } from '../support/data.js';
 import type { Operation } from '../support/operation.js';
-import { SharedWork } from '../support/shared-work.js';
+import type { SharedWork } from '../support/shared-work.js';
+import { sharedIn } from '../support/shared-work.js';
 import { BranchReader, type LastPush } from './branch-reader.js';
 import { PathClaims } from './path-claims.js';
 import { Publication } from './publish.js';
@@ -35,12 +36,9 @@ export class GitRemotes {
   /** The keys of an SSH server that nothing vouches for yet. It is asked once, and must then keep to its answer. */
   hostKeys(query: HostQuery, retry: RetryPolicy, operation: Operation): Promise<HostTrust> {
     const key = keyOf({ ...query, url: new URL(query.url).host });
-    let discovery = this.#discoveries.get(key);
-    if (!discovery || discovery.failed) {
-      discovery = new SharedWork((shared) => retryRead(retry, shared, () => discoverHostKeys(query, shared)));
-      this.#discoveries.set(key, discovery);
-    }
-    return discovery.join(operation);
+    const discover = (shared: Operation): Promise<HostTrust> =>
+      retryRead(retry, shared, () => discoverHostKeys(query, shared));
+    return sharedIn(this.#discoveries, key, discover).join(operation);
   }
 
   /** Ends the commands that are still running, and removes every scratch folder. */

@@ -1,6 +1,7 @@
 import { formatDuration } from '../support/duration.js';
 import { FluxstrapError } from '../support/errors.js';
 import { type Operation, pause } from '../support/operation.js';
+import { counted } from '../support/wording.js';
 import { type GitFault, isFault } from './fault.js';
 import type { RetryPolicy } from './types.js';
 
@@ -58,7 +59,7 @@ export class Retries {
   }
 
   #attempts(): string {
-    return this.#failures === 1 ? '1 attempt' : `${this.#failures} attempts`;
+    return counted(this.#failures, 'attempt');
   }
 }
 

@@ -1,7 +1,7 @@
 import type { Patience } from '../support/program.js';
 import type { FaultKind } from './classify.js';
 
-export type Access = 'read' | 'write';
+export type Direction = 'read' | 'write';
 export type GitConfig = Readonly<Record<string, string>>;
 
 /** What a failed command tells about the server, with every secret removed. */
@@ -33,5 +33,5 @@ export interface Transport {
   configFor(url: string): GitConfig;
   answerIn(output: string): Answer;
   /** What to check when the server denies access. */
-  loginAdvice(access: Access): string;
+  loginAdvice(access: Direction): string;
 }

@@ -1,9 +1,8 @@
+import type { HostType } from '../spec/git-host.js';
 import { FluxstrapError } from '../support/errors.js';
 import type { Operation } from '../support/operation.js';
 import { type Api, openApi } from './api.js';
 import type { Action } from './failures.js';
-
-export type HostType = 'github' | 'gitlab' | 'gitea';
 
 export interface HostAccess {
   readonly type: HostType;

@@ -1,7 +1,6 @@
 import { numberAt, textAt, valueAt } from '../support/data.js';
+import { type Visibility, visibilities } from './access.js';
 import { type Project, route } from './project.js';
-
-export type Visibility = 'private' | 'internal' | 'public';
 
 export interface HostedRepository {
   readonly visibility: Visibility;
@@ -37,7 +36,7 @@ export function repositoriesOf({ type, api, owner, name, path, action }: Project
 
   const read = (data: unknown): HostedRepository => {
     api.expect(finding, numberAt(data, 'id'));
-    const named = (['private', 'internal', 'public'] as const).find((known) => known === textAt(data, 'visibility'));
+    const named = visibilities.find((known) => known === textAt(data, 'visibility'));
     return {
       visibility: named ?? (valueAt(data, 'private') === false ? 'public' : 'private'),
       sshUrl: textAt(data, isGitlab ? 'ssh_url_to_repo' : 'ssh_url') || undefined,

@@ -1,8 +1,9 @@
+import { sha256 } from '../support/digest.js';
 import { FluxstrapError } from '../support/errors.js';
 import type { Operation } from '../support/operation.js';
 import { unpackRelease } from './archive.js';
 import type { Release } from './release.js';
-import { cacheEntry, sha256 } from './release-cache.js';
+import { cacheEntry } from './release-cache.js';
 import { archiveFile, otherSources } from './release-file.js';
 import type { ReleaseSite } from './release-site.js';
 

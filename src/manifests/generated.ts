@@ -9,6 +9,7 @@ export function componentsHeader(version: string, components: readonly string[])
 
 export const instanceLabel = 'app.kubernetes.io/instance';
 export const partOfLabel = 'app.kubernetes.io/part-of';
+export const componentLabel = 'app.kubernetes.io/component';
 export const versionLabel = 'app.kubernetes.io/version';
 
 /** Lets a controller use what source-watcher produces. */

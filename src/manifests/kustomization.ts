@@ -1,4 +1,4 @@
-import { FluxstrapError } from '../support/errors.js';
+import { unlessInvalid } from '../support/errors.js';
 import { type FileSource, readInto } from './files.js';
 import { readManifests } from './objects.js';
 import { scanFolder } from './scan.js';
@@ -25,11 +25,5 @@ export async function listResources(files: FileSource, folder: string): Promise<
 }
 
 export function holdsObjects(text: string): boolean {
-  try {
-    readManifests(text, 'The file');
-    return true;
-  } catch (error) {
-    if (error instanceof FluxstrapError) return false;
-    throw error;
-  }
+  return unlessInvalid(() => readManifests(text, 'The file')) !== undefined;
 }

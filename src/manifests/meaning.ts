@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { listAt, textAt } from '../support/data.js';
-import { FluxstrapError } from '../support/errors.js';
+import { unlessInvalid } from '../support/errors.js';
 import { type Document, flattenLists, readDocuments } from './documents.js';
 import { containersWith, patched, podSpecOf } from './edit.js';
 import { instanceLabel, partOfLabel, versionLabel } from './generated.js';
@@ -11,14 +11,11 @@ import { instanceLabel, partOfLabel, versionLabel } from './generated.js';
  * renderers that change no behaviour do not count, so that switching tools restarts nothing.
  */
 export function sameMeaning(a: string, b: string): boolean {
-  try {
-    const ours = sortedDocuments(a);
-    const theirs = sortedDocuments(b);
+  const compare = (): boolean => {
+    const [ours, theirs] = [sortedDocuments(a), sortedDocuments(b)];
     return ours.length === theirs.length && ours.every((document, index) => sameDocument(document, theirs[index]));
-  } catch (error) {
-    if (error instanceof FluxstrapError) return false;
-    throw error;
-  }
+  };
+  return unlessInvalid(compare) ?? false;
 }
 
 function sortedDocuments(text: string): Document[] {

@@ -3,7 +3,7 @@ import { textAt } from '../support/data.js';
 import { FluxstrapError } from '../support/errors.js';
 import { describeObject, type KubeObject } from '../support/kube-object.js';
 import { containersWith, imageIn, movedSubjects, patched, writeManifests } from './edit.js';
-import { externalArtifactGate, instanceLabel, versionHeading, versionLabel } from './generated.js';
+import { componentLabel, externalArtifactGate, instanceLabel, versionHeading, versionLabel } from './generated.js';
 import { type Manifest, readManifests } from './objects.js';
 import { archiveNamespace, archiveRegistry, policiesFile, type Release, rbacFile } from './release.js';
 
@@ -48,7 +48,7 @@ function namesOf(manifests: readonly Manifest[], kind: string): string[] {
 function fileOf(object: KubeObject, controllers: readonly string[]): string {
   if (object.kind === 'NetworkPolicy') return policiesFile;
   if (rbacKinds.includes(object.kind)) return rbacFile;
-  const component = textAt(object, 'metadata', 'labels', 'app.kubernetes.io/component');
+  const component = textAt(object, 'metadata', 'labels', componentLabel);
   if (component && controllers.includes(component)) return `${component}.yaml`;
   throw notGenerated(`${describeObject(object)} belongs to none of its controllers.`);
 }

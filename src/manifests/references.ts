@@ -1,5 +1,5 @@
 import { isRecord, textAt } from '../support/data.js';
-import { FluxstrapError } from '../support/errors.js';
+import { unlessInvalid } from '../support/errors.js';
 import { flattenLists, readDocuments } from './documents.js';
 
 /** A path or address as a kustomization writes it. */
@@ -53,14 +53,9 @@ function generatorFiles(generator: unknown): string[] {
 
 /** Some fields take either a path or the objects themselves. */
 function inlineObjects(text: string): unknown[] | undefined {
-  try {
-    const values = valuesIn(text, 'The entry');
-    const named = values.every((value) => textAt(value, 'kind') && textAt(value, 'metadata', 'name'));
-    return named && values.length > 0 ? values : undefined;
-  } catch (error) {
-    if (error instanceof FluxstrapError) return undefined;
-    throw error;
-  }
+  const values = unlessInvalid(() => valuesIn(text, 'The entry')) ?? [];
+  const named = values.every((value) => textAt(value, 'kind') && textAt(value, 'metadata', 'name'));
+  return named && values.length > 0 ? values : undefined;
 }
 
 function withRole(role: Reference['role'], targets: readonly string[]): Reference[] {

@@ -1,9 +1,9 @@
-import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, isAbsolute, join } from 'node:path';
 import { collectWithin } from '../support/bounded.js';
+import { sha256 } from '../support/digest.js';
 import { messageOf } from '../support/errors.js';
 import type { Operation } from '../support/operation.js';
 import { replaceFile } from '../support/replace-file.js';
@@ -37,10 +37,6 @@ export function cacheEntry(
       }
     },
   };
-}
-
-export function sha256(content: Buffer | string): string {
-  return createHash('sha256').update(content).digest('hex');
 }
 
 async function readEntry(locate: () => string): Promise<Buffer | undefined> {

@@ -1,7 +1,8 @@
 import { isVersion } from '../spec/flux.js';
 import { FluxstrapError } from '../support/errors.js';
 import type { Operation } from '../support/operation.js';
-import { SharedWork } from '../support/shared-work.js';
+import type { SharedWork } from '../support/shared-work.js';
+import { sharedIn } from '../support/shared-work.js';
 import { embeddedRelease } from './embedded.js';
 import { fetchRelease } from './fetch-release.js';
 import type { Release } from './release.js';
@@ -34,7 +35,7 @@ export class Releases {
         field: 'version',
       });
     };
-    return share(this.#latest, mirror ?? '', resolve).join(operation);
+    return sharedIn(this.#latest, mirror ?? '', resolve).join(operation);
   }
 
   /** From the mirror if there is one. Otherwise the embedded release comes first, then the cache, then a download. */
@@ -50,17 +51,6 @@ export class Releases {
       const embedded = mirror ? undefined : await embeddedRelease();
       return embedded?.version === version ? embedded : fetchRelease(version, openSite(mirror), cacheDir, shared);
     };
-    return share(this.#loaded, JSON.stringify([version, mirror, cacheDir]), load).join(operation);
+    return sharedIn(this.#loaded, JSON.stringify([version, mirror, cacheDir]), load).join(operation);
   }
-}
-
-function share<T>(
-  known: Map<string, SharedWork<T>>,
-  key: string,
-  work: (operation: Operation) => Promise<T>,
-): SharedWork<T> {
-  const earlier = known.get(key);
-  const shared = earlier && !earlier.failed ? earlier : new SharedWork(work);
-  known.set(key, shared);
-  return shared;
 }

@@ -60,6 +60,9 @@ type GivenValue<F> = F extends { fields: infer Inner extends Fields } ? Given<In
 type FilledValue<F> = F extends { fields: infer Inner extends Fields } ? Filled<Inner> : Scalar<F>;
 type Always = { required: true } | { default: unknown };
 
+/** Options as a face gathers them, before any check. */
+export type RawOptions = Record<string, unknown>;
+
 /** What a user may write for these fields. */
 export type Given<F extends Fields> = { readonly [K in KeysWith<F, { required: true }>]: GivenValue<F[K]> } & {
   readonly [K in Exclude<keyof F, KeysWith<F, { required: true }>>]?: GivenValue<F[K]> | undefined;

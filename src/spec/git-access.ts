@@ -10,7 +10,7 @@ import {
   placeOf,
 } from './git-host.js';
 import type { clusterAccessFields, httpFields, sshFields } from './git-login.js';
-import { formatGitUrl, type GitUrl, parseGitUrl } from './git-url.js';
+import { checkedUrl, formatGitUrl, type GitUrl } from './git-url.js';
 
 export type HttpLogin =
   | { readonly kind: 'none' }
@@ -65,7 +65,7 @@ export interface AccessOptions extends Logins {
 
 export function pushAccess(git: AccessOptions): Access {
   const { http, ssh, githubApp, host } = git;
-  const url = urlOf(git.url);
+  const url = checkedUrl(git.url);
   if (url.scheme === 'ssh') return { url: withUser(url, ssh?.username), login: sshLogin(ssh, 'git.ssh') };
   const access = httpAccess(url, { ...http, password: http?.password ?? url.password ?? host?.token });
   return githubApp ? { ...access, login: appLogin(githubApp, url, host) } : access;
@@ -79,30 +79,24 @@ export function clusterAccess(git: AccessOptions): ClusterAccess {
 /** Undefined unless both the kind of host and a login for it are known. */
 export function hostAccess(git: AccessOptions): HostSpec | undefined {
   const { http, host, githubApp } = git;
-  const [url, place] = [urlOf(git.url), hostPlaceOf(git)];
+  const [url, place] = [checkedUrl(git.url), hostPlaceOf(git)];
   const token = host?.token ?? (url.scheme === 'ssh' ? undefined : secretOf(http, url));
   const login = token === undefined ? githubApp && appLogin(githubApp, url, host) : { kind: 'token' as const, token };
   return place && login && { ...place, login, certificateAuthority: http?.certificateAuthority };
 }
 
 export function hostPlaceOf({ url: text, host, githubApp, cluster }: AccessOptions): HostPlace | undefined {
-  const url = urlOf(text);
+  const url = checkedUrl(text);
   const type = host?.type ?? hostTypeOf(url) ?? ((githubApp ?? cluster?.githubApp) && 'github');
   return type && placeOf(url, type, host?.apiUrl);
 }
 
 export function clusterUrlOf(git: AccessOptions): GitUrl {
-  const url = urlOf(git.cluster?.url ?? git.url);
+  const url = checkedUrl(git.cluster?.url ?? git.url);
   if (!git.cluster?.deployKey || git.cluster.url || url.scheme === 'ssh') return url;
   const repository = hostPlaceOf(git)?.repository;
   const path = repository ? url.path.slice(url.path.lastIndexOf(`/${repository}`)) : url.path;
   return { scheme: 'ssh', host: url.host, path, port: undefined, username: undefined, password: undefined };
-}
-
-export function urlOf(text: string): GitUrl {
-  const parsed = parseGitUrl(text);
-  if (!parsed) throw new TypeError('The URL was not checked');
-  return parsed;
 }
 
 export function secretOf(http: Http | undefined, url: GitUrl | undefined): string | undefined {
@@ -110,7 +104,7 @@ export function secretOf(http: Http | undefined, url: GitUrl | undefined): strin
 }
 
 function clusterHttpAccess({ cluster = {}, ...git }: AccessOptions, url: GitUrl): ClusterAccess {
-  const pushUrl = urlOf(git.url);
+  const pushUrl = checkedUrl(git.url);
   const hasOwnSecret = secretOf(cluster.http, cluster.url ? url : undefined) !== undefined;
   const { password, bearerToken, ...shared } = git.http ?? {};
   const login = pushUrl.scheme === 'ssh' ? {} : { username: pushUrl.username, password: pushUrl.password };
@@ -131,7 +125,7 @@ function clusterHttpAccess({ cluster = {}, ...git }: AccessOptions, url: GitUrl)
 }
 
 function clusterSshAccess({ cluster = {}, ...git }: AccessOptions, url: GitUrl): ClusterAccess {
-  const pushUrl = urlOf(git.url);
+  const pushUrl = checkedUrl(git.url);
   const [own, shared] = [sshLogin(cluster.ssh, 'git.cluster.ssh'), sshLogin(git.ssh, 'git.ssh')];
   const username = url.username ?? (pushUrl.scheme === 'ssh' ? pushUrl.username : undefined);
   const sharedUser = cluster.url && url.username ? undefined : git.ssh?.username;

@@ -7,23 +7,22 @@ import {
   hostPlaceOf,
   type Logins,
   secretOf,
-  urlOf,
 } from './git-access.js';
 import { placeConflicts } from './git-host.js';
 import { sshUser } from './git-login.js';
 import type { GitUrl } from './git-url.js';
-import { problem } from './problems.js';
-
-type Finding = Explanation | false | undefined;
+import { checkedUrl } from './git-url.js';
+import type { MaybeProblem } from './problems.js';
+import { problem, problemsAmong } from './problems.js';
 
 /** What is wrong between the addresses and the logins. */
 export function accessConflicts(git: AccessOptions): Explanation[] {
   const { cluster = {} } = git;
-  const [url, clusterUrl] = [urlOf(git.url), clusterUrlOf(git)];
+  const [url, clusterUrl] = [checkedUrl(git.url), clusterUrlOf(git)];
   const allowsHttp = cluster.http?.allowInsecureHttp ?? git.http?.allowInsecureHttp;
   // The CA and the leave to use http also serve the host's API.
   const servesApi = usesHost(git) && secretOf(git.http, undefined) === undefined;
-  return [
+  return problemsAmong([
     ...urlConflicts('git.url', url, git.http?.allowInsecureHttp),
     ...(cluster.url ? urlConflicts('git.cluster.url', clusterUrl, allowsHttp) : []),
     ...loginConflicts('git', servesApi ? { ...git, http: undefined } : git, [url, clusterUrl]),
@@ -37,12 +36,12 @@ export function accessConflicts(git: AccessOptions): Explanation[] {
       git.ssh?.privateKey !== undefined &&
       (cluster.ssh?.privateKey ?? cluster.generateKey ?? cluster.deployKey) !== undefined &&
       problem('git.ssh.privateKey', 'would serve neither the push nor the cluster', 'Leave it out.'),
-  ].filter((found) => typeof found === 'object');
+  ]);
 }
 
 /** What is wrong between the cluster's login and who writes its Secret. */
 export function secretConflicts({ cluster, githubApp }: AccessOptions, disableSecretCreation = false): Explanation[] {
-  return [
+  return problemsAmong([
     cluster?.deployKey &&
       disableSecretCreation &&
       problem('git.cluster.deployKey', 'cannot be used with `disableSecretCreation`', 'Set one of them.'),
@@ -53,10 +52,10 @@ export function secretConflicts({ cluster, githubApp }: AccessOptions, disableSe
         'is github, which needs a GitHub App',
         'Set `git.cluster.githubApp`, or `disableSecretCreation` if you write the Secret.',
       ),
-  ].filter((found) => typeof found === 'object');
+  ]);
 }
 
-function urlConflicts(field: string, { scheme, username, password }: GitUrl, allowsHttp = false): Finding[] {
+function urlConflicts(field: string, { scheme, username, password }: GitUrl, allowsHttp = false): MaybeProblem[] {
   const complaint = scheme === 'ssh' && username !== undefined ? sshUser(username) : undefined;
   return [
     scheme === 'http' &&
@@ -69,7 +68,7 @@ function urlConflicts(field: string, { scheme, username, password }: GitUrl, all
   ];
 }
 
-function loginConflicts(group: string, { http, ssh }: Logins, urls: readonly GitUrl[]): Finding[] {
+function loginConflicts(group: string, { http, ssh }: Logins, urls: readonly GitUrl[]): MaybeProblem[] {
   const schemes = urls.map(({ scheme }) => scheme);
   return [
     http &&
@@ -87,7 +86,7 @@ function loginConflicts(group: string, { http, ssh }: Logins, urls: readonly Git
   ];
 }
 
-function appConflicts(group: string, { githubApp, http }: Logins, url: GitUrl | undefined): Finding[] {
+function appConflicts(group: string, { githubApp, http }: Logins, url: GitUrl | undefined): MaybeProblem[] {
   return [
     githubApp &&
       secretOf(http, url) !== undefined &&
@@ -95,7 +94,7 @@ function appConflicts(group: string, { githubApp, http }: Logins, url: GitUrl | 
   ];
 }
 
-function keyConflicts({ generateKey, deployKey, ssh }: ClusterOptions, { scheme }: GitUrl): Finding[] {
+function keyConflicts({ generateKey, deployKey, ssh }: ClusterOptions, { scheme }: GitUrl): MaybeProblem[] {
   if (!generateKey && !deployKey) return [];
   const recipe = 'git.cluster.generateKey';
   const field = deployKey ? 'git.cluster.deployKey' : recipe;
@@ -108,7 +107,7 @@ function keyConflicts({ generateKey, deployKey, ssh }: ClusterOptions, { scheme 
   ];
 }
 
-function providerConflicts({ provider, githubApp, deployKey, ...own }: ClusterOptions, url: GitUrl): Finding[] {
+function providerConflicts({ provider, githubApp, deployKey, ...own }: ClusterOptions, url: GitUrl): MaybeProblem[] {
   const field = githubApp ? 'git.cluster.githubApp' : 'git.cluster.provider';
   if (!provider && !githubApp) return [];
   if (deployKey) return [problem(field, 'cannot be used with `git.cluster.deployKey`', 'Set one of them.')];
@@ -126,7 +125,7 @@ function usesHost({ host, githubApp, cluster }: AccessOptions): boolean {
   return (host ?? githubApp ?? cluster?.githubApp ?? cluster?.deployKey) !== undefined;
 }
 
-function hostConflicts(git: AccessOptions): Finding[] {
+function hostConflicts(git: AccessOptions): MaybeProblem[] {
   const { http, githubApp, cluster } = git;
   const place = hostPlaceOf(git);
   if (!place) return [problem('git.host.type', 'is required for this `git.url`', 'Set it to github, gitlab or gitea.')];

@@ -2,7 +2,7 @@ import type { Explanation } from '../support/errors.js';
 import { pemText, positiveInteger, secretToken } from './checks.js';
 import type { Fields, Filled } from './field.js';
 import { formatGitUrl, type GitUrl, parseGitUrl } from './git-url.js';
-import { problem } from './problems.js';
+import { problem, problemsAmong } from './problems.js';
 
 /** The options for the API of the service that hosts the repository. */
 
@@ -43,7 +43,7 @@ export const githubAppFields = {
 
 export type HostOptions = Filled<typeof hostFields>;
 export type AppOptions = Filled<typeof githubAppFields>;
-type HostType = NonNullable<HostOptions['type']>;
+export type HostType = NonNullable<HostOptions['type']>;
 
 /** Where a repository is in its host's API. */
 export interface HostPlace {
@@ -92,10 +92,10 @@ export function appLogin(app: AppOptions, url: GitUrl, host: HostOptions | undef
 }
 
 export function placeConflicts({ type, apiUrl, repository }: HostPlace, allowsHttp = false): Explanation[] {
-  return [
+  return problemsAmong([
     !/^[^/]+(\/[^/]+)+$/.test(repository) && problem('git.url', `must end in owner/name on a ${type} host`),
     /^http:/i.test(apiUrl) &&
       !allowsHttp &&
       problem('git.host.apiUrl', 'is not encrypted', 'Use https, or set `git.http.allowInsecureHttp`.'),
-  ].filter((found) => typeof found === 'object');
+  ]);
 }

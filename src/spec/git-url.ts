@@ -58,3 +58,10 @@ export function checkBranch(name: string): string | undefined {
   const forbidden = /[\p{Cc} ~^:?*[\\]|\.\.|@\{|\/\/|^[-/]|[/.]$|(^|\/)\.|\.lock(\/|$)|^(@|HEAD)$/u;
   return name.length > 1024 || forbidden.test(name) ? 'must be a name that Git allows for a branch' : undefined;
 }
+
+/** For an address that has passed the checks of its option. */
+export function checkedUrl(text: string): GitUrl {
+  const parsed = parseGitUrl(text);
+  if (!parsed) throw new TypeError('The URL was not checked');
+  return parsed;
+}

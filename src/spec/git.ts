@@ -16,7 +16,7 @@ import { accessConflicts } from './git-conflicts.js';
 import { githubAppFields, type HostSpec, hostFields } from './git-host.js';
 import { clusterAccessFields, httpFields, sshFields, urlText } from './git-login.js';
 import { checkBranch } from './git-url.js';
-import { problem } from './problems.js';
+import { problem, problemsAmong } from './problems.js';
 import { resolveSigning, type Signing, signingConflicts, signingFields } from './signing.js';
 
 const authorText = matching(/^[^\p{Cc}<>]*$/u, 256, 'must be one line of at most 256 characters, without < or >');
@@ -94,11 +94,11 @@ export interface GitSpec {
 /** What is wrong between options that are each valid alone. */
 export function gitConflicts(git: GitOptions): Explanation[] {
   const { minBackoff = 0, maxBackoff = Number.POSITIVE_INFINITY } = retryOf(git);
-  return [
+  return problemsAmong([
     ...accessConflicts(git),
     ...signingConflicts(git),
     minBackoff > maxBackoff && problem('git.retry.minBackoff', 'is longer than `git.retry.maxBackoff`'),
-  ].filter((found) => typeof found === 'object');
+  ]);
 }
 
 export function resolveGit(git: GitOptions): GitSpec {

@@ -13,7 +13,7 @@ import {
   requiredComponents,
   syncFile,
 } from './flux.js';
-import { problem } from './problems.js';
+import { problem, problemsAmong } from './problems.js';
 import { checkPath, cleanPath, isWithin } from './repository-path.js';
 
 // Flux writes the names of sync objects into label values, which hold 63 characters.
@@ -159,7 +159,7 @@ export interface InstallSpec
 /** What is wrong between options that are each valid alone. */
 export function installConflicts(install: InstallOptions): Explanation[] {
   const twice = install.componentsExtra?.find((name) => install.components.includes(name));
-  return [
+  return problemsAmong([
     !requiredComponents.every((name) => install.components.includes(name)) &&
       problem('components', `must include ${requiredComponents.join(' and ')}`),
     (install.sparseCheckout?.length ?? 0) > 0 &&
@@ -184,7 +184,7 @@ export function installConflicts(install: InstallOptions): Explanation[] {
     install.manifestsPath !== undefined &&
       install.releaseMirror !== undefined &&
       problem('manifestsPath', 'cannot be used with `releaseMirror`', 'Set one of them.'),
-  ].filter((found) => typeof found === 'object');
+  ]);
 }
 
 export function resolveInstall(options: InstallOptions): InstallSpec {

@@ -17,6 +17,13 @@ export function problem(field: string, complaint: string, remedy?: string): Expl
   return { field, summary: `\`${field}\` ${complaint}`, remedy };
 }
 
+/** A problem, or else the condition for it that did not hold. */
+export type MaybeProblem = Explanation | false | undefined;
+
+export function problemsAmong(candidates: readonly MaybeProblem[]): Explanation[] {
+  return candidates.filter((candidate) => typeof candidate === 'object');
+}
+
 export function refuseProblems(problems: readonly Explanation[]): void {
   if (problems.length > 0) throw new InvalidOptionsError(problems);
 }

@@ -1,7 +1,7 @@
 import { isRecord } from '../support/data.js';
 import type { Explanation } from '../support/errors.js';
 import type { Check, Field, Fields, Filled, ValueField } from './field.js';
-import { problem } from './problems.js';
+import { problem, refuseProblems } from './problems.js';
 
 export interface Reading<F extends Fields> {
   /** Whole only when there are no problems. */
@@ -18,6 +18,13 @@ const longestText = 4 * 1024 * 1024;
 export function readFields<F extends Fields>(fields: F, input: unknown, path = ''): Reading<F> {
   const problems: Explanation[] = [];
   return { value: readGroup(fields, input, path, problems) as Filled<F>, problems };
+}
+
+/** The same, for where any problem ends the run. */
+export function checkedFields<F extends Fields>(fields: F, input: unknown): Filled<F> {
+  const { value, problems } = readFields(fields, input);
+  refuseProblems(problems);
+  return value;
 }
 
 function readGroup(fields: Fields, input: unknown, path: string, problems: Explanation[]): object | undefined {

@@ -4,7 +4,7 @@ import { secretConflicts } from './git-conflicts.js';
 import { type InstallSpec, installConflicts, installFields, resolveInstall } from './install.js';
 import { type KubernetesSpec, kubernetesFields } from './kubernetes.js';
 import { refuseProblems } from './problems.js';
-import { readFields } from './read-fields.js';
+import { checkedFields } from './read-fields.js';
 
 export const connectionFields = {
   git: { type: 'group', required: true, fields: gitFields, doc: 'The repository that Flux syncs.' },
@@ -29,9 +29,7 @@ export interface Spec {
 
 /** Takes options of any shape, since they come from users. */
 export function resolveSpec(options: unknown): Spec {
-  const { value, problems } = readFields(bootstrapFields, options);
-  refuseProblems(problems);
-  const { git, kubernetes, destroyWithoutCluster = false, ...install } = value;
+  const { git, kubernetes, destroyWithoutCluster = false, ...install } = checkedFields(bootstrapFields, options);
   refuseProblems([
     ...gitConflicts(git),
     ...secretConflicts(git, install.disableSecretCreation),
@@ -51,9 +49,7 @@ export type UninstallOptions = Given<typeof uninstallFields>;
 export type UninstallSpec = Filled<typeof uninstallFields>;
 
 export function resolveUninstall(options: unknown): UninstallSpec {
-  const { value, problems } = readFields(uninstallFields, options);
-  refuseProblems(problems);
-  return value;
+  return checkedFields(uninstallFields, options);
 }
 
 /** What the flux CLI calls an install's key or token at the Git host. */

@@ -24,3 +24,11 @@ export function listAt(data: unknown, ...path: readonly string[]): readonly unkn
   const value = valueAt(data, ...path);
   return Array.isArray(value) ? value : [];
 }
+
+/** Unlike assignment, this keeps a key named `__proto__` as data. */
+export function mapValues<From, To>(
+  record: Readonly<Record<string, From>>,
+  convert: (value: From, key: string) => To,
+): Record<string, To> {
+  return Object.fromEntries(Object.entries(record).map(([key, value]) => [key, convert(value, key)]));
+}

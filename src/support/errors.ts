@@ -28,6 +28,11 @@ export interface Explanation {
   readonly field?: string | undefined;
 }
 
+/** A failure as it is reported. Its code is an `ErrorCode`, or one that only a report has. */
+export interface Reason extends Explanation {
+  readonly code: string;
+}
+
 /**
  * A failure that we can explain. Its texts name options in backticks by their library path, and each
  * face rewrites those to its own attribute or flag names.
@@ -47,6 +52,21 @@ export class FluxstrapError extends Error implements Explanation {
     this.detail = explanation.detail;
     this.remedy = explanation.remedy;
     this.field = explanation.field;
+  }
+}
+
+/** For whatever is thrown and is no FluxstrapError. */
+export function unexpected(error: unknown): Reason {
+  return { code: 'unexpected', summary: 'fluxstrap failed unexpectedly', detail: messageOf(error) };
+}
+
+/** Undefined where `read` refuses its input. A fault of our own is still thrown. */
+export function unlessInvalid<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (error instanceof FluxstrapError) return undefined;
+    throw error;
   }
 }
 

@@ -1,7 +1,9 @@
 /** Undefined when the bytes are not JSON. The parser's message is dropped, because it quotes them. */
-export function parseJson(bytes: Buffer | string): unknown {
+export function parseJson(bytes: Uint8Array | string): unknown {
   try {
-    return JSON.parse(bytes.toString().replace(/^\uFEFF/, ''));
+    const text =
+      typeof bytes === 'string' ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString();
+    return JSON.parse(text.replace(/^\uFEFF/, ''));
   } catch {
     return undefined;
   }

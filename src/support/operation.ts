@@ -11,7 +11,7 @@ export type ProgressEvent =
   | ({ readonly type: 'warning' } & Explanation);
 
 /** The public half of a key that was generated for the cluster, and the repository that must accept it. */
-export interface DeployKey {
+export interface GeneratedKey {
   readonly publicKey: string;
   readonly url: string;
 }
@@ -32,10 +32,11 @@ export interface RunControls {
   readonly signal?: AbortSignal | undefined;
   readonly onProgress?: ((event: ProgressEvent) => void) | undefined;
   /** The run waits for it. Without it, no key is generated. */
-  readonly onDeployKey?: ((key: DeployKey) => void | Promise<void>) | undefined;
+  readonly onDeployKey?: ((key: GeneratedKey) => void | Promise<void>) | undefined;
 }
 
-const longestTimer = 2 ** 31 - 1;
+/** In milliseconds. Node fires a longer one at once. */
+export const longestTimer = 2 ** 31 - 1;
 
 /** Runs `work` under one deadline. Whatever it leaves running when it settles is aborted. */
 export async function runOperation<T>(controls: RunControls, work: (operation: Operation) => Promise<T>): Promise<T> {

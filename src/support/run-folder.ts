@@ -1,9 +1,9 @@
-import { createHash } from 'node:crypto';
 import { mkdtempSync, readFileSync, renameSync } from 'node:fs';
 import { lstat, readdir, rm, utimes } from 'node:fs/promises';
 import { connect, createServer, type Server } from 'node:net';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
+import { sha256 } from './digest.js';
 import { systemCodeOf } from './errors.js';
 import { clear, watchOver } from './watchdog.js';
 
@@ -93,5 +93,5 @@ function kernelId(): string {
   } catch {
     name = hostname();
   }
-  return createHash('sha256').update(name).digest('hex').slice(0, 8);
+  return sha256(name).slice(0, 8);
 }

@@ -44,3 +44,15 @@ export class SharedWork<T> {
     }
   }
 }
+
+/** The work that is known under a key, or else new work. A failure is not remembered. */
+export function sharedIn<T>(
+  known: Map<string, SharedWork<T>>,
+  key: string,
+  work: (operation: Operation) => Promise<T>,
+): SharedWork<T> {
+  const earlier = known.get(key);
+  const shared = earlier && !earlier.failed ? earlier : new SharedWork(work);
+  known.set(key, shared);
+  return shared;
+}

@@ -1,6 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { homedir } from 'node:os';
-import { resolve } from 'node:path';
+import { delimiter, resolve } from 'node:path';
 import { collectWithin } from './bounded.js';
 import { systemCodeOf } from './errors.js';
 
@@ -46,4 +46,9 @@ export function encodingOf([first, second, third, fourth]: Buffer): 'utf-8' | 'u
 export function localPath(path: string, folder = '.'): string {
   const expanded = path.replace(/^~(?=$|[/\\])/, () => homedir());
   return resolve(folder, expanded);
+}
+
+/** The paths in a variable that is written like PATH, each once. */
+export function pathsIn(list: string): string[] {
+  return [...new Set(list.split(delimiter).filter(Boolean))];
 }

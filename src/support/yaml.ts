@@ -1,5 +1,5 @@
 import yaml from 'js-yaml';
-import { type ErrorCode, FluxstrapError } from './errors.js';
+import { type ErrorCode, FluxstrapError, unlessInvalid } from './errors.js';
 import { checkDepth, checkLength, LimitExceeded, watchSize } from './yaml-limits.js';
 
 /** The text may be valid, but reading it would take too much memory. */
@@ -17,6 +17,10 @@ export function parseYaml(text: string, source: string, code: ErrorCode = 'inval
     const detail = error instanceof yaml.YAMLException ? faultOf(error) : undefined;
     throw new FluxstrapError(code, { summary: `${source} is not valid YAML`, detail, remedy: remedyFor(text) });
   }
+}
+
+export function tryParseYaml(text: string): unknown[] | undefined {
+  return unlessInvalid(() => parseYaml(text, 'The text'));
 }
 
 /** What is wrong with a text, as the rest of a sentence that names it. */

@@ -1,3 +1,4 @@
+import type { RawOptions } from '../spec/field.js';
 import { choicesNote, type Field, type Fields, fieldAt, renameOptions, snakeCase } from '../spec/field.js';
 import { pending } from '../spec/read-fields.js';
 import { bootstrapFields } from '../spec/spec.js';
@@ -33,7 +34,7 @@ export function attributesOf(fields: Fields, { computeDefaults }: { readonly com
 }
 
 /** Library options, with `pending` for whatever Terraform does not know yet. */
-export function optionsOf(fields: Fields, values: ObjectValue): Record<string, unknown> {
+export function optionsOf(fields: Fields, values: ObjectValue): RawOptions {
   const convert = (field: Field, value: Value): unknown => {
     if (value === unknown) return pending;
     if (field.type === 'group') return isRecord(value) ? optionsOf(field.fields, value as ObjectValue) : undefined;

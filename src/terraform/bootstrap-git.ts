@@ -3,7 +3,7 @@ import { FolderClaims } from '../spec/claims.js';
 import { defaultFluxVersion } from '../spec/flux.js';
 import { installConflicts } from '../spec/install.js';
 import { problem, refuseProblems } from '../spec/problems.js';
-import { readFields } from '../spec/read-fields.js';
+import { checkedFields } from '../spec/read-fields.js';
 import { isRecord, textAt } from '../support/data.js';
 import { FluxstrapError } from '../support/errors.js';
 import { optionsOf } from './attributes.js';
@@ -40,8 +40,7 @@ export class BootstrapGit implements Resource {
   }
 
   validate(config: ObjectValue, call: Call): void {
-    const { value, problems } = readFields(resourceFields, optionsOf(resourceFields, config));
-    refuseProblems(problems);
+    const value = checkedFields(resourceFields, optionsOf(resourceFields, config));
     if (isKnown(config)) refuseProblems(installConflicts(value));
     if (config.registry_credentials !== null && config.registry_credentials_wo !== null) {
       refuseProblems([

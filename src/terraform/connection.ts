@@ -1,13 +1,13 @@
-import { createHash } from 'node:crypto';
-import { delimiter } from 'node:path';
-import type { Fields } from '../spec/field.js';
+import type { Fields, RawOptions } from '../spec/field.js';
 import { gitConflicts, gitFields } from '../spec/git.js';
 import { kubernetesFields } from '../spec/kubernetes.js';
 import { refuseProblems } from '../spec/problems.js';
-import { readFields } from '../spec/read-fields.js';
+import { checkedFields } from '../spec/read-fields.js';
 import { connectionFields } from '../spec/spec.js';
 import { isRecord, valueAt } from '../support/data.js';
+import { sha256 } from '../support/digest.js';
 import { FluxstrapError } from '../support/errors.js';
+import { pathsIn } from '../support/text-file.js';
 import { optionsOf } from './attributes.js';
 import { isKnown, type ObjectValue, unknown } from './plugin/value.js';
 
@@ -42,8 +42,7 @@ export class Connection {
   }
 
   validate(): void {
-    const { value, problems } = readFields(providerFields, optionsOf(providerFields, this.#config));
-    refuseProblems(problems);
+    const value = checkedFields(providerFields, optionsOf(providerFields, this.#config));
     if (value.git && isKnown(this.#config.git ?? null)) refuseProblems(gitConflicts(value.git));
   }
 
@@ -58,10 +57,10 @@ export class Connection {
       'config_context_cluster',
     ];
     const place = names.map((name) => valueAt(this.#config, 'kubernetes', name) ?? null);
-    return createHash('sha256').update(JSON.stringify(place)).digest('hex');
+    return sha256(JSON.stringify(place));
   }
 
-  options(): Record<string, unknown> {
+  options(): RawOptions {
     const { git, kubernetes, ...others } = optionsOf(providerFields, this.#config);
     const missing = Object.entries({ git, kubernetes }).flatMap(([name, value]) =>
       value === undefined ? `\`${name}\`` : [],
@@ -82,6 +81,6 @@ function withEnvironment(kubernetes: Readonly<Record<string, unknown>>): object 
   const { KUBE_CONFIG_PATH: configPath, KUBE_CONFIG_PATHS: paths } = process.env;
   const namesFiles =
     kubernetes.configPath || (Array.isArray(kubernetes.configPaths) && kubernetes.configPaths.length > 0);
-  const configPaths = paths ? [...new Set(paths.split(delimiter).filter(Boolean))] : undefined;
+  const configPaths = paths ? pathsIn(paths) : undefined;
   return { ...kubernetes, ...(namesFiles ? {} : { configPath, configPaths }), inCluster: true };
 }

@@ -1,7 +1,7 @@
 import { fieldAt, renameOptions } from '../spec/field.js';
 import { installFields } from '../spec/install.js';
 import { InvalidOptionsError } from '../spec/problems.js';
-import { type Explanation, FluxstrapError, messageOf } from '../support/errors.js';
+import { type Explanation, FluxstrapError, unexpected } from '../support/errors.js';
 import type { ProgressEvent } from '../support/operation.js';
 import { attributeName } from './attributes.js';
 import type { Call, Diagnostic } from './plugin/types.js';
@@ -9,7 +9,8 @@ import type { Call, Diagnostic } from './plugin/types.js';
 export function diagnosticsOf(error: unknown): Diagnostic[] {
   if (error instanceof InvalidOptionsError) return error.problems.map((problem) => diagnostic('error', problem));
   if (error instanceof FluxstrapError) return [diagnostic('error', error)];
-  return [{ severity: 'error', summary: 'fluxstrap failed unexpectedly', detail: messageOf(error) }];
+  const { summary, detail } = unexpected(error);
+  return [{ severity: 'error', summary, detail }];
 }
 
 export function diagnostic(

@@ -7,6 +7,7 @@ import { FluxstrapError } from '../support/errors.js';
 import { parseJson } from '../support/json.js';
 import type { Stored } from './plugin/types.js';
 import type { ObjectValue, Value } from './plugin/value.js';
+import { unordered } from './plugin/value.js';
 import { resourceAttributes, withResourceDefaults } from './resource-schema.js';
 
 /** An import sees no configuration, so it can only guess how one spells a setting. */
@@ -64,7 +65,6 @@ export function isImported(stored: Stored | undefined): boolean {
 }
 
 export function meansTheSame(imported: ObjectValue, planned: ObjectValue): boolean {
-  const unordered = (value: Value): unknown => (Array.isArray(value) ? new Set(value) : value);
   return Object.entries(planned).every(([name, value]) => {
     const stored = imported[name] ?? null;
     return isDeepStrictEqual(unordered(stored), unordered(value)) || equivalences[name]?.(stored, value);

@@ -2,12 +2,12 @@ import { existsSync } from 'node:fs';
 import { mkdir, mkdtemp, rename, rm } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
-import { problem, refuseProblems } from '../spec/problems.js';
+import { problem, problemsAmong, refuseProblems } from '../spec/problems.js';
 import { FluxstrapError, messageOf, systemCodeOf } from '../support/errors.js';
 import { version as ownVersion } from '../support/version.js';
 import type { WriteProvider } from './provider-files.js';
 
-export interface InstallOptions {
+export interface MirrorOptions {
   /** The root of the filesystem mirror. By default, a folder that both programs search without being told. */
   readonly dir?: string | undefined;
   /** As in `required_providers`. */
@@ -22,7 +22,7 @@ const registries = ['registry.terraform.io', 'registry.opentofu.org'];
 const goNames: Readonly<Record<string, string>> = { win32: 'windows', sunos: 'solaris', x64: 'amd64', ia32: '386' };
 
 /** Lays the provider out as an unpacked filesystem mirror, for Terraform and OpenTofu. Gives the folders written. */
-export async function installProvider(write: WriteProvider, options: InstallOptions = {}): Promise<string[]> {
+export async function installProvider(write: WriteProvider, options: MirrorOptions = {}): Promise<string[]> {
   const { dir, source = ownSource } = options;
   const isKnown = Object.hasOwn(defaultVersions, source);
   const version = options.providerVersion?.replace(/^v/, '') ?? defaultVersions[isKnown ? source : ownSource] ?? '';
@@ -31,7 +31,7 @@ export async function installProvider(write: WriteProvider, options: InstallOpti
     !isKnown && problem('source', `is ${JSON.stringify(source)}`, `Use ${Object.keys(defaultVersions).join(' or ')}.`),
     !/^\d+\.\d+\.\d+(-[\w.-]+)?$/.test(version) && problem('providerVersion', 'is no version', 'Write it like 1.8.5.'),
   ];
-  refuseProblems(findings.filter((found) => found !== false));
+  refuseProblems(problemsAmong(findings));
   // In the user's own mirror, another provider's address would be taken over for all their configurations.
   const mirror = resolve(dir ?? (source === ownSource ? defaultMirror() : 'terraform.d/plugins'));
   const platform = [process.platform, process.arch].map((name) => goNames[name] ?? name).join('_');

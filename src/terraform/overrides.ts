@@ -1,7 +1,7 @@
-import { createHash } from 'node:crypto';
 import { kustomizationFile } from '../spec/flux.js';
 import { cleanPath } from '../spec/repository-path.js';
 import { textAt } from '../support/data.js';
+import { sha256 } from '../support/digest.js';
 import { isImported } from './imported.js';
 import type { Stored } from './plugin/types.js';
 import type { ObjectValue } from './plugin/value.js';
@@ -35,5 +35,5 @@ export function overrideOf(stored: Stored | undefined): string | undefined {
 }
 
 function digestOf(text: string): string {
-  return createHash('sha256').update(text).digest('hex').slice(0, 32);
+  return sha256(text).slice(0, 32);
 }

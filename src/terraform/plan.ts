@@ -5,14 +5,14 @@ import type { FolderClaims } from '../spec/claims.js';
 import { kustomizationFile } from '../spec/flux.js';
 import { followsLatest, type InstallSpec } from '../spec/install.js';
 import { cleanPath, howToMove } from '../spec/repository-path.js';
-import { textAt } from '../support/data.js';
+import { mapValues, textAt } from '../support/data.js';
 import { FluxstrapError } from '../support/errors.js';
 import type { Connection } from './connection.js';
 import { isImported, meansTheSame } from './imported.js';
 import { refuseSameConnection } from './lockout.js';
 import { rememberOverrides } from './overrides.js';
 import type { Call, Stored } from './plugin/types.js';
-import { isKnown, type ObjectValue, unknown, type Value } from './plugin/value.js';
+import { isKnown, type ObjectValue, unknown, unordered, type Value } from './plugin/value.js';
 import { filesOf, presentFiles } from './repository-files.js';
 import { withResourceDefaults } from './resource-schema.js';
 import { controlsOf, memoryOf, specOfConfig } from './state.js';
@@ -111,9 +111,7 @@ function movedCluster(prior: Stored | undefined, { fingerprint }: Connection): b
 
 /** Without what an apply alone decides, and what the state never holds. */
 function comparable({ review_url, secrets_wo, registry_credentials_wo, ...values }: ObjectValue): unknown {
-  return Object.fromEntries(
-    Object.entries(values).map(([name, value]) => [name, Array.isArray(value) ? new Set(value) : value]),
-  );
+  return mapValues(values, unordered);
 }
 
 function refuseNewPath(prior: ObjectValue, config: ObjectValue): void {

@@ -1,7 +1,7 @@
-import { createHash } from 'node:crypto';
 import { brotliCompressSync, brotliDecompressSync, constants } from 'node:zlib';
 import type { Files } from '../bootstrap/content/files.js';
 import { isRecord, valueAt } from '../support/data.js';
+import { sha256 } from '../support/digest.js';
 import { parseJson } from '../support/json.js';
 import type { Stored } from './plugin/types.js';
 import type { ObjectValue } from './plugin/value.js';
@@ -15,8 +15,7 @@ const mostBytes = 256 * 1024 * 1024;
 
 /** The value of `repository_files`, in the format that `values` names. */
 export function presentFiles(values: ObjectValue, files: Files): Record<string, string> {
-  const present = (text: string): string =>
-    keepsDigests(values) ? `sha256:${createHash('sha256').update(text).digest('hex')}` : text;
+  const present = (text: string): string => (keepsDigests(values) ? `sha256:${sha256(text)}` : text);
   return Object.fromEntries([...files].map(([path, text]) => [path, present(text)]));
 }
 

@@ -1,4 +1,5 @@
 import type { Memory } from '../bootstrap/draft.js';
+import type { RawOptions } from '../spec/field.js';
 import { installFields } from '../spec/install.js';
 import { readFields } from '../spec/read-fields.js';
 import { resolveSpec, type Spec } from '../spec/spec.js';
@@ -23,7 +24,7 @@ export function specOfConfig(connection: Connection, config: ObjectValue): Spec 
 
 /** Another provider may have stored a value that we refuse, which must not block the plan that replaces it. */
 export function specOfState(connection: Connection, stored: Stored): Spec {
-  const options: Record<string, unknown> = {
+  const options: RawOptions = {
     ...optionsOf(installFields, stored.state),
     kustomizationOverride: overrideOf(stored),
     secrets: Object.fromEntries((stored.memory.secrets?.split(' ') ?? []).map((name) => [name, {}])),

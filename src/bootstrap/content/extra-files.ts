@@ -4,8 +4,7 @@ import { componentsFile, extraFilesRecord, syncFile } from '../../spec/flux.js';
 import type { InstallSpec } from '../../spec/install.js';
 import { cleanPath } from '../../spec/repository-path.js';
 import { listAt } from '../../support/data.js';
-import { FluxstrapError } from '../../support/errors.js';
-import { parseYaml } from '../../support/yaml.js';
+import { tryParseYaml } from '../../support/yaml.js';
 import type { Files } from './files.js';
 
 /** A record in Git names the extra files, so that a run with no state knows which of the folder's files are ours. */
@@ -54,11 +53,6 @@ export function listsOnlyOurs(kustomization: string, recorded: readonly string[]
 }
 
 function generatedList(kustomization: string): string[] | undefined {
-  try {
-    const resources = listAt(parseYaml(kustomization, 'kustomization.yaml')[0], 'resources').map(String);
-    return renderKustomization(resources) === kustomization ? resources : undefined;
-  } catch (error) {
-    if (error instanceof FluxstrapError) return undefined;
-    throw error;
-  }
+  const resources = listAt(tryParseYaml(kustomization)?.[0], 'resources').map(String);
+  return renderKustomization(resources) === kustomization ? resources : undefined;
 }

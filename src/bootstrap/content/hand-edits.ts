@@ -3,21 +3,16 @@ import { renderComponents } from '../../manifests/components.js';
 import { sameMeaning } from '../../manifests/kustomization.js';
 import { parseObjects } from '../../manifests/objects.js';
 import { versionOfComponents } from '../../manifests/recover.js';
-import type { Releases } from '../../manifests/releases.js';
 import { defaultFluxVersion, isVersion, variablesName } from '../../spec/flux.js';
 import type { InstallSpec } from '../../spec/install.js';
 import { isRecord, listAt, textAt, valueAt } from '../../support/data.js';
 import { FluxstrapError } from '../../support/errors.js';
 import { describeObject, type KubeObject, objectId } from '../../support/kube-object.js';
-import type { Operation } from '../../support/operation.js';
+import { firstLines } from '../../support/wording.js';
 import { gitRepositories, isKind, kustomizations } from '../flux-objects.js';
 import { type Files, filePaths } from './files.js';
 import { componentSettings } from './settings.js';
-
-interface Tools {
-  readonly releases: Releases;
-  readonly operation: Operation;
-}
+import type { ReleaseTools } from './version.js';
 
 const mostListed = 15;
 /** The fields of the sync objects that some option sets, so that a change in them need be nobody's edit. */
@@ -25,7 +20,12 @@ const generatedFields =
   /^(apiVersion|metadata\.name|spec\.(url|path|provider|recurseSubmodules|sparseCheckout|ref\.branch|(secretRef|sourceRef)(\.name)?))$/;
 
 /** Says what would be lost of people's edits to the generated files that are about to be replaced. */
-export async function warnOfHandEdits(tools: Tools, spec: InstallSpec, existing: Files, wanted: Files): Promise<void> {
+export async function warnOfHandEdits(
+  tools: ReleaseTools,
+  spec: InstallSpec,
+  existing: Files,
+  wanted: Files,
+): Promise<void> {
   const { components, sync, kustomization } = filePaths(spec);
   for (const path of [components, sync]) {
     const [current, next] = [existing.get(path), wanted.get(path)];
@@ -37,11 +37,10 @@ export async function warnOfHandEdits(tools: Tools, spec: InstallSpec, existing:
       return [];
     });
     if (lost.length === 0) continue;
-    const more = lost.length > mostListed ? [`and ${lost.length - mostListed} more`] : [];
     tools.operation.report({
       type: 'warning',
       summary: `Edits made by hand to ${path} will be overwritten`,
-      detail: [...lost.slice(0, mostListed), ...more].join('\n'),
+      detail: firstLines(lost, mostListed),
       remedy: `To keep them, make them patches in ${kustomization}.`,
     });
   }
@@ -65,7 +64,11 @@ async function syncEdits(current: string, next: string): Promise<string[]> {
 }
 
 /** Renders the file again with the release and options that it shows, and compares. */
-async function componentEdits({ releases, operation }: Tools, spec: InstallSpec, current: string): Promise<string[]> {
+async function componentEdits(
+  { releases, operation }: ReleaseTools,
+  spec: InstallSpec,
+  current: string,
+): Promise<string[]> {
   const version = versionOfComponents(current) ?? '';
   const objects = parseObjects(current, 'gotk-components.yaml');
   const settings = componentSettings(objects);

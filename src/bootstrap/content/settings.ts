@@ -1,9 +1,10 @@
+import { podSpecOf } from '../../manifests/edit.js';
 import type { Given } from '../../spec/field.js';
 import { coreComponents, extraComponents } from '../../spec/flux.js';
 import type { installFields } from '../../spec/install.js';
-import { listAt, textAt, valueAt } from '../../support/data.js';
+import { listAt, textAt } from '../../support/data.js';
 import type { KubeObject } from '../../support/kube-object.js';
-import { deployments, isKind } from '../flux-objects.js';
+import { containerOf, deployments, isKind } from '../flux-objects.js';
 
 export type Settings = Given<typeof installFields>;
 
@@ -17,7 +18,7 @@ export function componentSettings(objects: readonly KubeObject[]): Settings | un
   const args = all.flatMap((each) => listAt(containerOf(each), 'args')).map(String);
   const argument = (name: string): string | undefined =>
     args.find((arg) => arg.startsWith(`--${name}=`))?.slice(name.length + 3);
-  const pod = valueAt(controller, 'spec', 'template', 'spec');
+  const pod = podSpecOf(controller);
   const registry = /^(.*)\/[^/]+$/.exec(textAt(containerOf(controller), 'image') ?? '')?.[1];
   const [extras, tolerations] = [
     among(extraComponents),
@@ -35,8 +36,4 @@ export function componentSettings(objects: readonly KubeObject[]): Settings | un
     // The events address is empty without notification-controller, but this one is always there.
     clusterDomain: /\.svc\.(.+?)\.?$/.exec(argument('storage-adv-addr') ?? '')?.[1],
   };
-}
-
-function containerOf(deployment: KubeObject): unknown {
-  return listAt(deployment, 'spec', 'template', 'spec', 'containers')[0];
 }

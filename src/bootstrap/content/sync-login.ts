@@ -1,7 +1,7 @@
 import { versionOfComponents } from '../../manifests/recover.js';
 import type { SyncOptions } from '../../manifests/sync.js';
 import { isNewer } from '../../spec/flux.js';
-import { problem, refuseProblems } from '../../spec/problems.js';
+import { problem, problemsAmong, refuseProblems } from '../../spec/problems.js';
 import type { Spec } from '../../spec/spec.js';
 
 /** The first release whose GitRepository takes each provider. */
@@ -22,6 +22,6 @@ export function syncLogin({ git, install }: Spec, components: string): Pick<Sync
       isNewer(appOwnerSince, version) &&
       problem(field, `needs the App's installation ID with Flux ${version}`, 'Set it, or a later `version`.'),
   ];
-  refuseProblems(findings.filter((found) => typeof found === 'object'));
+  refuseProblems(problemsAmong(findings));
   return { provider, secretName: usesSecret ? install.secretName : undefined };
 }

@@ -28,14 +28,14 @@ export interface Components {
   readonly text: string;
 }
 
-interface Tools {
+export interface ReleaseTools {
   readonly releases: Releases;
   readonly operation: Operation;
 }
 
 /** Chooses the Flux release, and renders gotk-components.yaml from it. */
 export async function wantedComponents(
-  tools: Tools,
+  tools: ReleaseTools,
   spec: InstallSpec,
   installed: Installed,
   memory: VersionMemory,
@@ -61,7 +61,7 @@ export async function wantedComponents(
 }
 
 async function askedVersion(
-  { releases, operation }: Tools,
+  { releases, operation }: ReleaseTools,
   spec: InstallSpec,
   memory: VersionMemory,
 ): Promise<string | undefined> {

@@ -3,7 +3,7 @@ import { loadPrivateKey } from '../../git/ssh/keys.js';
 import type { InstallSpec } from '../../spec/install.js';
 import { textAt } from '../../support/data.js';
 import type { KubeObject } from '../../support/kube-object.js';
-import { gitRepositories, isKind, secretRef, sourceOf } from '../flux-objects.js';
+import { gitRepositories, isKind, secretRef, secretText, sourceOf } from '../flux-objects.js';
 import { getAll, rootsOf, survey } from '../observe.js';
 
 /** What a Secret in the cluster holds for SSH. */
@@ -34,8 +34,7 @@ export async function heldPublicLine({ identity, password }: HeldSsh): Promise<s
 }
 
 export function heldIn(secret: KubeObject | undefined): HeldSsh {
-  const read = (key: string): string | undefined =>
-    Buffer.from(textAt(secret, 'data', key) ?? '', 'base64').toString() || undefined;
+  const read = (key: string): string | undefined => secretText(secret, key) || undefined;
   return {
     identity: read('identity'),
     publicKey: read('identity.pub'),

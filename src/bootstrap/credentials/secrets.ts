@@ -1,3 +1,4 @@
+import { retryConflicts } from '../../cluster/api-error.js';
 import type { Cluster } from '../../cluster/client.js';
 import type { InstallSpec } from '../../spec/install.js';
 import type { Spec } from '../../spec/spec.js';
@@ -7,7 +8,6 @@ import { describeObject, type KubeObject, type ObjectRef } from '../../support/k
 import type { Install } from '../content/install.js';
 import { variablesRef } from '../content/variables.js';
 import { secretRef } from '../flux-objects.js';
-import { retryConflicts } from '../hold.js';
 import type { Live } from '../observe.js';
 import type { Run } from '../run.js';
 import { gitSecretRefs, gitSecrets } from './git-secret.js';

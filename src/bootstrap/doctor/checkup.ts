@@ -1,6 +1,6 @@
 import { formatDuration } from '../../support/duration.js';
 import { type ErrorCode, type Explanation, FluxstrapError } from '../../support/errors.js';
-import { type Operation, untilAborted } from '../../support/operation.js';
+import { longestTimer, type Operation, untilAborted } from '../../support/operation.js';
 
 /** In the order in which they are shown. Programs depend on these names. */
 const checkNames = [
@@ -54,7 +54,7 @@ export class Checkup {
       summary: `${step} was not done after ${formatDuration(this.#patience)}`,
       remedy: 'Look for a firewall or proxy that drops the traffic. If the server is only slow, raise the timeout.',
     });
-    const timer = setTimeout(() => expiry.abort(timeout), Math.min(this.#patience, 2 ** 31 - 1));
+    const timer = setTimeout(() => expiry.abort(timeout), Math.min(this.#patience, longestTimer));
     try {
       return await untilAborted(work(), expiry.signal);
     } catch (error) {

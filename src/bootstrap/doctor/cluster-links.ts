@@ -1,4 +1,5 @@
-import { type Access, resolveAccess } from '../../cluster/access.js';
+import type { ServerAccess } from '../../cluster/access.js';
+import { resolveAccess } from '../../cluster/access.js';
 import { ApiError } from '../../cluster/api-error.js';
 import { type Cluster, connect } from '../../cluster/client.js';
 import type { KubernetesSpec } from '../../spec/kubernetes.js';
@@ -40,7 +41,7 @@ export async function checkCluster(checkup: Checkup, spec: KubernetesSpec): Prom
   return undefined;
 }
 
-function passAll(checkup: Checkup, { endpoint, identity }: Access): void {
+function passAll(checkup: Checkup, { endpoint, identity }: ServerAccess): void {
   checkup.pass('cluster-config', `${endpoint.server} with ${identity}`);
   checkup.pass('cluster-connection', 'The server answers');
   if (endpoint.server.startsWith('http:')) checkup.skip('cluster-trust', 'Plain HTTP has no certificate');

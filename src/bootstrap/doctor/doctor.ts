@@ -14,7 +14,7 @@ import { checkGit } from './git-links.js';
 import { checkInstall } from './install-links.js';
 import { checkPrograms } from './programs.js';
 
-export interface Tools {
+export interface DoctorTools {
   readonly remotes: GitRemotes;
   readonly hosts: Hosts;
   readonly sources: Sources;
@@ -24,7 +24,7 @@ export interface Tools {
 const mostAttempts = 2;
 
 /** Tries each link that a bootstrap needs, by the code that a bootstrap runs. It writes nothing. */
-export async function doctor(checkup: Checkup, given: DoctorSpec, tools: Tools): Promise<Check[]> {
+export async function doctor(checkup: Checkup, given: DoctorSpec, tools: DoctorTools): Promise<Check[]> {
   const spec = given.git ? { ...given, git: { ...given.git, retry: { maxAttempts: mostAttempts } } } : given;
   const takeTurn: Run['takeTurn'] = (work) => work();
   const open = <Reached extends Cluster | undefined>(

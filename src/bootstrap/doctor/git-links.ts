@@ -6,7 +6,7 @@ import type { GitRemotes } from '../../git/remotes.js';
 import { describeTrust } from '../../git/ssh/transport.js';
 import type { HostTrust, RemoteBranch, Snapshot } from '../../git/types.js';
 import type { DoctorSpec } from '../../spec/diagnosis.js';
-import { urlOf } from '../../spec/git-access.js';
+import { checkedUrl } from '../../spec/git-url.js';
 import type { Spec } from '../../spec/spec.js';
 import { FluxstrapError } from '../../support/errors.js';
 import { readHeldSsh } from '../credentials/held-ssh.js';
@@ -58,13 +58,13 @@ export async function checkGit(
     return opened.branch;
   });
   for (const link of fetchLinks) passLink(checkup, link, spec, progress);
-  if (branch instanceof FluxstrapError) failFetch(checkup, lastFault(branch), urlOf(git.access.url).host);
+  if (branch instanceof FluxstrapError) failFetch(checkup, lastFault(branch), checkedUrl(git.access.url).host);
   else await checkWrite(checkup, spec, branch);
   return progress.snapshot;
 }
 
 function passLink(checkup: Checkup, link: FetchLink, { git }: Spec, { trust, snapshot }: Progress): void {
-  const { scheme, host, port } = urlOf(git.access.url);
+  const { scheme, host, port } = checkedUrl(git.access.url);
   const { kind } = git.access.login;
   const name: CheckName = `git-${link}`;
   const tip = snapshot?.commit ? `${git.branch} is at ${snapshot.commit.slice(0, 7)}` : 'The repository is empty';

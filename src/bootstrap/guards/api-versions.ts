@@ -2,6 +2,7 @@ import type { FileSource } from '../../manifests/build.js';
 import { textAt } from '../../support/data.js';
 import { FluxstrapError } from '../../support/errors.js';
 import { describeId, describeObject, type KubeObject, objectId } from '../../support/kube-object.js';
+import { firstLines } from '../../support/wording.js';
 import { tryBuildPath } from '../content/as-synced.js';
 import { inventoryEntries, kindOfCrd, kustomizations } from '../flux-objects.js';
 import { droppedVersions, versionsOf } from '../migration.js';
@@ -34,10 +35,9 @@ export async function guardDroppedVersions(run: Run, plan: Plan, files: FileSour
       .map(({ id, version, applier }) => `${describeId(id)} is ${version} in ${applier}; use ${apiVersion}`);
   });
   if (lines.length === 0) return;
-  const more = lines.length > mostListed ? [`and ${lines.length - mostListed} more`] : [];
   throw new FluxstrapError('refused', {
     summary: `Flux ${plan.version} drops API versions that your manifests still use`,
-    detail: [...lines.slice(0, mostListed), ...more].join('\n'),
+    detail: firstLines(lines, mostListed),
     remedy:
       'Change their apiVersion in Git, as "flux migrate -f ." does, let Flux sync that, and run again. With `force`, those Kustomizations fail until you have.',
   });

@@ -3,6 +3,7 @@ import type { InstallSpec } from '../../spec/install.js';
 import { valueAt } from '../../support/data.js';
 import { FluxstrapError } from '../../support/errors.js';
 import { describeObject, type KubeObject, objectId } from '../../support/kube-object.js';
+import { firstNames } from '../../support/wording.js';
 import { type Files, filePaths } from '../content/files.js';
 import { type Install, isContentError } from '../content/install.js';
 import { inventoryOf, isFluxPart, sourceOf } from '../flux-objects.js';
@@ -48,7 +49,7 @@ export function guardAdditions(
   if (spec.force || lost.length === 0) return;
   throw new FluxstrapError('refused', {
     summary: `Flux would prune what was added by hand to ${spec.fluxFolder}`,
-    detail: [...new Set(lost.map(describeObject))].slice(0, 10).join(', '),
+    detail: firstNames([...new Set(lost.map(describeObject))], 10),
     remedy:
       'Move it to a file of its own that the kustomization lists. To let it go, remove it in Git first, or set `force`.',
   });

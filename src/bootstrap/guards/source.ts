@@ -1,6 +1,7 @@
 import { type FileSource, includesFolder } from '../../manifests/build.js';
 import { FluxstrapError } from '../../support/errors.js';
 import { describeId, describeObject, objectId } from '../../support/kube-object.js';
+import { firstNames } from '../../support/wording.js';
 import { tryBuildPath } from '../content/as-synced.js';
 import { type Install, tryBuildInstall } from '../content/install.js';
 import { inventoryOf, isFluxPart, pathOf, sourceOf } from '../flux-objects.js';
@@ -70,7 +71,7 @@ async function guardWorkloads(run: Run, target: FileSource, install: Install, li
   if (lost.length === 0) return;
   throw new FluxstrapError('refused', {
     summary: `On ${describeOrigin(install.source)}, Flux would prune ${lost.length} of the cluster's objects`,
-    detail: `./${pathOf(install.root)} there lacks ${lost.slice(0, 10).map(describeId).join(', ')}.`,
+    detail: `./${pathOf(install.root)} there lacks ${firstNames(lost.map(describeId), 10)}.`,
     remedy: 'Check that this is the right cluster, and copy their manifests there first. To let them go, set `force`.',
   });
 }

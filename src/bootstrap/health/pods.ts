@@ -1,9 +1,9 @@
 import type { Cluster, Kind, Selection } from '../../cluster/client.js';
 import { conditionOf } from '../../cluster/readiness.js';
-import { isRecord, listAt, numberAt, textAt, valueAt } from '../../support/data.js';
+import { listAt, numberAt, textAt, valueAt } from '../../support/data.js';
 import { FluxstrapError } from '../../support/errors.js';
 import { describeObject, type KubeObject } from '../../support/kube-object.js';
-import { deployments, isTerminating } from '../flux-objects.js';
+import { deployments, isTerminating, podKind, selects } from '../flux-objects.js';
 
 /** Why a controller's pod does not run. */
 export interface PodTrouble {
@@ -20,7 +20,7 @@ export type Evidence = Readonly<Record<keyof typeof evidenceKinds, readonly Kube
 
 export const evidenceKinds = {
   deployments: [deployments, {}],
-  pods: [{ apiVersion: 'v1', kind: 'Pod' }, {}],
+  pods: [podKind, {}],
   warnings: [{ apiVersion: 'v1', kind: 'Event' }, { fieldSelector: 'type=Warning' }],
 } as const satisfies Record<string, readonly [Kind, Selection]>;
 
@@ -89,12 +89,9 @@ function trouble(reason: string, text: string, events: readonly KubeObject[]): P
 
 /** In a rolling update, the older pods say nothing of what we applied. */
 function newestPod(deployment: KubeObject, pods: readonly KubeObject[]): KubeObject | undefined {
-  const selector = valueAt(deployment, 'spec', 'selector', 'matchLabels');
-  const wanted = Object.entries(isRecord(selector) ? selector : {});
-  const isOwn = ({ metadata }: KubeObject): boolean => wanted.every(([key, value]) => metadata.labels?.[key] === value);
   const rank = (pod: KubeObject): string =>
     `${pod.metadata.creationTimestamp} ${conditionOf(pod, 'Ready')?.status === 'True' ? 0 : 1}`;
-  const own = wanted.length > 0 ? pods.filter((pod) => isOwn(pod) && !isTerminating(pod)) : [];
+  const own = pods.filter((pod) => selects(deployment, pod) && !isTerminating(pod));
   return own.toSorted((a, b) => rank(a).localeCompare(rank(b))).at(-1);
 }
 

@@ -1,8 +1,8 @@
+import { retryConflicts } from '../../cluster/api-error.js';
 import type { Cluster } from '../../cluster/client.js';
 import { numberAt } from '../../support/data.js';
 import type { KubeObject } from '../../support/kube-object.js';
-import { anyFlux, crds, deployments, kindOfCrd, labelOf } from '../flux-objects.js';
-import { retryConflicts } from '../hold.js';
+import { anyFlux, crds, deployments, kindOfCrd, labelOf, podKind } from '../flux-objects.js';
 
 const fluxFinalizer = 'finalizers.fluxcd.io';
 
@@ -32,7 +32,7 @@ export async function dropFluxFinalizer(cluster: Cluster, object: KubeObject): P
 export async function runningComponents(cluster: Cluster, namespace: string): Promise<Set<string>> {
   const [wanted, pods] = await Promise.all([
     cluster.list(deployments, { namespace }),
-    cluster.list({ apiVersion: 'v1', kind: 'Pod' }, { namespace, metadataOnly: true }),
+    cluster.list(podKind, { namespace, metadataOnly: true }),
   ]);
   const scaledUp = wanted.filter((deployment) => numberAt(deployment, 'spec', 'replicas') !== 0);
   // Older releases label their pods with `app` alone.

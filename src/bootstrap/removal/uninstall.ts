@@ -1,8 +1,9 @@
 import { conditionOf } from '../../cluster/readiness.js';
 import { coreComponents, extraComponents } from '../../spec/flux.js';
-import { isRecord, textAt, valueAt } from '../../support/data.js';
+import { textAt } from '../../support/data.js';
 import { describeObject, type KubeObject } from '../../support/kube-object.js';
-import { deployments, kindOfCrd, labelOf } from '../flux-objects.js';
+import { firstNames } from '../../support/wording.js';
+import { deployments, kindOfCrd, labelOf, podKind, selects } from '../flux-objects.js';
 import { deleteAlone, hold } from '../hold.js';
 import { getAll } from '../observe.js';
 import type { ClusterRun } from '../run.js';
@@ -87,20 +88,10 @@ async function awaitPods(
     const isBack = (found: KubeObject): boolean =>
       controllers.some(({ metadata }) => metadata.name === found.metadata.name && metadata.uid !== found.metadata.uid);
     await Promise.race([
-      cluster.watch(
-        { apiVersion: 'v1', kind: 'Pod' },
-        { namespace: home },
-        (pods) => (pods.some(isController) ? undefined : true),
-        signal,
-      ),
+      cluster.watch(podKind, { namespace: home }, (pods) => (pods.some(isController) ? undefined : true), signal),
       cluster.watch(deployments, { namespace: home }, (found) => found.some(isBack) || undefined, signal),
     ]).finally(() => settled.abort());
   }
-}
-
-function selects(deployment: KubeObject, pod: KubeObject): boolean {
-  const selector = valueAt(deployment, 'spec', 'selector', 'matchLabels');
-  return isRecord(selector) && Object.entries(selector).every(([key, value]) => pod.metadata.labels?.[key] === value);
 }
 
 async function dropAllFinalizers({ cluster }: ClusterRun, { definitions }: Removal): Promise<void> {
@@ -119,6 +110,6 @@ async function leaveSharedCluster({ cluster, operation }: ClusterRun, removal: R
     await deleteAlone(cluster, object);
     await dropFluxFinalizer(cluster, object);
   }
-  const others = new Set(neighbours.map(({ metadata }) => metadata.namespace));
-  operation.report({ type: 'done', message: `The CRDs stay for the Flux in ${[...others].slice(0, 5).join(', ')}` });
+  const others = new Set(neighbours.flatMap(({ metadata }) => metadata.namespace ?? []));
+  operation.report({ type: 'done', message: `The CRDs stay for the Flux in ${firstNames([...others], 5)}` });
 }

@@ -1,9 +1,10 @@
 import type { Cluster } from '../../cluster/client.js';
 import { readiness } from '../../cluster/readiness.js';
 import { coreComponents, extraComponents, newest, requiredComponents } from '../../spec/flux.js';
-import { listAt, numberAt, textAt } from '../../support/data.js';
+import { numberAt, textAt } from '../../support/data.js';
 import { describeObject, type KubeObject, type ObjectRef, objectId } from '../../support/kube-object.js';
 import {
+  containerOf,
   deployments,
   gitRepositories,
   inventoryOf,
@@ -98,7 +99,7 @@ function findRoot(known: Survey, namespace: string): KubeObject | undefined {
 }
 
 async function controllerStatus(cluster: Cluster, controller: KubeObject): Promise<ControllerStatus> {
-  const image = textAt(listAt(controller, 'spec', 'template', 'spec', 'containers')[0], 'image');
+  const image = textAt(containerOf(controller), 'image');
   const part = { ...partOf(controller), image };
   if (numberAt(controller, 'spec', 'replicas') === 0)
     return { ...part, ready: false, message: 'It is scaled to zero.' };

@@ -5,6 +5,7 @@ import { versionOfComponents } from '../../manifests/recover.js';
 import type { InstallSpec } from '../../spec/install.js';
 import { isRecord, listAt, textAt } from '../../support/data.js';
 import { describeObject, type KubeObject, objectId } from '../../support/kube-object.js';
+import { firstNames } from '../../support/wording.js';
 import { editsBetween, type Files, filePaths } from '../content/files.js';
 import { labels } from '../flux-objects.js';
 import { objectsIn } from '../guards/safeguards.js';
@@ -27,7 +28,7 @@ export function summarise(spec: InstallSpec, before: Files, after: Files): strin
     ...(from === to ? [] : [`Flux: ${from} -> ${to}`]),
     ...imageLines(imagesOf(old), imagesOf(next)),
     ...objectLines(old, next),
-    ...(paths.length > 0 ? [`Files: ${shortened(names)}`] : []),
+    ...(paths.length > 0 ? [`Files: ${firstNames(names, mostNamed)}`] : []),
   ];
   return lines.map((line) => line.replace(/\p{C}/gu, '\ufffd'));
 }
@@ -91,9 +92,4 @@ function listed(objects: readonly KubeObject[]): string {
   const kinds = objects.map(({ kind }) => kind).sort();
   const counts = [...new Set(kinds)].map((kind) => `${kinds.filter((each) => each === kind).length} ${kind}`);
   return `${objects.length} (${counts.join(', ')})`;
-}
-
-function shortened(names: readonly string[]): string {
-  const more = names.length - mostNamed;
-  return `${names.slice(0, mostNamed).join(', ')}${more > 0 ? ` and ${more} more` : ''}`;
 }

@@ -2,9 +2,9 @@ import type { Converged } from '../../bootstrap/converge.js';
 import type { Review } from '../../bootstrap/reports/review.js';
 import { resultOfConverging, resultOfReview } from '../../fleet/actions.js';
 import type { InstallSpec } from '../../spec/install.js';
+import { counted } from '../../support/wording.js';
 import type { Command, Flags, Invocation } from '../command.js';
 import { refuseIdle } from '../flags/idle.js';
-import { counted } from '../output/fleet-table.js';
 import { commandDocument } from '../output/json.js';
 
 /** A real run's result, or a dry run's. */

@@ -2,7 +2,8 @@ import { posix } from 'node:path';
 import type { Files } from '../../bootstrap/content/files.js';
 import { componentsFile, extraFilesRecord } from '../../spec/flux.js';
 import { listAt, textAt } from '../../support/data.js';
-import { maskManifests, splitDocuments, tryParse } from './mask-manifests.js';
+import { tryParseYaml } from '../../support/yaml.js';
+import { maskManifests, splitDocuments } from './mask-manifests.js';
 import type { Masks } from './masks.js';
 import type { Comparison } from './unified.js';
 
@@ -29,7 +30,7 @@ export function fileViews(before: Files, after: Files, masks: Masks): ReadonlyMa
 
 /** The files from which a kustomization makes Secrets. */
 function generatorInputs(path: string, text: string): string[] {
-  const documents = text.includes('secretGenerator') ? (tryParse(text) ?? []) : [];
+  const documents = text.includes('secretGenerator') ? (tryParseYaml(text) ?? []) : [];
   return documents
     .flatMap((document) => listAt(document, 'secretGenerator'))
     .flatMap((generator) => [...listAt(generator, 'files'), ...listAt(generator, 'envs'), textAt(generator, 'env')])

@@ -1,8 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import yaml from 'js-yaml';
-import { isRecord, listAt, textAt } from '../../support/data.js';
-import { FluxstrapError } from '../../support/errors.js';
-import { parseYaml } from '../../support/yaml.js';
+import { isRecord, listAt, mapValues, textAt } from '../../support/data.js';
+import { tryParseYaml } from '../../support/yaml.js';
 import type { Masks } from './masks.js';
 
 type Fields = Readonly<Record<string, unknown>>;
@@ -16,7 +15,7 @@ const secretPlace = /^(\/?$|\/(data|stringData)(\/|$)|.*last-applied-configurati
  */
 export function maskManifests(text: string, masks: Masks): string | undefined {
   const pieces = splitDocuments(text).map((piece) => {
-    const documents = tryParse(piece);
+    const documents = tryParseYaml(piece);
     if (!documents?.every(isManifest)) return undefined;
     const masked = documents.map((document) => mask(document, masks));
     if (isDeepStrictEqual(masked, documents) && textAt(documents[0], 'kind') !== 'Secret') return piece;
@@ -31,15 +30,6 @@ export function maskManifests(text: string, masks: Masks): string | undefined {
 /** Each piece keeps the marker that opens it. */
 export function splitDocuments(text: string): string[] {
   return text.split(/(?<=\n)(?=---\s)/);
-}
-
-export function tryParse(text: string): unknown[] | undefined {
-  try {
-    return parseYaml(text, 'The file');
-  } catch (error) {
-    if (error instanceof FluxstrapError) return undefined;
-    throw error;
-  }
 }
 
 export function toYaml(value: unknown): string {
@@ -68,7 +58,7 @@ export function mask(value: unknown, masks: Masks): unknown {
   if (isOperation(value) && 'value' in value && secretPlace.test(String(value.path))) {
     return { ...value, value: hideValues(value.value, masks) };
   }
-  return mapFields(value, (field, name) => maskField(value, name, field, masks));
+  return mapValues(value, (field, name) => maskField(value, name, field, masks));
 }
 
 function maskField(owner: Fields, name: string, field: unknown, masks: Masks): unknown {
@@ -88,14 +78,14 @@ function maskField(owner: Fields, name: string, field: unknown, masks: Masks): u
 /** A text that is either a file's name or YAML. */
 function maskEmbedded(value: unknown, masks: Masks): unknown {
   if (typeof value !== 'string') return mask(value, masks);
-  const documents = tryParse(value);
+  const documents = tryParseYaml(value);
   if (!documents) return /\s/.test(value) ? masks.hide(value) : value;
   const masked = documents.map((document) => mask(document, masks));
   return isDeepStrictEqual(masked, documents) ? value : masked.map(toYaml).join('---\n');
 }
 
 function hideValues(value: unknown, masks: Masks): unknown {
-  return isRecord(value) ? mapFields(value, (field) => masks.hide(field)) : masks.hide(value);
+  return isRecord(value) ? mapValues(value, (field) => masks.hide(field)) : masks.hide(value);
 }
 
 function hideLiterals(generator: unknown, masks: Masks): unknown {
@@ -106,8 +96,4 @@ function hideLiterals(generator: unknown, masks: Masks): unknown {
 function hideLiteralList(literals: unknown, masks: Masks): unknown {
   if (!Array.isArray(literals)) return masks.hide(literals);
   return literals.map((literal) => `${/^[\w.-]+=/.exec(String(literal))?.[0] ?? ''}${masks.hide(literal)}`);
-}
-
-function mapFields(fields: Fields, convert: (field: unknown, name: string) => unknown): Fields {
-  return Object.fromEntries(Object.entries(fields).map(([name, field]) => [name, convert(field, name)]));
 }

@@ -1,12 +1,12 @@
 import { existsSync } from 'node:fs';
-import { delimiter } from 'node:path';
 import { positiveDuration } from '../../spec/checks.js';
+import type { RawOptions } from '../../spec/field.js';
 import { parseDuration } from '../../support/duration.js';
 import { FluxstrapError } from '../../support/errors.js';
 import type { RunControls } from '../../support/operation.js';
-import { localPath } from '../../support/text-file.js';
+import { localPath, pathsIn } from '../../support/text-file.js';
 import { type Flag, type Flags, type FlagValues, type Invocation, option } from '../command.js';
-import { type Options, optionsFrom, setOption, splitPair } from './options.js';
+import { optionsFrom, setOption, splitPair } from './options.js';
 
 const defaultTimeout = '5m';
 const kube = (name: string, extra?: Partial<Flag>): Flag => option(`kubernetes.${name}`, extra);
@@ -44,7 +44,7 @@ export const clusterFlags: Flags = {
 };
 
 /** Like `optionsFrom`, with kubectl's and flux's habits for what the flags leave open. */
-export async function clusterOptionsFrom(flags: Flags, values: FlagValues): Promise<Options> {
+export async function clusterOptionsFrom(flags: Flags, values: FlagValues): Promise<RawOptions> {
   const options = await optionsFrom(flags, values);
   options.namespace ??= process.env.FLUX_SYSTEM_NAMESPACE;
   if (!values.kubeconfig) setOption(options, 'kubernetes.configPaths', defaultKubeconfigs());
@@ -61,7 +61,7 @@ export function controlsFrom({ flags, terminal, signal }: Invocation): RunContro
 }
 
 function defaultKubeconfigs(): string[] | undefined {
-  if (process.env.KUBECONFIG) return [...new Set(process.env.KUBECONFIG.split(delimiter).filter(Boolean))];
+  if (process.env.KUBECONFIG) return pathsIn(process.env.KUBECONFIG);
   const usual = localPath('~/.kube/config');
   return existsSync(usual) ? [usual] : undefined;
 }

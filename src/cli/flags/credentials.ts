@@ -1,6 +1,7 @@
+import type { RawOptions } from '../../spec/field.js';
 import { parseGitUrl } from '../../spec/git-url.js';
 import { type Flags, type FlagValues, option } from '../command.js';
-import { type Options, setOption } from './options.js';
+import { setOption } from './options.js';
 
 /** The flags for the Git host's API, and for a login of the cluster's own. */
 
@@ -53,7 +54,7 @@ export function clusterUsesHttp(flags: FlagValues): boolean | undefined {
   return clusterPassword(flags) || forHttp.some((name) => flags[name]) ? true : undefined;
 }
 
-export function addCredentials(options: Options, flags: FlagValues, overHttp: boolean): void {
+export function addCredentials(options: RawOptions, flags: FlagValues, overHttp: boolean): void {
   const group = overHttp ? 'git.cluster.http' : 'git.cluster.ssh';
   setOption(options, `${group}.username`, flags['cluster-username']);
   // The variable may be set for other clusters than this one.

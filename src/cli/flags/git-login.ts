@@ -1,11 +1,12 @@
 import { isEncryptedKey } from '../../git/ssh/keys.js';
+import type { RawOptions } from '../../spec/field.js';
 import { formatGitUrl, type GitUrl, parseGitUrl } from '../../spec/git-url.js';
 import { textAt } from '../../support/data.js';
 import { FluxstrapError } from '../../support/errors.js';
 import { type Flags, type FlagValues, type Invocation, option } from '../command.js';
 import { addCredentials, clusterLoginFlags, clusterUsesHttp, hostFlags } from './credentials.js';
 import { type IdleRule, refuseIdle } from './idle.js';
-import { type Options, setOption } from './options.js';
+import { setOption } from './options.js';
 
 export const generationFlags: Flags = {
   'ssh-key-algorithm': option('git.cluster.generateKey.algorithm'),
@@ -48,7 +49,7 @@ export const loginFlags: Flags = {
 };
 
 /** --url says how we push. The cluster fetches over SSH whatever --url says, unless it is given a login for HTTPS. */
-export async function addLogin(options: Options, invocation: Invocation): Promise<void> {
+export async function addLogin(options: RawOptions, invocation: Invocation): Promise<void> {
   const given = invocation.flags;
   const url = parseGitUrl(String(given.url ?? '').trim());
   // The spec's own checks name a missing or bad URL.

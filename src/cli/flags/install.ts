@@ -1,7 +1,7 @@
+import type { RawOptions } from '../../spec/field.js';
 import { cleanPath } from '../../spec/repository-path.js';
 import { type Flags, type FlagValues, option } from '../command.js';
 import { clusterFlags, clusterOptionsFrom } from './cluster.js';
-import type { Options } from './options.js';
 import { signingFlags } from './signing.js';
 
 /** The flags of every `bootstrap` command. */
@@ -49,7 +49,7 @@ export const installFlags: Flags = {
   ...clusterFlags,
 };
 
-export async function installOptionsFrom(flags: Flags, values: FlagValues): Promise<Options> {
+export async function installOptionsFrom(flags: Flags, values: FlagValues): Promise<RawOptions> {
   const options = await clusterOptionsFrom(flags, values);
   options.git ??= {};
   if (typeof options.path === 'string') options.path = cleanPath(options.path);

@@ -1,12 +1,11 @@
+import type { RawOptions } from '../../spec/field.js';
 import { FluxstrapError, messageOf } from '../../support/errors.js';
 import { localPath, readTextFile } from '../../support/text-file.js';
 import type { Flags, FlagValues } from '../command.js';
 
-export type Options = Record<string, unknown>;
-
 /** The library options that the given flags set. */
-export async function optionsFrom(flags: Flags, values: FlagValues): Promise<Options> {
-  const options: Options = {};
+export async function optionsFrom(flags: Flags, values: FlagValues): Promise<RawOptions> {
+  const options: RawOptions = {};
   for (const [name, { option, isFile, isManual, pair }] of Object.entries(flags)) {
     const value = values[name];
     if (option === undefined || isManual || value === undefined) continue;
@@ -18,7 +17,7 @@ export async function optionsFrom(flags: Flags, values: FlagValues): Promise<Opt
   return options;
 }
 
-export function setOption(options: Options, path: string, value: unknown): void {
+export function setOption(options: RawOptions, path: string, value: unknown): void {
   if (value === undefined) return;
   const [name = '', ...rest] = path.split('.');
   if (rest.length === 0) {
@@ -26,7 +25,7 @@ export function setOption(options: Options, path: string, value: unknown): void 
     return;
   }
   options[name] ??= {};
-  setOption(options[name] as Options, rest.join('.'), value);
+  setOption(options[name] as RawOptions, rest.join('.'), value);
 }
 
 /** Takes a flag's value apart by its form, `NAME=...` or `NAME/KEY=...`. */

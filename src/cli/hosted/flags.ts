@@ -1,3 +1,4 @@
+import { visibilities } from '../../hosts/access.js';
 import type { HostAccess } from '../../hosts/host.js';
 import { type Flags, option } from '../command.js';
 import { generationFlags, loginFlags, sshFlags } from '../flags/git-login.js';
@@ -23,6 +24,7 @@ const gitlabFlags: Flags = {
   visibility: {
     type: 'string',
     default: 'private',
+    choices: visibilities,
     doc: 'The visibility of a new project: private, internal or public.',
   },
   'deploy-token-auth': { type: 'bool', doc: 'Let the cluster fetch over HTTPS with a deploy token of its own.' },

@@ -1,9 +1,8 @@
-import { createHash } from 'node:crypto';
-import { secretRef } from '../../bootstrap/flux-objects.js';
+import { secretRef, secretText } from '../../bootstrap/flux-objects.js';
 import type { Cluster } from '../../cluster/client.js';
 import type { DeployKey, Host } from '../../hosts/host.js';
 import { credentialTitle, type Spec } from '../../spec/spec.js';
-import { textAt } from '../../support/data.js';
+import { sha256 } from '../../support/digest.js';
 import { FluxstrapError } from '../../support/errors.js';
 import type { HostChange, Setting } from './repository.js';
 
@@ -81,13 +80,12 @@ export function givenKeyChanges(
   }
   if (listed) return [];
   // Gitea allows a title once.
-  const title = `${credentialTitle(spec)}-${createHash('sha256').update(key).digest('hex').slice(0, 8)}`;
+  const title = `${credentialTitle(spec)}-${sha256(key).slice(0, 8)}`;
   const make = (): Promise<unknown> => host.addDeployKey({ title, key, readOnly });
   return [{ name: `Deploy key ${title}`, make, done: `Registered the deploy key ${title}` }];
 }
 
 async function heldLogin(cluster: Cluster, { install }: Spec): Promise<BasicLogin> {
   const secret = await cluster.get(secretRef(install.secretName, install.namespace));
-  const read = (key: string): string => Buffer.from(textAt(secret, 'data', key) ?? '', 'base64').toString();
-  return { username: read('username'), password: read('password') };
+  return { username: secretText(secret, 'username'), password: secretText(secret, 'password') };
 }

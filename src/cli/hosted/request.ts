@@ -1,12 +1,12 @@
-import type { Visibility } from '../../hosts/repositories.js';
-import { type Role, roles } from '../../hosts/roles.js';
+import { type Role, roles, type Visibility, visibilities } from '../../hosts/access.js';
+import type { RawOptions } from '../../spec/field.js';
 import { formatGitUrl, type GitUrl, parseGitUrl } from '../../spec/git-url.js';
 import { FluxstrapError } from '../../support/errors.js';
 import type { FlagValues, Invocation } from '../command.js';
 import { generationFlags, sshFlags, sshUrl } from '../flags/git-login.js';
 import { refuseIdle } from '../flags/idle.js';
 import { installOptionsFrom } from '../flags/install.js';
-import { type Options, setOption } from '../flags/options.js';
+import { setOption } from '../flags/options.js';
 import { type HostKind, hostedFlags } from './flags.js';
 
 /** What the flags of `bootstrap github`, `gitlab` or `gitea` ask for. */
@@ -14,7 +14,7 @@ export interface HostedRequest {
   readonly kind: HostKind;
   readonly flags: FlagValues;
   /** For the engine. The cluster's SSH address is a guess until the host has told its own. */
-  readonly options: Options;
+  readonly options: RawOptions;
   /** With its subgroups. */
   readonly owner: string;
   /** Undefined unless a flag sets it. */
@@ -73,7 +73,7 @@ function namesOf({ type }: HostKind, flags: FlagValues): string[] {
 function visibilityOf(flags: FlagValues): Visibility | undefined {
   const implied = flags.private === undefined ? undefined : flags.private ? 'private' : 'public';
   if (flags.visibility === undefined) return implied;
-  const named = (['private', 'internal', 'public'] as const).find((known) => known === flags.visibility);
+  const named = visibilities.find((known) => known === flags.visibility);
   if (!named) throw invalid('--visibility must be private, internal or public');
   if (implied && implied !== named) throw invalid('--private contradicts --visibility', 'Leave --private out.');
   return named;

@@ -5,8 +5,7 @@ import { type Cluster, connect } from '../../cluster/client.js';
 import { loadLoginKey } from '../../git/ssh/keys.js';
 import { openHost } from '../../hosts/host.js';
 import type { HostedRepository } from '../../hosts/repositories.js';
-import { urlOf } from '../../spec/git-access.js';
-import { formatGitUrl, parseGitUrl } from '../../spec/git-url.js';
+import { checkedUrl, formatGitUrl, parseGitUrl } from '../../spec/git-url.js';
 import { credentialTitle, resolveSpec, type Spec } from '../../spec/spec.js';
 import { type Operation, type RunControls, runOperation } from '../../support/operation.js';
 import type { DryRun, Ending } from '../commands/bootstrap-command.js';
@@ -124,7 +123,7 @@ function finalSpec({ setting: { request }, spec }: Parts, repository?: HostedRep
 
 /** The host knows its SSH user, name and port. The path is spelled as flux spells it, so that a takeover changes nothing. */
 function clusterUrl({ flags }: HostedRequest, spec: Spec, { sshUrl = '' }: HostedRepository): string {
-  const guess = urlOf(spec.git.clusterAccess.url);
+  const guess = checkedUrl(spec.git.clusterAccess.url);
   const told = parseGitUrl(sshUrl) ?? guess;
   const { host, port } = flags['ssh-hostname'] ? guess : told;
   return formatGitUrl({ ...guess, username: told.username, host, port });

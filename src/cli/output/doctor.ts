@@ -1,13 +1,13 @@
 import type { Check } from '../../bootstrap/doctor/checkup.js';
-import type { Explanation } from '../../support/errors.js';
-import { commandDocument, explanationEntry, type Failure } from './json.js';
+import type { Explanation, Reason } from '../../support/errors.js';
+import { commandDocument, explanationEntry } from './json.js';
 import { type Colour, printable, type Terminal } from './terminal.js';
 
 interface Ending {
   readonly checks?: readonly Check[];
   readonly warnings?: readonly Explanation[];
   /** What kept the checks from running. */
-  readonly errors?: readonly Failure[];
+  readonly errors?: readonly Reason[];
 }
 
 const marks: Readonly<Record<Check['result'], readonly [Colour, string]>> = {

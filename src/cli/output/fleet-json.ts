@@ -1,12 +1,13 @@
 import type { ActionName } from '../../fleet/actions.js';
 import { isLocated } from '../../fleet/findings.js';
 import { isSuccess, type Outcome } from '../../fleet/outcome.js';
-import { explanationEntry, type Failure, failureEntry } from './json.js';
+import type { Reason } from '../../support/errors.js';
+import { explanationEntry, failureEntry } from './json.js';
 
 interface Ending {
   readonly outcomes?: readonly Outcome[];
   /** What kept the run from starting. */
-  readonly errors?: readonly Failure[];
+  readonly errors?: readonly Reason[];
 }
 
 interface FleetDocument {

@@ -5,7 +5,8 @@ import type { FleetEvent } from '../../fleet/run.js';
 import type { Wave } from '../../fleet/selection.js';
 import { type Explanation, explain } from '../../support/errors.js';
 import type { ProgressEvent } from '../../support/operation.js';
-import { counted, totals } from './fleet-table.js';
+import { counted } from '../../support/wording.js';
+import { totals } from './fleet-table.js';
 import type { Terminal } from './terminal.js';
 
 interface Activity {

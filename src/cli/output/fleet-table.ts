@@ -1,4 +1,5 @@
 import type { Outcome } from '../../fleet/outcome.js';
+import { counted } from '../../support/wording.js';
 import { oneLine } from './terminal.js';
 
 const longestNote = 120;
@@ -27,10 +28,6 @@ export function totals(outcomes: readonly Outcome[]): string {
   const counts = new Map<string, number>();
   for (const { result } of outcomes) counts.set(result, (counts.get(result) ?? 0) + 1);
   return [...counts].map(([result, count]) => `${count} ${result.replace('-', ' ')}`).join(', ');
-}
-
-export function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }
 
 function noteOn({

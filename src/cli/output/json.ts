@@ -1,16 +1,12 @@
 import { snakeCase } from '../../spec/field.js';
-import type { Explanation } from '../../support/errors.js';
+import type { Explanation, Reason } from '../../support/errors.js';
 
 /** What --json prints. Programs depend on it, so every key is always there, and null where it does not apply. */
-
-export interface Failure extends Explanation {
-  readonly code: string;
-}
 
 interface Ending {
   readonly ok: boolean;
   readonly warnings?: readonly Explanation[];
-  readonly errors?: readonly Failure[];
+  readonly errors?: readonly Reason[];
 }
 
 /** The document of a command for one cluster. `facts` are its own keys. */
@@ -25,7 +21,7 @@ export function commandDocument(command: string, { ok, warnings = [], errors = [
   };
 }
 
-export function failureEntry(failure: Failure): object {
+export function failureEntry(failure: Reason): object {
   return { code: failure.code, ...explanationEntry(failure) };
 }
 

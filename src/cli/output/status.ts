@@ -1,13 +1,13 @@
 import type { LiveStatus, Part } from '../../bootstrap/reports/live-status.js';
-import type { Explanation } from '../../support/errors.js';
+import type { Explanation, Reason } from '../../support/errors.js';
 import { describeObject } from '../../support/kube-object.js';
-import { commandDocument, type Failure } from './json.js';
+import { commandDocument } from './json.js';
 import { oneLine, type Terminal } from './terminal.js';
 
 interface Ending {
   readonly found?: LiveStatus;
   readonly warnings?: readonly Explanation[];
-  readonly errors?: readonly Failure[];
+  readonly errors?: readonly Reason[];
 }
 
 export function statusText(found: LiveStatus, terminal: Terminal): string {

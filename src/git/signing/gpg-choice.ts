@@ -1,5 +1,6 @@
 import { type Key, type PrivateKey, SecretKeyPacket, SecretSubkeyPacket, type Subkey } from 'openpgp';
 import { FluxstrapError, messageOf } from '../../support/errors.js';
+import { firstLines } from '../../support/wording.js';
 import { exportAdvice, ringError } from './gpg-ring.js';
 
 export interface Choice {
@@ -29,7 +30,7 @@ export async function chooseKey(ring: readonly Key[], keyId: string | undefined)
   throw ringError(
     `holds no key that can sign${keyId === undefined ? '' : ` under the id ${keyId}`}`,
     'Use another key, or renew this one and export it again with gpg --export-secret-keys.',
-    listed(obstacles),
+    firstLines(obstacles, mostListed),
   );
 }
 
@@ -67,12 +68,7 @@ function unknownId(ring: readonly Key[], keyId: string | undefined): FluxstrapEr
   return new FluxstrapError('invalid-input', {
     field: 'git.gpgKeyId',
     summary: `\`git.gpgKeyId\` ${keyId} is not in \`git.gpgKeyRing\``,
-    detail: `It holds:\n${listed(present)}`,
+    detail: `It holds:\n${firstLines(present, mostListed)}`,
     remedy: 'Name one of these, or leave the id out.',
   });
-}
-
-function listed(lines: readonly string[]): string {
-  const more = lines.length > mostListed ? [`And ${lines.length - mostListed} more.`] : [];
-  return [...lines.slice(0, mostListed), ...more].join('\n');
 }

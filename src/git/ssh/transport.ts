@@ -2,7 +2,7 @@ import { devNull } from 'node:os';
 import type { SshLogin } from '../../spec/git-access.js';
 import { FluxstrapError } from '../../support/errors.js';
 import { shellWords } from '../../support/shell.js';
-import type { Access, Answer, Transport } from '../transport.js';
+import type { Answer, Direction, Transport } from '../transport.js';
 import type { HostTrust, Remote } from '../types.js';
 import { loadLoginKey, plainText } from './keys.js';
 import { algorithmsFor, formatKnownHosts } from './known-hosts.js';
@@ -93,7 +93,7 @@ function pinField({ pin }: SshLogin): string {
   return `\`${pin?.group ?? 'git.ssh'}.knownHosts\``;
 }
 
-function loginAdvice({ key }: SshLogin, hasKeys: boolean, access: Access): string {
+function loginAdvice({ key }: SshLogin, hasKeys: boolean, access: Direction): string {
   if (!hasKeys) {
     return 'There is no SSH credential: no key is set, no agent holds one, and ssh has no key file. Set `git.ssh.privateKey`, or add a key to an agent and set SSH_AUTH_SOCK.';
   }

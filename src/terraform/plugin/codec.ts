@@ -1,6 +1,7 @@
 import { decode, ExtData, encode } from '@msgpack/msgpack';
-import { isRecord } from '../../support/data.js';
-import { conform, mapValues } from './conform.js';
+import { isRecord, mapValues } from '../../support/data.js';
+import { parseJson } from '../../support/json.js';
+import { conform } from './conform.js';
 import { Problem } from './problem.js';
 import type { Attributes } from './types.js';
 import { type ObjectValue, unknown } from './value.js';
@@ -18,21 +19,12 @@ export function encodeObject(value: ObjectValue | undefined, attributes: Attribu
 
 /** Reads a resource from the state file, which may have been written under another schema. */
 export function decodeSavedState(json: Uint8Array | undefined, attributes: Attributes): ObjectValue {
-  const data = parseJson(json);
+  const data = json && parseJson(json);
   if (isRecord(data)) return conform(data, attributes);
   throw new Problem({
     summary: 'The saved state of the resource cannot be read',
     detail: 'It is not a JSON object. Remove the resource from the state, and import it.',
   });
-}
-
-/** Gives undefined for what is not JSON. The parser's own error would quote the text. */
-export function parseJson(bytes: Uint8Array | undefined): unknown {
-  try {
-    return bytes && JSON.parse(textOf(bytes));
-  } catch {
-    return undefined;
-  }
 }
 
 // Left to itself, the library drops a byte order mark from long strings and refuses the key `__proto__`.

@@ -1,4 +1,4 @@
-import { isRecord, valueAt } from '../../support/data.js';
+import { isRecord, mapValues, valueAt } from '../../support/data.js';
 import { Problem } from './problem.js';
 import type { Attributes, ValueType } from './types.js';
 import { type ObjectValue, unknown, type Value } from './value.js';
@@ -11,14 +11,6 @@ export function conform(data: unknown, attributes: Attributes, path: readonly st
     if (value === null || value === unknown) return value as Value;
     return type ? conformValue(value, type, [...path, name]) : conform(value, nested ?? {}, [...path, name]);
   });
-}
-
-/** Unlike assignment, this keeps a key named `__proto__` as data. */
-export function mapValues<From, To>(
-  record: Readonly<Record<string, From>>,
-  convert: (value: From, key: string) => To,
-): Record<string, To> {
-  return Object.fromEntries(Object.entries(record).map(([key, value]) => [key, convert(value, key)]));
 }
 
 function conformValue(data: unknown, type: ValueType, path: readonly string[]): Value {

@@ -1,8 +1,7 @@
 // Private state has the format that terraform-plugin-framework insists on, so that a state can move to and
 // from providers built on it: a JSON object of base64 values, each of which is JSON itself.
-import { isRecord } from '../../support/data.js';
-import { parseJson } from './codec.js';
-import { mapValues } from './conform.js';
+import { isRecord, mapValues } from '../../support/data.js';
+import { parseJson } from '../../support/json.js';
 import type { Stored } from './types.js';
 
 type Memory = Stored['memory'];

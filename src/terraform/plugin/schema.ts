@@ -1,5 +1,5 @@
 import type { MessageInitShape } from '@bufbuild/protobuf';
-import { mapValues } from './conform.js';
+import { mapValues } from '../../support/data.js';
 import type { AttributeSchema, SchemaResponseSchema, SchemaSchema } from './protocol.generated.js';
 import type { Attributes, Provider } from './types.js';
 

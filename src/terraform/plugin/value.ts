@@ -13,3 +13,8 @@ export function isKnown(value: Value): boolean {
   if (typeof value === 'object' && value !== null) return Object.values(value).every(isKnown);
   return value !== unknown;
 }
+
+/** For comparing: Terraform keeps no order in a set. */
+export function unordered(value: Value): unknown {
+  return Array.isArray(value) ? new Set(value) : value;
+}
