@@ -1,4 +1,5 @@
 import { withEngine } from './bootstrap/engine.js';
+import { InvalidOptionsError, problem } from './spec/problems.js';
 import { type BootstrapOptions, resolveSpec, resolveUninstall, type UninstallOptions } from './spec/spec.js';
 import type { ProgressEvent, RunControls } from './support/operation.js';
 
@@ -53,6 +54,9 @@ export async function uninstall(options: UninstallOptions, controls: Controls = 
   return withEngine((engine) => engine.uninstall(spec, limited(controls)));
 }
 
-function limited(controls: Controls): RunControls {
-  return { ...controls, timeout: controls.timeout ?? 300_000 };
+function limited({ timeout = 300_000, ...controls }: Controls): RunControls {
+  if (typeof timeout === 'number' && timeout > 0) return { ...controls, timeout };
+  throw new InvalidOptionsError([
+    problem('timeout', 'must be a number of milliseconds above zero', 'Write it like 300000.'),
+  ]);
 }
