@@ -153,7 +153,7 @@ describe('the build', () => {
     server.faults.push({ reply: 404 });
     const warn = vi.spyOn(console, 'warn').mockImplementation(() => {});
     expect(await embedRelease(source, join(folder, 'downloaded.js'))).toBe(false);
-    expect(warn).toHaveBeenCalledWith(expect.stringMatching(/embeds no Flux release.*404/s));
+    expect(warn).toHaveBeenCalledWith(expect.stringMatching(/embeds no Flux release.*v2.8.8 was not found/s));
     expect(await import(join(folder, 'downloaded.js'))).toMatchObject({ release: undefined });
     warn.mockRestore();
 
