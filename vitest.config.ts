@@ -1,11 +1,17 @@
 import { defineConfig } from 'vitest/config';
+import { withoutSystemAuthorities } from './test/lab/certificates.js';
 
 const minute = 60_000;
-const withServers = { testTimeout: 4 * minute, hookTimeout: 4 * minute, globalSetup: 'test/lab/install-programs.ts' };
+const withServers = {
+  testTimeout: 4 * minute,
+  hookTimeout: 4 * minute,
+  globalSetup: 'test/lab/install-programs.ts',
+  env: withoutSystemAuthorities,
+};
 
 const suite = {
-  // Each worker starts API servers of its own, so more workers only make each other wait.
-  maxWorkers: 2,
+  // A third fills the time in which two cores wait for Kubernetes. More only make each other wait.
+  maxWorkers: 3,
   projects: [
     { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: minute } },
     { test: { name: 'integration', include: ['test/integration/**/*.test.ts'], ...withServers } },

@@ -36,7 +36,8 @@ export async function measure(site: Site, starts: readonly Start[], limit = usua
   const peakMemory = watchMemory();
   const began = performance.now();
   const launches = starts.map(async (start, index) =>
-    start({ HOME: homes[index], TMPDIR: homes[index], GIT_PASSWORD: login.password }),
+    // Unlike in the tests, git reads the machine's authorities, as it does for users.
+    start({ HOME: homes[index], TMPDIR: homes[index], GIT_PASSWORD: login.password, GIT_SSL_CAPATH: undefined }),
   );
   const killAll = (): Promise<unknown> => Promise.allSettled(launches.map(async (launch) => (await launch).kill()));
   let wasCutOff = false;

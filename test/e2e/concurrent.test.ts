@@ -1,8 +1,17 @@
 import { expect, test } from 'vitest';
-import { containerOf, expectReady, expectUninstalled, fluxFiles, login, paths, workload } from '../support/flux.js';
+import {
+  containerOf,
+  expectReady,
+  expectUninstalled,
+  fluxFiles,
+  login,
+  paths,
+  twoControllers,
+  workload,
+} from '../support/flux.js';
 import { useScene } from './scene.js';
 
-const scene = useScene();
+const scene = useScene({ components: twoControllers });
 
 test('five clusters share one branch, from separate processes, through create, update, destroy and create', async () => {
   const folders = [1, 2, 3, 4, 5].map((number) => `clusters/edge-${number}`);

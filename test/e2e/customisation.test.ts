@@ -1,11 +1,11 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
-import { expectReady, login, paths, secretData, workload } from '../support/flux.js';
+import { expectReady, login, paths, secretData, twoControllers, workload } from '../support/flux.js';
 import { runCli } from '../support/product.js';
 import { oneLine, type Site, useScene } from './scene.js';
 
-const scene = useScene();
+const scene = useScene({ components: twoControllers });
 const review = { push: 'review' };
 const settings = (generation: number) => ({
   extra_files: { 'extra.yaml': workload('extra') },
@@ -73,6 +73,7 @@ test('the CLI takes files, variables and Secrets as pairs', async () => {
   const flags = [
     ...['bootstrap', 'git', '--url', site.repository.url, '--path=clusters/prod', '--token-auth', '-u', login.username],
     ...['--ca-file', await file('ca.pem', scene.server.ca), '--variable', 'query=a=b,c'],
+    `--components=${twoControllers.toSorted()}`,
     ...['--extra-file', `other.yaml=${await file('other.yaml', workload('other'))}`],
     ...['--secret-file', `sops-age/age.agekey=${await file('key.txt', 'FROM-A-FILE')}`],
   ];

@@ -4,7 +4,7 @@ import { fileURLToPath } from 'node:url';
 import { beforeAll, expect, test } from 'vitest';
 import { type Cluster, eventually } from '../lab/lab.js';
 import { reservePort } from '../lab/ports.js';
-import { expectReady, fluxFiles, login, paths } from '../support/flux.js';
+import { expectReady, fluxFiles, login, paths, twoControllers } from '../support/flux.js';
 import { runCli, startCli } from '../support/product.js';
 import { useScene } from './scene.js';
 
@@ -31,7 +31,7 @@ async function fleetOf(clusters: readonly Entry[], waves?: string[]) {
     certificate_authority: { file: 'ca.pem' },
   };
   const defaults = {
-    components: ['source-controller', 'kustomize-controller'],
+    components: twoControllers,
     watch_all_namespaces: false,
     interval: '1h',
     kubernetes: { config_path: cluster.kubeconfig, config_context: 'lab' },

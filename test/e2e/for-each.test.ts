@@ -1,6 +1,6 @@
 import { beforeAll, expect, test } from 'vitest';
 import type { Cluster } from '../lab/lab.js';
-import { expectReady, paths } from '../support/flux.js';
+import { expectReady, paths, twoControllers } from '../support/flux.js';
 import { Expression, fluxModule, hcl } from '../support/hcl.js';
 import { oneLine, type Site, useScene } from './scene.js';
 
@@ -30,7 +30,12 @@ function configure(changes: Record<string, object> = {}) {
     name,
     new Expression(`each.value.${name}`),
   ]);
-  const resource = { for_each: Object.fromEntries(fleet), watch_all_namespaces: false, ...Object.fromEntries(each) };
+  const resource = {
+    for_each: Object.fromEntries(fleet),
+    components: twoControllers,
+    watch_all_namespaces: false,
+    ...Object.fromEntries(each),
+  };
   return site.write(fluxModule({ git: site.provider().git }, resource));
 }
 

@@ -1,10 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { beforeAll, expect, test } from 'vitest';
 import type { Cluster } from '../lab/lab.js';
-import { expectReady, fluxFiles, paths, workload } from '../support/flux.js';
+import { expectReady, fluxFiles, paths, twoControllers, workload } from '../support/flux.js';
 import { useScene } from './scene.js';
 
-const scene = useScene();
+const scene = useScene({ components: twoControllers });
 let cluster: Cluster;
 beforeAll(async () => {
   cluster = await scene.lab.cluster();

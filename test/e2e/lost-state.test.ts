@@ -48,7 +48,7 @@ test('a run that died just after its push is finished by the next, with no secon
   await site.apply();
   expect(await site.repository.log()).toEqual(commits);
   await expectReady(site.cluster, paths.root());
-  expect((await containerOf(site.cluster, 'helm-controller')).env).toContainEqual(proxyVariable);
+  expect((await containerOf(site.cluster, 'kustomize-controller')).env).toContainEqual(proxyVariable);
 });
 
 test('after lost state the install is adopted without a single write', async () => {
@@ -96,7 +96,7 @@ test('dropping the override brings the default kustomization back', async () => 
   await site.configure();
   await site.apply();
   expect(await site.repository.read(`${site.folder}/kustomization.yaml`)).not.toContain('patches');
-  expect((await containerOf(site.cluster, 'helm-controller')).env).not.toContainEqual(proxyVariable);
+  expect((await containerOf(site.cluster, 'kustomize-controller')).env).not.toContainEqual(proxyVariable);
   await site.expectEmptyPlan();
 });
 

@@ -9,14 +9,14 @@ import { outputOf } from '../lab/processes.js';
 import { program } from '../lab/programs.js';
 import { startProxy } from '../lab/proxy.js';
 import { gitEnvironment } from '../lab/repository.js';
-import { expectReady, login, paths, workload } from '../support/flux.js';
+import { expectReady, login, paths, twoControllers, workload } from '../support/flux.js';
 import { fluxModule } from '../support/hcl.js';
 import { useScene } from './scene.js';
 
 const scene = useScene();
 const origins = ['tarball', 'git'] as const;
 const at = (...path: string[]) => join(scene.lab.dir, ...path);
-const components = ['source-controller', 'kustomize-controller'];
+const components = twoControllers;
 let cluster: Cluster;
 
 /** A build needs only what `npm ci` has fetched already. */

@@ -2,12 +2,12 @@ import { createHash } from 'node:crypto';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
-import { containerOf, fluxFiles, login, paths, syncNow } from '../support/flux.js';
+import { containerOf, fluxFiles, login, paths, syncNow, twoControllers } from '../support/flux.js';
 import { runCli } from '../support/product.js';
 import { oneLine, type Site, useScene } from './scene.js';
 
 const scene = useScene();
-const components = ['source-controller', 'kustomize-controller'];
+const components = twoControllers;
 let site: Site;
 let common: string[];
 beforeAll(async () => {

@@ -10,7 +10,7 @@ import { type ProxyServer, startProxy } from '../lab/proxy.js';
 import { gitEnvironment, openRepository, type Repository } from '../lab/repository.js';
 import { createSshClient } from '../lab/ssh-client.js';
 import { createSshKey } from '../lab/ssh-keys.js';
-import { patched, secretData, setting, workload } from '../support/flux.js';
+import { patched, secretData, setting, twoControllers, workload } from '../support/flux.js';
 import { fluxModule } from '../support/hcl.js';
 import { markersIn, recordingPath, textUnder } from '../support/leaks.js';
 import { runCli } from '../support/product.js';
@@ -21,7 +21,7 @@ import { useScene } from './scene.js';
 const scene = useScene();
 const keys = useSigningKeys();
 const version = 'v2.8.3';
-const components = ['source-controller', 'kustomize-controller'];
+const components = twoControllers;
 /** A patch brings kustomize in. */
 const override = patched(setting('Kustomization', '/spec/timeout', '3m'));
 const markers: Record<string, string> = { 'any private key': 'PRIVATE KEY-----' };

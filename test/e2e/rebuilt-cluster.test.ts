@@ -11,11 +11,12 @@ import {
   proxyVariable,
   secretData,
   syncNow,
+  twoControllers,
   withProxy,
 } from '../support/flux.js';
 import { oneLine, type Site, useScene } from './scene.js';
 
-const scene = useScene();
+const scene = useScene({ components: twoControllers });
 const usersKustomization = patched(withProxy);
 let site: Site;
 beforeAll(async () => {
@@ -39,7 +40,7 @@ async function expectRepair(reason: string | RegExp) {
   expect(await repository.head()).toBe(head);
   await expectReady(cluster, paths.root());
   expect(await secretData(cluster)).toMatchObject(login);
-  expect((await containerOf(cluster, 'helm-controller')).env).toContainEqual(proxyVariable);
+  expect((await containerOf(cluster, 'kustomize-controller')).env).toContainEqual(proxyVariable);
 }
 
 test("the user's patches in Git are no drift", async () => {
@@ -55,7 +56,7 @@ test('a replaced cluster gets Flux and its workloads back', async () => {
 
 test.each([
   ['Deployment flux-system/kustomize-controller', paths.deployment('kustomize-controller')],
-  ['CustomResourceDefinition helmreleases.helm.toolkit.fluxcd.io', paths.crd('helmreleases.helm.toolkit.fluxcd.io')],
+  ['CustomResourceDefinition helmcharts.source.toolkit.fluxcd.io', paths.crd('helmcharts.source.toolkit.fluxcd.io')],
   ['Secret flux-system/flux-system', paths.secret()],
   ['GitRepository flux-system/flux-system', paths.source()],
 ])('a deleted %s is planned for and repaired', async (name, path) => {

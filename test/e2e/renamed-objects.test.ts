@@ -9,10 +9,11 @@ import {
   renamingSource,
   setting,
   syncNow,
+  twoControllers,
 } from '../support/flux.js';
 import { oneLine, useScene } from './scene.js';
 
-const scene = useScene();
+const scene = useScene({ components: twoControllers });
 let cluster: Cluster;
 beforeAll(async () => {
   cluster = await scene.lab.cluster();

@@ -1,10 +1,10 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { expectReady, login, paths, secretData, syncNow } from '../support/flux.js';
+import { expectReady, login, paths, secretData, syncNow, twoControllers } from '../support/flux.js';
 import { useScene } from './scene.js';
 
-const scene = useScene();
+const scene = useScene({ components: twoControllers });
 
 test('a password that changes in the provider block reaches the Secret, and no commit, state or output', async () => {
   const site = await scene.site();

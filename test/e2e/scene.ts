@@ -14,7 +14,7 @@ interface SiteOptions {
 export type Site = Awaited<ReturnType<ReturnType<typeof useScene>['site']>>;
 
 /** A lab for one test file, with an HTTPS Git server that wants a login, and the provider in a mirror. */
-export function useScene() {
+export function useScene(defaults: { components?: string[] } = {}) {
   let repositories = 0;
   const scene = {
     lab: undefined as unknown as Lab,
@@ -44,7 +44,7 @@ export function useScene() {
       git: { url: repository.url, http: { ...login, certificate_authority: scene.server.ca }, ...git },
     });
     const configure = (resource: object = {}, git: object = {}) =>
-      workspace.write(fluxModule(provider(git), { path, ...resource }));
+      workspace.write(fluxModule(provider(git), { path, ...defaults, ...resource }));
     await configure();
     await workspace.init();
     return {

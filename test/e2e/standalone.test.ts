@@ -11,7 +11,7 @@ import { outputOf, startProgram } from '../lab/processes.js';
 import { startProxy } from '../lab/proxy.js';
 import { createSshClient } from '../lab/ssh-client.js';
 import { createSshKey } from '../lab/ssh-keys.js';
-import { containerOf, expectUninstalled, patched, paths, setting, workload } from '../support/flux.js';
+import { containerOf, expectUninstalled, patched, paths, setting, twoControllers, workload } from '../support/flux.js';
 import { fluxModule } from '../support/hcl.js';
 import { useSigningKeys } from '../support/signing-keys.js';
 import { useScene } from './scene.js';
@@ -96,7 +96,7 @@ test.each(['terraform', 'tofu'] as const)('%s runs the zip with an override, SSH
   };
   const git = { url: repository.url, ssh: { username: 'git', private_key: key.text, password: 'open' }, ...signing };
   const argument = setting('Deployment', '/spec/template/spec/containers/0/args/-', '--concurrent=9');
-  const components = ['source-controller', 'kustomize-controller'];
+  const components = twoControllers;
   const workspace = await lab.workspace({ cli, mirror: at('zips') });
   await workspace.write(
     fluxModule({ kubernetes, git }, { path: 'clusters/prod', components, kustomization_override: patched(argument) }),

@@ -3,14 +3,14 @@ import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { outputOf } from '../lab/processes.js';
 import { program } from '../lab/programs.js';
-import { fluxFiles, login, patched, paths, renamingSource, syncNow } from '../support/flux.js';
+import { fluxFiles, login, patched, paths, renamingSource, syncNow, twoControllers } from '../support/flux.js';
 import { runCli } from '../support/product.js';
 import { type Site, useScene } from './scene.js';
 
 const scene = useScene();
 const settings = {
   namespace: 'gitops',
-  components: ['source-controller', 'kustomize-controller'],
+  components: twoControllers,
   components_extra: ['image-reflector-controller'],
   registry: 'registry.invalid:5000/mirror/fluxcd',
   image_pull_secret: 'pull',

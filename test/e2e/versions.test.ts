@@ -1,9 +1,9 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { containerOf, identities, paths } from '../support/flux.js';
+import { containerOf, identities, paths, twoControllers } from '../support/flux.js';
 import { archivePath, pack, type ReleaseServer, startReleaseServer } from '../support/release-server.js';
 import { oneLine, type Site, useScene } from './scene.js';
 
-const scene = useScene();
+const scene = useScene({ components: twoControllers });
 let site: Site;
 let releases: ReleaseServer;
 let mirrored: object;

@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
 import { outputOf, type Running, startProgram } from '../lab/processes.js';
 import { program } from '../lab/programs.js';
-import { containerOf, expectUninstalled, login, paths, secretData } from '../support/flux.js';
+import { containerOf, expectUninstalled, login, paths, secretData, twoControllers } from '../support/flux.js';
 import { startCli } from '../support/product.js';
 import { syncPath } from './crash-commits.js';
 import { allRoots, allSources } from './crash-settle.js';
@@ -26,7 +26,7 @@ export interface Scenario {
   readonly writes: number;
 }
 
-const components = ['source-controller', 'kustomize-controller'];
+const components = twoControllers;
 const holdMarks = ['fluxstrap/held', 'kustomize.toolkit.fluxcd.io/reconcile'];
 const timeout = 180_000;
 

@@ -102,3 +102,6 @@ function der(tag: number, ...parts: Buffer[]): Buffer {
   const length = size < 0x80 ? [size] : size < 0x100 ? [0x81, size] : [0x82, size >> 8, size & 0xff];
   return Buffer.concat([Buffer.of(tag, ...length), content]);
 }
+
+/** Reading the machine's folder of authorities, which no lab server needs, would double the cost of each git command. */
+export const withoutSystemAuthorities = { GIT_SSL_CAPATH: '/nonexistent' } as const;

@@ -1,6 +1,7 @@
 import { appendFile, mkdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { withoutSystemAuthorities } from './certificates.js';
 import { outputOf } from './processes.js';
 
 /** New contents by path. `null` deletes a file or a folder. */
@@ -54,6 +55,7 @@ export function gitEnvironment(): NodeJS.ProcessEnv {
     GIT_CONFIG_NOSYSTEM: '1',
     GIT_CONFIG_GLOBAL: '/dev/null',
     GIT_TERMINAL_PROMPT: '0',
+    ...withoutSystemAuthorities,
   };
 }
 

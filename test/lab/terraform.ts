@@ -1,5 +1,6 @@
 import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
+import { withoutSystemAuthorities } from './certificates.js';
 import { type Running, type RunResult, startProgram } from './processes.js';
 import { pathWith, program } from './programs.js';
 
@@ -69,6 +70,7 @@ export async function createWorkspace(
     TF_INPUT: '0',
     TF_CLI_ARGS: '-no-color',
     CHECKPOINT_DISABLE: '1',
+    ...withoutSystemAuthorities,
   };
   const stateFile = join(dir, 'terraform.tfstate');
   const planFile = join(root, 'last.tfplan');

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { withoutSystemAuthorities } from '../lab/certificates.js';
 import type { Lab } from '../lab/lab.js';
 import { outputOf, type RunOptions, startProgram } from '../lab/processes.js';
 import { pathWith } from '../lab/programs.js';
@@ -16,7 +17,7 @@ export async function installProviderIn(lab: Lab) {
 
 /** With no kubeconfig, credential or proxy of the machine. */
 export async function startCli(lab: Lab, args: readonly string[], options: RunOptions = {}) {
-  const env = { PATH: await pathWith(['kustomize']), HOME: lab.dir, ...options.env };
+  const env = { PATH: await pathWith(['kustomize']), HOME: lab.dir, ...withoutSystemAuthorities, ...options.env };
   return startProgram(process.execPath, [cliPath, ...args], { ...options, env });
 }
 

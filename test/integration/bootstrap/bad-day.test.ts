@@ -2,12 +2,12 @@ import { describe, expect, test } from 'vitest';
 import type { FluxstrapError } from '../../../src/index.js';
 import { startApiFront } from '../../lab/api-front.js';
 import { eventually } from '../../lab/lab.js';
-import { expectReady, identities, patched, paths, setting, syncNow } from '../../support/flux.js';
+import { expectReady, identities, patched, paths, setting, syncNow, twoControllers } from '../../support/flux.js';
 import { dryRun } from './dry-run.js';
 import { useScene } from './scene.js';
 
 const scene = useScene();
-const small = { components: ['source-controller', 'kustomize-controller'] };
+const small = { components: twoControllers };
 const failure = (run: Promise<unknown>) =>
   run.then(
     () => expect.unreachable('The run did not fail'),

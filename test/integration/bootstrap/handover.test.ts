@@ -1,11 +1,20 @@
 import { beforeAll, expect, test } from 'vitest';
 import { bootstrap, findDrift } from '../../../src/index.js';
 import { eventually } from '../../lab/lab.js';
-import { expectReady, identities, login, patched, paths, setting, syncNow } from '../../support/flux.js';
+import {
+  expectReady,
+  identities,
+  login,
+  patched,
+  paths,
+  setting,
+  syncNow,
+  twoControllers,
+} from '../../support/flux.js';
 import { dryRun } from './dry-run.js';
 import { useScene } from './scene.js';
 
-const scene = useScene();
+const scene = useScene({ components: twoControllers });
 const watched = [paths.workload(), paths.namespace(), paths.deployment('source-controller')];
 let before: unknown;
 beforeAll(async () => {

@@ -2,7 +2,7 @@ import { afterAll, beforeAll, expect } from 'vitest';
 import { bootstrap, type FluxstrapError } from '../../../src/index.js';
 import type { HostedRepository } from '../../lab/host.js';
 import { type Cluster, type Lab, type LabHost, startLab } from '../../lab/lab.js';
-import { expectReady, paths, syncNow, workload } from '../../support/flux.js';
+import { expectReady, paths, syncNow, twoControllers, workload } from '../../support/flux.js';
 
 /** One cluster and a private repository at a Git host, reached through the library. */
 export function useHostedScene<Host extends LabHost>(startHost: (lab: Lab) => Promise<Host>) {
@@ -15,6 +15,7 @@ export function useHostedScene<Host extends LabHost>(startHost: (lab: Lab) => Pr
       kubernetes: { configPath: scene.cluster.kubeconfig },
       git: { url: scene.repository.url, http: { certificateAuthority: scene.host.ca, ...http }, ...git },
       path: 'clusters/prod',
+      components: twoControllers,
       ...install,
     }),
     withDeployKey: ({ token = scene.host.token, deployKey = 'read-only', ...git }: Record<string, unknown> = {}) => ({

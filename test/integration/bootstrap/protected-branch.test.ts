@@ -1,10 +1,19 @@
 import { beforeAll, expect, test } from 'vitest';
 import { destroy } from '../../../src/index.js';
-import { containerOf, expectReady, fluxFiles, identities, login, paths, syncNow } from '../../support/flux.js';
+import {
+  containerOf,
+  expectReady,
+  fluxFiles,
+  identities,
+  login,
+  paths,
+  syncNow,
+  twoControllers,
+} from '../../support/flux.js';
 import { dryRun } from './dry-run.js';
 import { useScene } from './scene.js';
 
-const scene = useScene();
+const scene = useScene({ components: twoControllers });
 const review = { git: { push: 'review' } };
 let side = '';
 

@@ -5,7 +5,7 @@ import { pathWith } from '../../lab/programs.js';
 import { login, workload } from '../../support/flux.js';
 
 /** One cluster and one repository for a test file, reached through the library. */
-export function useScene() {
+export function useScene(defaults: { components?: string[] } = {}) {
   const scene = {
     lab: undefined as unknown as Lab,
     server: undefined as unknown as GitServer,
@@ -16,6 +16,7 @@ export function useScene() {
       kubernetes: { configPath: scene.cluster.kubeconfig },
       git: { url: scene.repository.url, http: { ...login, allowInsecureHttp: true }, ...git },
       path: 'clusters/prod',
+      ...defaults,
       ...install,
     }),
     async bootstrap(changes = {}, timeout = 120_000) {

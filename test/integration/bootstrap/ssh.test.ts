@@ -4,11 +4,11 @@ import type { Repository } from '../../lab/lab.js';
 import { createSshClient } from '../../lab/ssh-client.js';
 import { createSshKey, type SshKey } from '../../lab/ssh-keys.js';
 import type { SshServer } from '../../lab/ssh-server.js';
-import { expectReady, login, paths, secretData, syncNow, workload } from '../../support/flux.js';
+import { expectReady, login, paths, secretData, syncNow, twoControllers, workload } from '../../support/flux.js';
 import { dryRun } from './dry-run.js';
 import { useScene } from './scene.js';
 
-const scene = useScene();
+const scene = useScene({ components: twoControllers });
 const passphrase = 'open sesame';
 let server: SshServer;
 let key: SshKey;
