@@ -251,3 +251,47 @@ test('the CLI, at its most verbose, shows no secret', async () => {
   await outputOf('git', ['clone', '--mirror', withLogin(repository.url, host.token), clone], { env });
   await expectNoTrace(openRepository(clone, repository.url), home);
 });
+
+test("dry runs and the doctor show neither an App's key, its token nor a bearer token", async () => {
+  const { lab } = scene;
+  const [host, bearerToken] = [await lab.github(), plant('bearer token')];
+  const server = await lab.gitServer({ tls: true, login: { bearerToken } });
+  const app = host.createApp();
+  const asApp = {
+    url: (await host.createRepository('fleet')).url,
+    'ca-file': await file(host.ca),
+    'host-api-url': host.apiUrl,
+    'github-app-id': app.appId,
+    'github-app-private-key-file': await file(plantKey('App key', app.privateKey)),
+  };
+  const asBearer = {
+    url: (await server.createRepository('fleet')).url,
+    'ca-file': await file(server.ca),
+    'with-bearer-token': true,
+    password: bearerToken,
+  };
+  const logins = [asApp, asBearer, { ...asBearer, password: plant('wrong bearer token') }];
+  const runs = [];
+  for (const login of logins) {
+    const flags = { ...login, kubeconfig: cluster.kubeconfig, namespace: 'second', components };
+    const args = Object.entries(flags).map(([name, value]) => `--${name}=${value}`);
+    for (const command of [['doctor'], ['bootstrap', 'git', '--dry-run']]) {
+      runs.push(await runCli(lab, [...command, '--verbose', ...args], { env: { PATH: programs.path } }));
+    }
+  }
+  expect(
+    runs.map(({ status }) => status),
+    runs.map(printed).join('\n'),
+  ).toEqual([0, 0, 0, 0, 1, 1]);
+
+  const sent = host.requests
+    .map(({ headers }) => headers.authorization ?? '')
+    .find((value) => value.startsWith('Basic '));
+  markers['App token'] = atob(sent?.slice('Basic '.length) ?? '').split(':')[1] ?? expect.unreachable('No token');
+  expect(leaksIn(JSON.stringify([host.requests, server.requests]))).toEqual([
+    'App token',
+    'bearer token',
+    'wrong bearer token',
+  ]);
+  expect(leaksIn(runs.map(printed).join('\n') + (await programs.calls()))).toEqual([]);
+});
