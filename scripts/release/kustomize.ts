@@ -22,6 +22,7 @@ export function kustomizeFor(platform: Platform): Promise<string> {
   return cached(`kustomize-${version}-${platform.os}_${platform.arch}`, async (folder, work) => {
     const failures: string[] = [];
     for (const [source, get] of Object.entries({ 'conda-forge': fromCondaForge, Go: fromSource })) {
+      console.error(`Getting kustomize for ${platform.name} with ${source}`);
       try {
         const { executable, licenseFolders } = await get(platform, work);
         const licenses = [...licenseFolders].map(([name, path]) => section(name, licensesIn(path).join('\n')));
