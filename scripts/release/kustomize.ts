@@ -17,11 +17,13 @@ interface Found {
 const version = '5.8.1';
 const goModule = 'sigs.k8s.io/kustomize/kustomize/v5';
 
-/** A folder with kustomize and its licences. Both sources give a static executable, which suits musl too. */
+/** A folder with kustomize and its licences. */
 export function kustomizeFor(platform: Platform): Promise<string> {
-  return cached(`kustomize-${version}-${platform.os}_${platform.arch}`, async (folder, work) => {
+  // conda-forge's build asks for glibc's loader, which Alpine lacks.
+  const sources = { ...(!platform.isMusl && { 'conda-forge': fromCondaForge }), Go: fromSource };
+  return cached(`kustomize-${version}-${platform.name}`, async (folder, work) => {
     const failures: string[] = [];
-    for (const [source, get] of Object.entries({ 'conda-forge': fromCondaForge, Go: fromSource })) {
+    for (const [source, get] of Object.entries(sources)) {
       console.error(`Getting kustomize for ${platform.name} with ${source}`);
       try {
         const { executable, licenseFolders } = await get(platform, work);
@@ -32,7 +34,7 @@ export function kustomizeFor(platform: Platform): Promise<string> {
         failures.push(`With ${source}: ${messageOf(error).trim()}`);
       }
     }
-    const remedy = 'Put micromamba or Go on PATH, or leave the platform out with --platform.';
+    const remedy = `Put ${platform.isMusl ? 'Go' : 'micromamba or Go'} on PATH, or leave the platform out with --platform.`;
     throw new Error([`kustomize ${version} cannot be had for ${platform.name}.`, ...failures, remedy].join('\n'));
   });
 }
