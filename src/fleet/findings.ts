@@ -57,5 +57,6 @@ export function located(file: string, { line, column }: Position, explanation: E
 }
 
 export function isLocated(problem: Explanation): problem is LocatedProblem {
-  return 'line' in problem;
+  // Under Bun, every Error has a `line` and a `column`.
+  return 'file' in problem;
 }

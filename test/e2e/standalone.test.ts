@@ -133,3 +133,8 @@ test("the CLI's zip installs the same provider as the provider's zip holds", asy
   };
   expect(await checksumFrom(at('unpacked'))).toBe(await checksumFrom(at('zips')));
 });
+
+test("an error's JSON holds no position in the executable's own code", async () => {
+  const run = startProgram(at('cli/fluxstrap'), ['fleet', 'plan', 'fleet.yaml', '--json', '--nope'], { env: bareEnv });
+  expect(JSON.parse((await run.finished).stdout).errors).toMatchObject([{ file: null, line: null, column: null }]);
+});
