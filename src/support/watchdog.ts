@@ -68,7 +68,8 @@ function startWatchdog(): ChildProcess | undefined {
       stdio: ['pipe', 'ignore', 'ignore'],
     });
     shell.on('error', () => {}).unref();
-    (shell.stdin as Socket).on('error', () => {}).unref();
+    // Bun's pipe has no such method, and does not keep the process alive.
+    (shell.stdin.on('error', () => {}) as Partial<Socket>).unref?.();
     return shell.pid ? shell : undefined;
   } catch {
     return undefined;

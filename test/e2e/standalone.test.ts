@@ -1,12 +1,13 @@
 import { execFileSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import { cp, mkdir, readdir, readFile, symlink } from 'node:fs/promises';
+import { cp, mkdir, readdir, readFile, symlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { projectRoot } from '../../scripts/files.js';
 import { hostPlatform } from '../../scripts/release/platforms.js';
 import { version } from '../../src/support/version.js';
 import type { Cluster } from '../lab/lab.js';
+import { eventually } from '../lab/lab.js';
 import { outputOf, startProgram } from '../lab/processes.js';
 import { startProxy } from '../lab/proxy.js';
 import { createSshClient } from '../lab/ssh-client.js';
@@ -137,4 +138,24 @@ test("the CLI's zip installs the same provider as the provider's zip holds", asy
 test("an error's JSON holds no position in the executable's own code", async () => {
   const run = startProgram(at('cli/fluxstrap'), ['fleet', 'plan', 'fleet.yaml', '--json', '--nope'], { env: bareEnv });
   expect(JSON.parse((await run.finished).stdout).errors).toMatchObject([{ file: null, line: null, column: null }]);
+});
+
+test('SIGKILL leaves no scratch folder behind', async () => {
+  const repository = await scene.repository();
+  const stalled = new Promise<void>((resolve) => {
+    onTestFinished(
+      scene.server.intercept(() => {
+        resolve();
+        return 'stall';
+      }),
+    );
+  });
+  await Promise.all([mkdir(at('tmp')), writeFile(at('ca.pem'), scene.server.ca)]);
+  const flags = [`--url=${repository.url}`, `--ca-file=${at('ca.pem')}`, `--kubeconfig=${cluster.kubeconfig}`];
+  const env = { ...bareEnv, TMPDIR: at('tmp'), GIT_PASSWORD: 'unused' };
+  const run = startProgram(at('cli/fluxstrap'), ['bootstrap', 'git', '--token-auth', ...flags], { env });
+  await stalled;
+  expect(await readdir(at('tmp'))).toHaveLength(1);
+  await run.kill();
+  await eventually(async () => expect(await readdir(at('tmp'))).toEqual([]), { timeout: 20_000 });
 });
