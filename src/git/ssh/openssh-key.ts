@@ -1,4 +1,4 @@
-import { createDecipheriv, createPrivateKey, type JsonWebKey, type KeyObject } from 'node:crypto';
+import { createDecipheriv, createPrivateKey, getCiphers, type JsonWebKey, type KeyObject } from 'node:crypto';
 import { curves } from './public-key.js';
 import { strings, uint32, WireReader, withoutLeadingZeros } from './wire.js';
 
@@ -54,7 +54,8 @@ async function decrypt({ cipher, kdfOptions, sealed }: OpensshFile, passphrase: 
     bcrypt.pbkdf(secret, secret.length, salt, salt.length, derived, length, rounds);
     return derived;
   };
-  if (cipher === 'chacha20-poly1305@openssh.com') {
+  // Bun lacks it.
+  if (cipher === 'chacha20-poly1305@openssh.com' && getCiphers().includes('chacha20')) {
     const fromSecondBlock = Buffer.concat([Buffer.from([1]), Buffer.alloc(15)]);
     return createDecipheriv('chacha20', derive(64).subarray(0, 32), fromSecondBlock).update(sealed);
   }
