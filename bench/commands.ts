@@ -3,9 +3,10 @@ import { join } from 'node:path';
 import { stringify } from 'yaml';
 import { startProgram } from '../test/lab/processes.js';
 import { program } from '../test/lab/programs.js';
+import { twoControllers } from '../test/support/components.js';
 import { startCli } from '../test/support/product.js';
 import type { Start } from './measure.js';
-import { fewestComponents, type Install, login, type Site } from './site.js';
+import { type Install, login, type Site } from './site.js';
 
 export type Tool = 'ours' | 'peer';
 
@@ -25,7 +26,7 @@ export async function fleetApply(site: Site): Promise<Start> {
   const http = { username: login.username, password: { env: 'GIT_PASSWORD' }, certificate_authority: site.server.ca };
   const fleet = {
     git: { url: site.repository.url, http },
-    defaults: { watch_all_namespaces: false, components: fewestComponents },
+    defaults: { watch_all_namespaces: false, components: twoControllers },
     clusters: site.installs.map(({ name, path, namespace, cluster }) => ({
       name,
       path,

@@ -6,8 +6,6 @@ import { plant, type Seed } from './seeds.js';
 
 export const login = { username: 'git', password: 'bench-token' };
 export const delayMs = 25;
-/** For the rows with hundreds of installs, whose API servers and stand-ins all share this machine's cores. */
-export const fewestComponents = ['source-controller', 'kustomize-controller'];
 
 export interface SiteOptions {
   /** `tiny` is one commit with one file. */

@@ -1,8 +1,9 @@
+import { twoControllers } from '../../test/support/components.js';
 import { Expression } from '../../test/support/hcl.js';
 import { cost, count } from '../format.js';
 import { measureSuccess } from '../measure.js';
 import { atMost, type Bench, type Row } from '../row.js';
-import { fewestComponents, type Site } from '../site.js';
+import type { Site } from '../site.js';
 import { terraformIn } from '../terraform.js';
 
 export function planRow({ scale, withSite }: Bench): Row {
@@ -29,6 +30,6 @@ function forEachInstall({ installs }: Site): object {
     path: new Expression('each.value.path'),
     kubernetes: { config_path: new Expression('each.value.kubeconfig') },
     watch_all_namespaces: false,
-    components: fewestComponents,
+    components: twoControllers,
   };
 }

@@ -8,6 +8,7 @@ import { type Cluster, type GitServer, type Lab, type Repository, startLab } fro
 import { startProgram } from '../lab/processes.js';
 import { pathWith } from '../lab/programs.js';
 import type { FileChanges } from '../lab/repository.js';
+import { twoControllers } from '../support/components.js';
 import { workload } from '../support/flux.js';
 import { cliPath } from '../support/product.js';
 import { pack, type ReleaseServer, smallRelease, startReleaseServer } from '../support/release-server.js';
@@ -262,7 +263,7 @@ describe('YAML', () => {
 function refusesRelease(archive: Buffer, ...words: string[]) {
   const version = `v2.8.${100 + ++count}`;
   releases.publish(version, archive);
-  const parts = ['--components=source-controller,kustomize-controller', '--network-policy=false'];
+  const parts = [`--components=${twoControllers}`, '--network-policy=false'];
   return refusesFlags([`--version=${version}`, `--release-mirror=${releases.url}`, ...parts], ...words);
 }
 

@@ -2,6 +2,7 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { type Cluster, eventually, type Repository } from '../lab/lab.js';
+import { twoControllers } from '../support/components.js';
 import { containerOf, expectReady, expectUninstalled, fluxFiles, login, paths, workload } from '../support/flux.js';
 import { answerCli, runCli, startCli } from '../support/product.js';
 import { useScene } from './scene.js';
@@ -57,7 +58,7 @@ test('bootstrap git installs, in plain lines, and a second run writes nothing', 
   const flags = [
     ...bootstrap,
     '--network-policy=false',
-    '--components=source-controller,kustomize-controller',
+    `--components=${twoControllers}`,
     '--git-repository-name=mono',
     '--log-level=debug',
   ];

@@ -1,14 +1,6 @@
 import { expect, test } from 'vitest';
-import {
-  containerOf,
-  expectReady,
-  expectUninstalled,
-  fluxFiles,
-  login,
-  paths,
-  twoControllers,
-  workload,
-} from '../support/flux.js';
+import { twoControllers } from '../support/components.js';
+import { containerOf, expectReady, expectUninstalled, fluxFiles, login, paths, workload } from '../support/flux.js';
 import { useScene } from './scene.js';
 
 const scene = useScene({ components: twoControllers });

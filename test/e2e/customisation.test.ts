@@ -1,7 +1,8 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
-import { expectReady, login, paths, secretData, twoControllers, workload } from '../support/flux.js';
+import { twoControllers } from '../support/components.js';
+import { expectReady, login, paths, secretData, workload } from '../support/flux.js';
 import { runCli } from '../support/product.js';
 import { oneLine, type Site, useScene } from './scene.js';
 

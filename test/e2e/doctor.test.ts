@@ -9,6 +9,7 @@ import { startProxy } from '../lab/proxy.js';
 import { createSshClient } from '../lab/ssh-client.js';
 import { createSshKey, type SshKey, startSshAgent } from '../lab/ssh-keys.js';
 import type { SshServer } from '../lab/ssh-server.js';
+import { twoControllers } from '../support/components.js';
 import { login, patched, setting, workload } from '../support/flux.js';
 import { runCli, startCli } from '../support/product.js';
 import { useScene } from './scene.js';
@@ -37,7 +38,7 @@ beforeAll(async () => {
   overSsh = await sshd.createRepository('fleet', { files });
   await sshd.authorize(key.publicLine);
   PATH = (await createSshClient(lab.dir)).onPath(await pathWith(['kustomize']));
-  const common = ['--path=prod', '--components=source-controller,kustomize-controller'];
+  const common = ['--path=prod', `--components=${twoControllers}`];
   https = [
     ...common,
     '--url',

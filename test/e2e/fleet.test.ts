@@ -4,7 +4,8 @@ import { fileURLToPath } from 'node:url';
 import { beforeAll, expect, test } from 'vitest';
 import { type Cluster, eventually } from '../lab/lab.js';
 import { reservePort } from '../lab/ports.js';
-import { expectReady, fluxFiles, login, paths, twoControllers } from '../support/flux.js';
+import { twoControllers } from '../support/components.js';
+import { expectReady, fluxFiles, login, paths } from '../support/flux.js';
 import { runCli, startCli } from '../support/product.js';
 import { useScene } from './scene.js';
 

@@ -1,6 +1,7 @@
 import { beforeAll, expect, test } from 'vitest';
 import type { Cluster } from '../lab/lab.js';
-import { expectReady, paths, twoControllers } from '../support/flux.js';
+import { twoControllers } from '../support/components.js';
+import { expectReady, paths } from '../support/flux.js';
 import { Expression, fluxModule, hcl } from '../support/hcl.js';
 import { oneLine, type Site, useScene } from './scene.js';
 

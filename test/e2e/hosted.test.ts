@@ -6,6 +6,7 @@ import { type Cluster, type Lab, type LabHost, startLab } from '../lab/lab.js';
 import { reservePort } from '../lab/ports.js';
 import { createSshClient, type SshClient } from '../lab/ssh-client.js';
 import { createSshKey } from '../lab/ssh-keys.js';
+import { twoControllers } from '../support/components.js';
 import { expectReady, fluxFiles, paths, secretData } from '../support/flux.js';
 import { runCli } from '../support/product.js';
 
@@ -27,7 +28,7 @@ async function command(host: LabHost, name: string) {
   const common = [
     ...['bootstrap', host.type, '--hostname', new URL(host.url).host, '--ca-file', caFile, '--silent'],
     ...['--owner', host.organisation, '--repository', name, '--path=./clusters/prod', '-n', name],
-    ...['--components=source-controller,kustomize-controller', '--watch-all-namespaces=false'],
+    ...[`--components=${twoControllers}`, '--watch-all-namespaces=false'],
   ];
   const start = async (flags: readonly string[], { status = 0, token = host.token } = {}) => {
     host.requests.length = 0;

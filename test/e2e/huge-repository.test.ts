@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { beforeAll, expect, test } from 'vitest';
 import type { Cluster } from '../lab/lab.js';
-import { expectReady, fluxFiles, paths, twoControllers, workload } from '../support/flux.js';
+import { twoControllers } from '../support/components.js';
+import { expectReady, fluxFiles, paths, workload } from '../support/flux.js';
 import { useScene } from './scene.js';
 
 const scene = useScene({ components: twoControllers });

@@ -9,7 +9,8 @@ import { outputOf } from '../lab/processes.js';
 import { program } from '../lab/programs.js';
 import { startProxy } from '../lab/proxy.js';
 import { gitEnvironment } from '../lab/repository.js';
-import { expectReady, login, paths, twoControllers, workload } from '../support/flux.js';
+import { twoControllers } from '../support/components.js';
+import { expectReady, login, paths, workload } from '../support/flux.js';
 import { fluxModule } from '../support/hcl.js';
 import { useScene } from './scene.js';
 

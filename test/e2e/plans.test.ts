@@ -2,7 +2,8 @@ import { createHash } from 'node:crypto';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
-import { containerOf, fluxFiles, login, paths, syncNow, twoControllers } from '../support/flux.js';
+import { twoControllers } from '../support/components.js';
+import { containerOf, fluxFiles, login, paths, syncNow } from '../support/flux.js';
 import { runCli } from '../support/product.js';
 import { oneLine, type Site, useScene } from './scene.js';
 

@@ -1,5 +1,6 @@
 import { beforeAll, expect, test } from 'vitest';
 import { eventually } from '../lab/lab.js';
+import { twoControllers } from '../support/components.js';
 import {
   containerOf,
   expectReady,
@@ -11,7 +12,6 @@ import {
   proxyVariable,
   secretData,
   syncNow,
-  twoControllers,
   withProxy,
 } from '../support/flux.js';
 import { oneLine, type Site, useScene } from './scene.js';

@@ -1,5 +1,6 @@
 import { beforeAll, expect, test } from 'vitest';
 import { type Cluster, eventually } from '../lab/lab.js';
+import { twoControllers } from '../support/components.js';
 import {
   expectReady,
   expectUninstalled,
@@ -9,7 +10,6 @@ import {
   renamingSource,
   setting,
   syncNow,
-  twoControllers,
 } from '../support/flux.js';
 import { oneLine, useScene } from './scene.js';
 

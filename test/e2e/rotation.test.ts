@@ -1,7 +1,8 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { expectReady, login, paths, secretData, syncNow, twoControllers } from '../support/flux.js';
+import { twoControllers } from '../support/components.js';
+import { expectReady, login, paths, secretData, syncNow } from '../support/flux.js';
 import { useScene } from './scene.js';
 
 const scene = useScene({ components: twoControllers });

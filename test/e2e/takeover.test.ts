@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { outputOf } from '../lab/processes.js';
 import { program } from '../lab/programs.js';
-import { fluxFiles, login, patched, paths, renamingSource, syncNow, twoControllers } from '../support/flux.js';
+import { twoControllers } from '../support/components.js';
+import { fluxFiles, login, patched, paths, renamingSource, syncNow } from '../support/flux.js';
 import { runCli } from '../support/product.js';
 import { type Site, useScene } from './scene.js';
 

@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { containerOf, identities, paths, twoControllers } from '../support/flux.js';
+import { twoControllers } from '../support/components.js';
+import { containerOf, identities, paths } from '../support/flux.js';
 import { archivePath, pack, type ReleaseServer, startReleaseServer } from '../support/release-server.js';
 import { oneLine, type Site, useScene } from './scene.js';
 

@@ -1,7 +1,8 @@
 import { expect } from 'vitest';
 import { outputOf, type Running, startProgram } from '../lab/processes.js';
 import { program } from '../lab/programs.js';
-import { containerOf, expectUninstalled, login, paths, secretData, twoControllers } from '../support/flux.js';
+import { twoControllers } from '../support/components.js';
+import { containerOf, expectUninstalled, login, paths, secretData } from '../support/flux.js';
 import { startCli } from '../support/product.js';
 import { syncPath } from './crash-commits.js';
 import { allRoots, allSources } from './crash-settle.js';

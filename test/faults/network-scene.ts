@@ -5,6 +5,7 @@ import type { Fault, Interceptable } from '../lab/faults.js';
 import { type Cluster, eventually, type Lab, type Repository, startLab } from '../lab/lab.js';
 import { outputOf, type Running } from '../lab/processes.js';
 import { pathWith } from '../lab/programs.js';
+import { twoControllers } from '../support/components.js';
 import { expectReady, fluxFiles, login, paths, workload } from '../support/flux.js';
 import { startCli } from '../support/product.js';
 
@@ -33,7 +34,7 @@ export function useSites() {
     const env = { PATH, TMPDIR: temporary, KUBECONFIG: front.kubeconfig };
     const common = [
       ...['bootstrap', 'git', `--namespace=${name}`, `--secret-name=${name}`, `--path=clusters/${name}`],
-      ...['--components=source-controller,kustomize-controller', '--watch-all-namespaces=false', '--timeout=3m'],
+      ...[`--components=${twoControllers}`, '--watch-all-namespaces=false', '--timeout=3m'],
     ];
     const password = ['--token-auth', `--username=${login.username}`, `--password=${login.password}`];
     const overHttp = (url = repository.url) => [`--url=${url}`, ...password, ...(tls ? [] : ['--allow-insecure-http'])];

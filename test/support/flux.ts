@@ -5,9 +5,6 @@ import { type Cluster, eventually } from '../lab/lab.js';
 
 export const login = { username: 'deploy', password: 'correct-horse-battery' };
 
-/** For tests that are about something else: the other controllers' CRDs would double their work. */
-export const twoControllers = ['source-controller', 'kustomize-controller'];
-
 export const paths = {
   namespace: (name = 'flux-system') => `/api/v1/namespaces/${name}`,
   deployment: (name: string, namespace = 'flux-system') => `/apis/apps/v1/namespaces/${namespace}/deployments/${name}`,

@@ -2,7 +2,8 @@ import { describe, expect, test } from 'vitest';
 import type { FluxstrapError } from '../../../src/index.js';
 import { startApiFront } from '../../lab/api-front.js';
 import { eventually } from '../../lab/lab.js';
-import { expectReady, identities, patched, paths, setting, syncNow, twoControllers } from '../../support/flux.js';
+import { twoControllers } from '../../support/components.js';
+import { expectReady, identities, patched, paths, setting, syncNow } from '../../support/flux.js';
 import { dryRun } from './dry-run.js';
 import { useScene } from './scene.js';
 

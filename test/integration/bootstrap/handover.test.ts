@@ -1,16 +1,8 @@
 import { beforeAll, expect, test } from 'vitest';
 import { bootstrap, findDrift } from '../../../src/index.js';
 import { eventually } from '../../lab/lab.js';
-import {
-  expectReady,
-  identities,
-  login,
-  patched,
-  paths,
-  setting,
-  syncNow,
-  twoControllers,
-} from '../../support/flux.js';
+import { twoControllers } from '../../support/components.js';
+import { expectReady, identities, login, patched, paths, setting, syncNow } from '../../support/flux.js';
 import { dryRun } from './dry-run.js';
 import { useScene } from './scene.js';
 

@@ -2,7 +2,8 @@ import { afterAll, beforeAll, expect } from 'vitest';
 import { bootstrap, type FluxstrapError } from '../../../src/index.js';
 import type { HostedRepository } from '../../lab/host.js';
 import { type Cluster, type Lab, type LabHost, startLab } from '../../lab/lab.js';
-import { expectReady, paths, syncNow, twoControllers, workload } from '../../support/flux.js';
+import { twoControllers } from '../../support/components.js';
+import { expectReady, paths, syncNow, workload } from '../../support/flux.js';
 
 /** One cluster and a private repository at a Git host, reached through the library. */
 export function useHostedScene<Host extends LabHost>(startHost: (lab: Lab) => Promise<Host>) {

@@ -1,15 +1,7 @@
 import { beforeAll, expect, test } from 'vitest';
 import { destroy } from '../../../src/index.js';
-import {
-  containerOf,
-  expectReady,
-  fluxFiles,
-  identities,
-  login,
-  paths,
-  syncNow,
-  twoControllers,
-} from '../../support/flux.js';
+import { twoControllers } from '../../support/components.js';
+import { containerOf, expectReady, fluxFiles, identities, login, paths, syncNow } from '../../support/flux.js';
 import { dryRun } from './dry-run.js';
 import { useScene } from './scene.js';
 

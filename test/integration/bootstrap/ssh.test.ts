@@ -4,7 +4,8 @@ import type { Repository } from '../../lab/lab.js';
 import { createSshClient } from '../../lab/ssh-client.js';
 import { createSshKey, type SshKey } from '../../lab/ssh-keys.js';
 import type { SshServer } from '../../lab/ssh-server.js';
-import { expectReady, login, paths, secretData, syncNow, twoControllers, workload } from '../../support/flux.js';
+import { twoControllers } from '../../support/components.js';
+import { expectReady, login, paths, secretData, syncNow, workload } from '../../support/flux.js';
 import { dryRun } from './dry-run.js';
 import { useScene } from './scene.js';
 
