@@ -1,6 +1,8 @@
 import { writeFile } from 'node:fs/promises';
 import { devNull } from 'node:os';
 import { join } from 'node:path';
+import coerce from 'semver/functions/coerce.js';
+import gte from 'semver/functions/gte.js';
 import { FluxstrapError } from '../support/errors.js';
 import type { Operation } from '../support/operation.js';
 import { type ProgramResult, runProgram } from '../support/program.js';
@@ -131,8 +133,9 @@ function sharesLogin(from: URL, to: URL): boolean {
 /** Gives the version. No older Git has been tried, and one before 2.32 would silently ignore our settings. */
 export async function checkGitVersion(folder: string, signal: AbortSignal): Promise<string> {
   const { stdout, stderr } = await runProgram('git', ['version'], { signal, cwd: folder, env: inheritedEnvironment() });
-  const [version = '', major, minor] = /(\d+)\.(\d+)\S*/.exec(stdout.toString()) ?? [];
-  if (Number(major) > 2 || (Number(major) === 2 && Number(minor) >= 34)) return version;
+  const [version = ''] = /\d+\.\d+\S*/.exec(stdout.toString()) ?? [];
+  // `coerce` drops a vendor's suffix, as in 2.45.1.windows.1.
+  if (gte(coerce(version) ?? '0.0.0', '2.34.0')) return version;
   throw new FluxstrapError('missing-program', {
     summary: 'The git on PATH is too old, or does not run',
     detail: `${stdout}${stderr}`.trim(),

@@ -1,3 +1,6 @@
+import gt from 'semver/functions/gt.js';
+import valid from 'semver/functions/valid.js';
+
 /** The release that the build embeds, and that an unset `version` installs. */
 export const defaultFluxVersion = 'v2.8.8';
 
@@ -11,23 +14,18 @@ export const kustomizationFile = 'kustomization.yaml';
 export const extraFilesRecord = '.fluxstrap-files';
 export const variablesName = 'flux-variables';
 
-const versionPattern = /^v(\d+)\.(\d+)\.(\d+)(?:-([0-9A-Za-z.-]+))?$/;
+/** A release tag goes into URLs and paths, so it needs its `v` and may have no spaces or build metadata. */
+const tagPattern = /^v\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?$/;
+/** Allows leading zeros, as in a mirror's `v2.8.8-2026.01`. */
+const loose = { loose: true };
 
 export function isVersion(text: string): boolean {
-  return versionPattern.test(text);
+  return tagPattern.test(text) && valid(text, loose) !== null;
 }
 
 /** False when either is not a version, as with the `latest` that other tools leave in labels. */
 export function isNewer(version: string, than: string): boolean {
-  const [left, right] = [versionPattern.exec(version), versionPattern.exec(than)];
-  if (!left || !right) return false;
-  for (const part of [1, 2, 3]) {
-    if (left[part] !== right[part]) return Number(left[part]) > Number(right[part]);
-  }
-  const [leftSuffix, rightSuffix] = [left[4], right[4]];
-  if (leftSuffix === undefined || rightSuffix === undefined)
-    return leftSuffix === undefined && rightSuffix !== undefined;
-  return leftSuffix.localeCompare(rightSuffix, 'en', { numeric: true }) > 0;
+  return isVersion(version) && isVersion(than) && gt(version, than, loose);
 }
 
 export function newest(candidates: readonly (string | undefined)[]): string | undefined {

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { isNewer } from '../../../src/spec/flux.js';
+import { isNewer, isVersion } from '../../../src/spec/flux.js';
 import { resolveSpec } from '../../../src/spec/spec.js';
 
 const url = 'https://git.example.com/fleet.git';
@@ -71,4 +71,10 @@ test('versions are ordered by number, with release candidates before their relea
   const ordered = ['v2.8.8', 'v2.9.0-rc.2', 'v2.9.0-rc.10', 'v2.9.0', 'v2.10.0'];
   for (const [i, a] of ordered.entries()) for (const [j, b] of ordered.entries()) expect(isNewer(a, b)).toBe(i > j);
   expect(isNewer('latest', 'v2.8.8')).toBe(false);
+});
+
+test('a version is a whole release tag', () => {
+  const tags = ['v2.8.8', 'v2.9.0-rc.1', 'v2.8.8-2026.01'];
+  const others = ['2.8.8', 'v2.8', 'v2.8.10.1', ' v2.8.8', 'v2.8.8\n', 'v2.8.8+build', 'v2.8.8rc1', 'v2.8.8-a/b'];
+  expect([...tags, ...others].filter(isVersion)).toEqual(tags);
 });
