@@ -1,10 +1,8 @@
-import { access, chmod, chown, constants, readFile, realpath, rm, stat, writeFile } from 'node:fs/promises';
-import { isDeepStrictEqual } from 'node:util';
+import { access, chmod, chown, constants, realpath, rm, stat, writeFile } from 'node:fs/promises';
 import { textAt, valueAt } from '../support/data.js';
 import { messageOf, systemCodeOf } from '../support/errors.js';
 import { type Operation, pause } from '../support/operation.js';
 import { replaceFile } from '../support/replace-file.js';
-import { encodingOf } from '../support/text-file.js';
 import { type Entry, findEntry, parseKubeconfig } from './kubeconfig.js';
 import { readLocalFile } from './local-file.js';
 
@@ -34,12 +32,11 @@ export async function withTokenStore<T>(
     const stored = findEntry([parseKubeconfig(await readLocalFile(file, 'the kubeconfig'), file)], 'user', user.name);
     return stored && tokensOf(stored);
   };
-  const write = async ({ id, refresh }: Tokens): Promise<boolean> => {
+  const write = async (tokens: Tokens): Promise<boolean> => {
     try {
-      const bytes = await readFile(file);
-      const encoding = encodingOf(bytes) === 'utf-8' ? 'utf8' : 'utf16le';
-      const text = setToken(setToken(bytes.toString(encoding), user, 'id-token', id), user, 'refresh-token', refresh);
-      await rewrite(file, Buffer.from(text, encoding));
+      const { setProviderConfig } = await import('./kubeconfig-edit.js');
+      const values = { 'id-token': tokens.id, 'refresh-token': tokens.refresh };
+      await rewrite(file, setProviderConfig(await readLocalFile(file, 'the kubeconfig'), user.name, values));
       return true;
     } catch (error) {
       const summary = `The renewed OIDC tokens could not be saved in ${user.file}`;
@@ -63,40 +60,12 @@ export function tokensOf(user: Entry): Tokens {
   return { id: textAt(settings, 'id-token') ?? '', refresh: textAt(settings, 'refresh-token') ?? '' };
 }
 
-/** Edits the text, so that comments and layout survive, and accepts only an edit that changes nothing else. */
-function setToken(text: string, { name, file }: Entry, key: string, token: string): string {
-  const expected = parseKubeconfig(text, file);
-  const user = findEntry([expected], 'user', name);
-  Object.assign((user && providerOf(user).settings) ?? {}, { [key]: token });
-  for (const edited of possibleEdits(text, key, JSON.stringify(token))) {
-    try {
-      if (isDeepStrictEqual(parseKubeconfig(edited, file), expected)) return edited;
-    } catch {
-      // That edit broke the syntax.
-    }
-  }
-  throw new Error(`Its ${key} cannot be changed without changing something else.`);
-}
-
-function* possibleEdits(text: string, key: string, value: string): Iterable<string> {
-  const splice = (at: number, length: number, insert: string): string =>
-    `${text.slice(0, at)}${insert}${text.slice(at + length)}`;
-  const existing = new RegExp(`(${key}["']?: ?)[ \\t]*("[^"\\n]*"|'[^'\\n]*'|[^\\s,}]*)`, 'g');
-  for (const { 0: whole, 1: label = '', index } of text.matchAll(existing)) {
-    yield splice(index, whole.length, `${label}${label.endsWith(' ') ? '' : ' '}${value}`);
-  }
-  for (const { 1: lineStart, index } of text.matchAll(/(\r?\n *)?["']?refresh-token["']?:/g)) {
-    if (lineStart) yield splice(index, 0, `${lineStart}${key}: ${value}`);
-    yield splice(index, 0, `${lineStart ?? ''}"${key}": ${value},`);
-  }
-}
-
 /** The file keeps its owner and mode. */
-async function rewrite(file: string, bytes: Buffer): Promise<void> {
+async function rewrite(file: string, text: string): Promise<void> {
   await access(file, constants.W_OK);
   const { mode, uid, gid } = await stat(file);
   await replaceFile(file, async (draft) => {
-    await writeFile(draft, bytes, { mode: 0o600, flag: 'wx', flush: true });
+    await writeFile(draft, text, { mode: 0o600, flag: 'wx', flush: true });
     await chown(draft, uid, gid);
     await chmod(draft, mode);
   });

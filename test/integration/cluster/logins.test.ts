@@ -256,7 +256,9 @@ describe('OIDC', () => {
 
     expect(await userOf({ configPath: join(dir, 'config') })).toBe(account('oidc'));
     const after = before.replace(expiredIdToken, `"${idToken}"`).replace('refresh-0', '"refresh-1"');
-    expect(await readFile(join(dir, 'real'), encoding)).toBe(after);
+    const saved = await readFile(join(dir, 'real'), 'utf8');
+    expect(load(saved)).toEqual(load(after));
+    expect(saved).toMatch(/^# id-token: mine\n/);
     expect((await lstat(join(dir, 'config'))).isSymbolicLink()).toBe(true);
     expect((await stat(join(dir, 'real'))).mode & 0o777).toBe(0o700);
     expect(await readdir(dir)).toEqual(['config', 'real']);
