@@ -1,6 +1,8 @@
+import { isUtf8 } from 'node:buffer';
 import { createReadStream } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, resolve } from 'node:path';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { collectWithin } from './bounded.js';
 import { systemCodeOf } from './errors.js';
 
@@ -12,34 +14,31 @@ const reasons: Readonly<Record<string, string>> = {
 };
 
 /**
- * Reads a user's file as UTF-8 or UTF-16, without a byte order mark. The file may be a pipe, so its size is not
- * known beforehand. An error never quotes the path, since people pass a secret in place of its file's name.
+ * Reads a user's file, which may be a pipe of unknown size. An error never quotes the path, because people pass a
+ * secret in place of its file's name by mistake.
  */
-export async function readTextFile(path: string, mostMebibytes: number): Promise<string> {
-  const bytes = await collectWithin(createReadStream(path), mostMebibytes * 1024 * 1024).catch((error: unknown) => {
+export async function readFileBytes(path: string, maxMebibytes: number): Promise<Buffer> {
+  const bytes = await collectWithin(createReadStream(path), maxMebibytes * 1024 * 1024).catch((error: unknown) => {
     const code = systemCodeOf(error) ?? '';
     throw Object.assign(new Error(reasons[code] ?? `The system answers ${code}.`), { code });
   });
-  if (!bytes) throw new Error(`It is larger than ${mostMebibytes} MiB.`);
+  if (!bytes) throw new Error(`It is larger than ${maxMebibytes} MiB.`);
+  return bytes;
+}
+
+/** Like `readFileBytes`, for a file that must be text. */
+export async function readTextFile(path: string, maxMebibytes: number): Promise<string> {
+  const bytes = await readFileBytes(path, maxMebibytes);
   const text = decodeText(bytes);
-  if (text === undefined) throw new Error('It is neither UTF-8 nor UTF-16 text.');
+  // The decoder writes U+FFFD for invalid bytes, which would silently corrupt a password or a manifest.
+  const isDamaged = text.includes('\uFFFD') && !isUtf8(bytes);
+  if (isDamaged || text.includes('\0')) throw new Error('It is neither UTF-8 nor UTF-16 with a byte order mark.');
   return text;
 }
 
-/** Undefined for bytes that are not text, which a lenient reading would change without a word. */
-export function decodeText(bytes: Buffer): string | undefined {
-  try {
-    const text = new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes);
-    return text.includes('\0') ? undefined : text;
-  } catch {
-    return undefined;
-  }
-}
-
-/** Windows PowerShell saves redirected output as UTF-16. */
-export function encodingOf([first, second, third, fourth]: Buffer): 'utf-8' | 'utf-16le' | 'utf-16be' {
-  if ((first === 0xff && second === 0xfe) || (second === 0 && fourth === 0)) return 'utf-16le';
-  return (first === 0xfe && second === 0xff) || (first === 0 && third === 0) ? 'utf-16be' : 'utf-8';
+/** UTF-8, unless a byte order mark says UTF-16, as in Windows PowerShell's redirected output. The mark is dropped. */
+export function decodeText(bytes: Uint8Array): string {
+  return legacyHookDecode(bytes);
 }
 
 /** The absolute form of a path as a user writes it. No shell expands the ~ in a file, or in `--flag=~/name`. */

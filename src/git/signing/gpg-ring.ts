@@ -13,7 +13,7 @@ export const exportAdvice = 'Export the key with gpg --export-secret-keys.';
  */
 export async function readRing(ring: string): Promise<Key[]> {
   const bytes = ring.includes('-----BEGIN ') ? Buffer.from(ring) : await readRingFile(ring);
-  const blocks = armouredBlocks(decodeText(bytes) ?? '');
+  const blocks = armouredBlocks(decodeText(bytes));
   try {
     if (blocks.length === 0) return await readKeys({ binaryKeys: bytes });
     const keys: Key[] = [];

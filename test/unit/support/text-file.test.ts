@@ -3,16 +3,35 @@ import { homedir, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { inspect } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
-import { decodeText, localPath, readTextFile } from '../../../src/support/text-file.js';
+import { localPath, readTextFile } from '../../../src/support/text-file.js';
 
-test.each(['', '\uFEFF'])('UTF-8 and both UTF-16s give the same text, with the mark %j', (mark) => {
+async function read(bytes: Buffer) {
+  const dir = await mkdtemp(join(tmpdir(), 'fluxstrap-text-'));
+  onTestFinished(() => rm(dir, { recursive: true }));
+  await writeFile(join(dir, 'file'), bytes);
+  return readTextFile(join(dir, 'file'), 1);
+}
+
+test('UTF-8, and UTF-16 with a byte order mark, give the same text', async () => {
   const text = 'name: Zoë 😀\r\n';
-  const wide = () => Buffer.from(mark + text, 'utf16le');
-  expect([Buffer.from(mark + text), wide(), wide().swap16()].map(decodeText)).toEqual([text, text, text]);
+  const wide = () => Buffer.from(`\uFEFF${text}`, 'utf16le');
+  for (const bytes of [Buffer.from(text), Buffer.from(`\uFEFF${text}`), wide(), wide().swap16()]) {
+    expect(await read(bytes)).toBe(text);
+  }
 });
 
-test.each(['5a6feb', '3082010a', '00010203', 'fffe000061000000'])('the bytes %s are no text', (hex) => {
-  expect(decodeText(Buffer.from(hex, 'hex'))).toBeUndefined();
+test('a replacement character that is really in a UTF-8 file is kept', async () => {
+  expect(await read(Buffer.from('a\uFFFD'))).toBe('a\uFFFD');
+});
+
+test.each([
+  ['Latin-1', '5a6feb'],
+  ['DER', '3082010a'],
+  ['UTF-16 without a mark', '61006200'],
+  ['UTF-16 that is cut off', 'fffe610062'],
+  ['UTF-32', 'fffe000061000000'],
+])('%s is refused', async (_, hex) => {
+  await expect(read(Buffer.from(hex, 'hex'))).rejects.toThrow('neither UTF-8 nor UTF-16');
 });
 
 test('a failure gives its cause and never the path', async () => {
