@@ -19,7 +19,7 @@ export interface WantedSecret {
   readonly ref: ObjectRef;
   readonly type?: string;
   /** Null for a key that must go. */
-  readonly data: Readonly<Record<string, string | null>>;
+  readonly data: Readonly<Record<string, string | Uint8Array | null>>;
   /** Set when `data` has a key that this run generated: the one, if any, whose place it may take. */
   readonly replaces?: { readonly identity: string | undefined };
 }
@@ -46,7 +46,7 @@ export async function staleSecrets(run: Run, install: Install, live: Live): Prom
 }
 
 export function isCurrent({ ref, data }: WantedSecret, live: KubeObject | undefined): boolean {
-  const holds = ([key, value]: [string, string | null]): boolean =>
+  const holds = ([key, value]: [string, string | Uint8Array | null]): boolean =>
     (textAt(live, 'data', key) ?? null) === stored(ref, value);
   return live !== undefined && Object.entries(data).every(holds);
 }
@@ -115,10 +115,10 @@ function pullSecret(ref: ObjectRef, { registry, registryCredentials = '' }: Inst
   return { ref, type: 'kubernetes.io/dockerconfigjson', data: { '.dockerconfigjson': JSON.stringify({ auths }) } };
 }
 
-function stored({ kind }: ObjectRef, value: string | null): string | null {
+function stored({ kind }: ObjectRef, value: string | Uint8Array | null): string | Uint8Array | null {
   return kind === 'Secret' ? encode(value) : value;
 }
 
-function encode(value: string | null): string | null {
+function encode(value: string | Uint8Array | null): string | null {
   return value === null ? null : Buffer.from(value).toString('base64');
 }
