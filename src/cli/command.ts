@@ -18,6 +18,8 @@ export interface Flag {
   readonly alsoSets?: string;
   /** The value names a file, and the option takes its text. */
   readonly isFile?: true;
+  /** With `isFile` and `pair`: the option takes the file's bytes, unchanged. */
+  readonly isBinary?: true;
   /** The form of a repeated flag's values that make a map, such as `NAME=VALUE`. */
   readonly pair?: string;
   /** The command sets the option itself. */

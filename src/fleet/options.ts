@@ -50,12 +50,12 @@ async function resolveValue(option: string, setting: Setting, isInUse: boolean, 
   const { field } = setting;
   let isWhole = setting.value !== undefined;
 
-  const read = async (reference: Reference, at: Place): Promise<string> => {
+  const read = async (reference: Reference, at: Place): Promise<string | Uint8Array> => {
     if (field.sensitive && !isInUse) return standIn(reference);
     // A key ring may be binary, and the option takes its path too.
     if (option === 'git.gpgKeyRing' && 'file' in reference) return localPath(reference.file, references.folder);
-    const lookup = await references.read(reference);
-    if ('text' in lookup) return lookup.text;
+    const lookup = await (option === 'secrets' ? references.readSecretValue(reference) : references.read(reference));
+    if ('value' in lookup) return lookup.value;
     if (isInUse) findings.push({ at, ...problem(option, lookup.complaint, lookup.remedy) });
     if (!field.sensitive) isWhole = false;
     return standIn(reference);

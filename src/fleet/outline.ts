@@ -107,9 +107,9 @@ async function readEntries(list: unknown, waves: readonly string[], reader: Read
 async function readName(value: unknown, key: string, at: Place, reader: Reader): Promise<string | undefined> {
   const refuse = (...found: Finding[]): undefined => void reader.findings.push(...found);
   if (typeof value !== 'string' && !isReference(value)) return refuse(...textFaults(value, key, at));
-  const lookup = typeof value === 'string' ? { text: value } : await reader.references.read(value);
-  if (!('text' in lookup)) return refuse({ at, ...problem(key, lookup.complaint, lookup.remedy) });
-  const complaint = checkName(lookup.text);
+  const lookup = typeof value === 'string' ? { value } : await reader.references.read(value);
+  if (!('value' in lookup)) return refuse({ at, ...problem(key, lookup.complaint, lookup.remedy) });
+  const complaint = checkName(lookup.value);
   const remedy = `Choose another name.${key === 'name' ? ' `kubernetes.configContext` can name any context.' : ''}`;
-  return complaint ? refuse({ at, ...problem(key, complaint, remedy) }) : lookup.text;
+  return complaint ? refuse({ at, ...problem(key, complaint, remedy) }) : lookup.value;
 }

@@ -1,13 +1,15 @@
 import { tidyLine } from '../spec/checks.js';
 import { isRecord } from '../support/data.js';
 import { messageOf } from '../support/errors.js';
-import { localPath, readTextFile } from '../support/text-file.js';
+import { localPath, readFileBytes, readTextFile } from '../support/text-file.js';
 
 /** Text that lies outside the fleet file. */
 export type Reference = { readonly env: string } | { readonly file: string };
 
 /** `complaint` is the rest of a sentence that starts with the attribute's name. */
-export type Lookup = { readonly text: string } | { readonly complaint: string; readonly remedy: string };
+export type Lookup<T = string> = { readonly value: T } | { readonly complaint: string; readonly remedy: string };
+
+const maxMebibytes = 4;
 
 export const variableName = /^[A-Za-z_][\w.-]*$/;
 
@@ -15,7 +17,8 @@ export const variableName = /^[A-Za-z_][\w.-]*$/;
 export class References {
   /** The fleet file's folder, to which paths are relative. */
   readonly folder: string;
-  readonly #files = new Map<string, Promise<Lookup>>();
+  readonly #texts = new Map<string, Promise<Lookup>>();
+  readonly #bytes = new Map<string, Promise<Lookup<Buffer>>>();
 
   constructor(folder: string) {
     this.folder = folder;
@@ -25,14 +28,19 @@ export class References {
     if ('env' in reference) {
       const text = Object.hasOwn(process.env, reference.env) ? process.env[reference.env] : undefined;
       // CI systems give an empty variable for a secret that does not exist.
-      if (text?.trim()) return { text: tidy(text) };
+      if (text?.trim()) return { value: tidy(text) };
       const state = text === undefined ? 'not set' : 'empty';
       return { complaint: `needs the variable ${reference.env}, which is ${state}`, remedy: 'Set it.' };
     }
     const path = localPath(reference.file, this.folder);
-    const lookup = this.#files.get(path) ?? readFile(path);
-    this.#files.set(path, lookup);
-    return lookup;
+    return readOnce(this.#texts, path, async () => tidy(await readTextFile(path, maxMebibytes)));
+  }
+
+  /** For a Secret's value: a file gives its bytes, unchanged. */
+  async readSecretValue(reference: Reference): Promise<Lookup<string | Uint8Array>> {
+    if ('env' in reference) return this.read(reference);
+    const path = localPath(reference.file, this.folder);
+    return readOnce(this.#bytes, path, () => readFileBytes(path, maxMebibytes));
   }
 }
 
@@ -42,11 +50,21 @@ export function isReference(value: unknown): value is Reference {
   return typeof env === 'string' ? variableName.test(env) : typeof file === 'string' && /^\P{Cc}+$/u.test(file);
 }
 
-async function readFile(path: string): Promise<Lookup> {
+function readOnce<T extends string | Buffer>(
+  cache: Map<string, Promise<Lookup<T>>>,
+  path: string,
+  read: () => Promise<T>,
+): Promise<Lookup<T>> {
+  const lookup = cache.get(path) ?? lookUpFile(path, read);
+  cache.set(path, lookup);
+  return lookup;
+}
+
+async function lookUpFile<T extends string | Buffer>(path: string, read: () => Promise<T>): Promise<Lookup<T>> {
   try {
-    const text = await readTextFile(path, 4);
-    return text.trim()
-      ? { text: tidy(text) }
+    const value = await read();
+    return String(value).trim()
+      ? { value }
       : { complaint: `needs the file ${path}, which is empty`, remedy: 'Fill it.' };
   } catch (error) {
     const remedy = `${messageOf(error)} A relative path starts at the folder of the fleet file.`;

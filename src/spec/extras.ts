@@ -1,6 +1,6 @@
 import { yamlComplaint } from '../support/yaml.js';
 import { dnsSubdomain } from './checks.js';
-import type { Check, Fields } from './field.js';
+import type { Check, Fields, SecretValues } from './field.js';
 import { componentsFile, extraFilesRecord, kustomizationFile, syncFile } from './flux.js';
 import { checkPath, cleanPath } from './repository-path.js';
 
@@ -57,7 +57,7 @@ function checkManifest([name, text]: [string, string]): string | undefined {
   return complaint && `has the manifest ${JSON.stringify(name)}, which ${complaint}`;
 }
 
-function checkSecrets(secrets: Readonly<Record<string, Readonly<Record<string, string>>>>): string | undefined {
+function checkSecrets(secrets: SecretValues): string | undefined {
   const keyName: Check<string> = (key) =>
     /^[\w.-]{1,253}$/.test(key) ? undefined : 'must be letters, digits and - _ .';
   const names = Object.fromEntries(Object.keys(secrets).map((name) => [name, '']));
@@ -70,13 +70,13 @@ function variableName(name: string): string | undefined {
 }
 
 function checkEntries(
-  map: Readonly<Record<string, string>>,
+  map: Readonly<Record<string, string | Uint8Array>>,
   checkName: Check<string>,
   mostBytes: number,
 ): string | undefined {
   const names = Object.keys(map);
   if (names.length > mostEntries) return `has more than ${mostEntries} entries`;
-  const bytes = Object.values(map).reduce((sum, text) => sum + Buffer.byteLength(text), 0);
+  const bytes = Object.values(map).reduce((sum, value) => sum + Buffer.byteLength(value), 0);
   if (bytes > mostBytes) return `holds more than ${mostBytes / 1024 / 1024} MiB`;
   const bad = names.find((name) => checkName(name) !== undefined);
   return bad === undefined ? undefined : `has the name ${JSON.stringify(bad.slice(0, 100))}, which ${checkName(bad)}`;

@@ -11,6 +11,9 @@ interface Shapes {
   multimap: Readonly<Record<string, readonly string[]>>;
 }
 
+/** By Secret name and key. The CLI and fleet files pass a file's bytes where Terraform passes a string. */
+export type SecretValues = Readonly<Record<string, Readonly<Record<string, string | Uint8Array>>>>;
+
 /** Says what is wrong with a value, as the rest of a sentence that starts with its name. */
 export type Check<T> = (value: T) => string | undefined;
 
@@ -57,7 +60,11 @@ type Scalar<F> = F extends { type: 'string'; oneOf: readonly (infer Choice)[] }
     : never;
 type KeysWith<F extends Fields, Trait> = { [K in keyof F]: F[K] extends Trait ? K : never }[keyof F];
 type GivenValue<F> = F extends { fields: infer Inner extends Fields } ? Given<Inner> : Scalar<F>;
-type FilledValue<F> = F extends { fields: infer Inner extends Fields } ? Filled<Inner> : Scalar<F>;
+type FilledValue<F> = F extends { fields: infer Inner extends Fields }
+  ? Filled<Inner>
+  : F extends { type: 'maps' }
+    ? SecretValues
+    : Scalar<F>;
 type Always = { required: true } | { default: unknown };
 
 /** Options as a face gathers them, before any check. */

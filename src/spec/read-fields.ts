@@ -67,7 +67,9 @@ function tidyText(field: ValueField, input: string): string | undefined {
 function checkShape({ type }: ValueField, value: unknown): string | undefined {
   const isText = (item: unknown): boolean => typeof item === 'string';
   const isList = (items: unknown): boolean => Array.isArray(items) && items.every(isText);
-  const isMap = (map: unknown): boolean => isRecord(map) && Object.values(map).every(isText);
+  const isData = (item: unknown): boolean => isText(item) || item instanceof Uint8Array;
+  const isMapOf = (map: unknown, isItem: (item: unknown) => boolean): boolean =>
+    isRecord(map) && Object.values(map).every(isItem);
   switch (type) {
     case 'string':
       return isText(value) ? undefined : 'must be a string';
@@ -79,11 +81,11 @@ function checkShape({ type }: ValueField, value: unknown): string | undefined {
     case 'set':
       return isList(value) ? undefined : 'must be a list of strings';
     case 'map':
-      return isMap(value) ? undefined : 'must be a map of strings';
+      return isMapOf(value, isText) ? undefined : 'must be a map of strings';
     case 'maps':
-      return isRecord(value) && Object.values(value).every(isMap) ? undefined : 'must be a map of maps of strings';
+      return isMapOf(value, (map) => isMapOf(map, isData)) ? undefined : 'must be a map of maps of strings or bytes';
     case 'multimap':
-      return isRecord(value) && Object.values(value).every(isList) ? undefined : 'must be a map of lists of strings';
+      return isMapOf(value, isList) ? undefined : 'must be a map of lists of strings';
   }
 }
 

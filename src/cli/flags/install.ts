@@ -33,7 +33,7 @@ export const installFlags: Flags = {
   'toleration-keys': option('tolerationKeys'),
   'extra-file': option('extraFiles', { type: 'repeated', pair: 'NAME=FILE', isFile: true }),
   variable: option('variables', { type: 'repeated', pair: 'NAME=VALUE' }),
-  'secret-file': option('secrets', { type: 'repeated', pair: 'NAME/KEY=FILE', isFile: true }),
+  'secret-file': option('secrets', { type: 'repeated', pair: 'NAME/KEY=FILE', isFile: true, isBinary: true }),
   push: option('git.push'),
   'health-check': option('healthCheck'),
   'allow-unsupported-kubernetes': option('allowUnsupportedKubernetes'),

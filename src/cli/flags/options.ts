@@ -1,15 +1,19 @@
 import type { RawOptions } from '../../spec/field.js';
 import { FluxstrapError, messageOf } from '../../support/errors.js';
-import { localPath, readTextFile } from '../../support/text-file.js';
+import { localPath, readFileBytes, readTextFile } from '../../support/text-file.js';
 import type { Flags, FlagValues } from '../command.js';
+
+const maxMebibytes = 4;
 
 /** The library options that the given flags set. */
 export async function optionsFrom(flags: Flags, values: FlagValues): Promise<RawOptions> {
   const options: RawOptions = {};
-  for (const [name, { option, isFile, isManual, pair }] of Object.entries(flags)) {
+  for (const [name, { option, isFile, isBinary, isManual, pair }] of Object.entries(flags)) {
     const value = values[name];
     if (option === undefined || isManual || value === undefined) continue;
-    const read = async (text: string): Promise<string> => (isFile && text !== '' ? readText(name, text) : text);
+    const readFile = isBinary ? readBytes : readText;
+    const read = async (text: string): Promise<string | Uint8Array> =>
+      isFile && text !== '' ? readFile(name, text) : text;
     if (pair && Array.isArray(value)) setOption(options, option, await readPairs(name, pair, value, read));
     else if (isFile && typeof value === 'string' && value) setOption(options, option, await readFilled(name, value));
     else setOption(options, option, value);
@@ -41,7 +45,7 @@ async function readPairs(
   flag: string,
   form: string,
   pairs: readonly string[],
-  read: (text: string) => Promise<string>,
+  read: (text: string) => Promise<string | Uint8Array>,
 ): Promise<object> {
   const map: Record<string, unknown> = Object.create(null);
   for (const { name, key, text } of pairs.map((pair) => splitPair(flag, form, pair))) {
@@ -59,9 +63,18 @@ async function readFilled(flag: string, path: string): Promise<string> {
 }
 
 function readText(flag: string, path: string): Promise<string> {
-  return readTextFile(localPath(path), 4).catch((cause: unknown) => {
-    const remedy = 'Give the path of a text file, saved as UTF-8, and not its content.';
-    const explanation = { summary: `The file of --${flag} cannot be read`, detail: messageOf(cause), remedy };
-    throw new FluxstrapError('invalid-input', explanation, { cause });
+  return readTextFile(localPath(path), maxMebibytes).catch((cause: unknown) => {
+    throw unreadableFile(flag, cause, 'Give the path of a text file, saved as UTF-8, and not its content.');
   });
+}
+
+function readBytes(flag: string, path: string): Promise<Uint8Array> {
+  return readFileBytes(localPath(path), maxMebibytes).catch((cause: unknown) => {
+    throw unreadableFile(flag, cause, 'Give the path of a file, and not its content.');
+  });
+}
+
+function unreadableFile(flag: string, cause: unknown, remedy: string): FluxstrapError {
+  const explanation = { summary: `The file of --${flag} cannot be read`, detail: messageOf(cause), remedy };
+  return new FluxstrapError('invalid-input', explanation, { cause });
 }

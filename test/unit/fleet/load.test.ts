@@ -89,6 +89,18 @@ test('files and programs are found beside the fleet file', async () => {
   });
 });
 
+test("a Secret's file keeps its line break, even where another attribute reads the same file as text", async () => {
+  await writeFile(join(dir, 'line'), 'secret\n');
+  vi.stubEnv('LINE', 'secret\n');
+  const { a } = await specs(`${git}clusters:
+  - name: a
+    kubernetes: { token: { file: line } }
+    secrets: { keys: { file: { file: line }, env: { env: LINE } } }
+`);
+  expect(a?.kubernetes.token).toBe('secret');
+  expect(a?.install.secrets).toEqual({ keys: { file: Buffer.from('secret\n'), env: 'secret' } });
+});
+
 const faulty = `git:
   url: https://git.example.com/fleet.git
   http:
