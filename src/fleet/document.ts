@@ -2,7 +2,7 @@ import { InvalidOptionsError } from '../spec/problems.js';
 import { isRecord } from '../support/data.js';
 import { FluxstrapError, messageOf } from '../support/errors.js';
 import { readTextFile } from '../support/text-file.js';
-import { parseYaml } from '../support/yaml.js';
+import { parseYaml, YamlSyntaxError } from '../support/yaml.js';
 import { located, type Source } from './findings.js';
 
 export interface FleetDocument extends Source {
@@ -10,7 +10,7 @@ export interface FleetDocument extends Source {
 }
 
 const mostMebibytes = 16;
-const mostForExactPosition = 256 * 1024;
+const maxLengthForExactPosition = 256 * 1024;
 
 export async function readDocument(file: string): Promise<FleetDocument> {
   const source = { file, text: await readSource(file) };
@@ -36,12 +36,17 @@ async function parse({ file, text }: Source): Promise<unknown[]> {
     return parseYaml(text, 'The file');
   } catch (error) {
     if (!(error instanceof FluxstrapError)) throw error;
-    const [, line, detail = error.detail] = /^Line (\d+): (.*)$/s.exec(error.detail ?? '') ?? [];
-    // The second parser has no limits, and the first has not seen what follows the fault.
-    const isSmall = line && text.length <= mostForExactPosition;
-    const exact = isSmall ? (await import('./positions.js')).positionsIn(text).syntaxError : undefined;
-    const indent = text.split('\n')[Number(line) - 1]?.search(/\S|$/) ?? 0;
-    const position = exact ?? { line: Number(line ?? 1), column: indent + 1 };
+    const fault = error instanceof YamlSyntaxError ? error.fault : undefined;
+    const position = fault ? await positionOfFault(text, fault.line) : { line: 1, column: 1 };
+    const detail = fault?.reason ?? error.detail;
     throw new InvalidOptionsError([located(file, position, { summary: error.summary, detail, remedy: error.remedy })]);
   }
+}
+
+async function positionOfFault(text: string, line: number): Promise<{ line: number; column: number }> {
+  // The parser that knows columns has no size limits, and the text after the fault has not been checked against ours.
+  const isSmall = text.length <= maxLengthForExactPosition;
+  const exact = isSmall ? (await import('./positions.js')).positionsIn(text).syntaxError : undefined;
+  const indent = text.split('\n')[line - 1]?.search(/\S|$/) ?? 0;
+  return exact ?? { line, column: indent + 1 };
 }

@@ -1,5 +1,5 @@
 import type { FluxstrapError } from '../support/errors.js';
-import { GitFault } from './fault.js';
+import { GitFault, TrustError } from './fault.js';
 
 /** What a fetch passes through, in order. `trust` is the server's certificate or host key. */
 export const fetchLinks = ['name', 'connection', 'trust', 'login', 'read'] as const;
@@ -19,18 +19,19 @@ export function brokenLink(error: FluxstrapError, host: string): BrokenLink {
   if (/\.ssh\.(privateKey|password)$/.test(error.field ?? '') || error.code.startsWith('host')) {
     return { link: 'login', provesEarlier: false };
   }
-  const isOfTrust = error.field?.endsWith('.knownHosts') || /host key|certificate authorities/.test(error.summary);
+  const isOfTrust = error instanceof TrustError || error.field?.endsWith('.knownHosts');
   return { link: isOfTrust ? 'trust' : 'connection', provesEarlier: false };
 }
 
-function placeFault({ kind, detail = '' }: GitFault, host: string): BrokenLink {
+/** The patterns match the output of git, curl and ssh, which `detail` quotes. */
+function placeFault({ kind, status, detail = '' }: GitFault, host: string): BrokenLink {
   const at = (link: FetchLink): BrokenLink => ({ link, provesEarlier: true });
   switch (kind) {
     case 'certificate':
     case 'host-key':
       return at('trust');
     case 'denied':
-      return at(/HTTP 401|Permission denied \(|Too many authentication/.test(detail) ? 'login' : 'read');
+      return at(status === 401 || /Permission denied \(|Too many authentication/.test(detail) ? 'login' : 'read');
     case 'unreachable':
     case 'transient':
     case 'proxy':

@@ -5,16 +5,22 @@ import type { Answer, Direction, Transport } from './transport.js';
 /** A failed exchange with the server. */
 export class GitFault extends FluxstrapError {
   readonly kind: FaultKind;
+  /** The HTTP status, if the server answered with one that is not a success. */
+  readonly status: number | undefined;
   readonly retryAfter: number | undefined;
   /** Drawn once, so that all who shared the attempt wait equally long and share the next one too. */
   readonly jitter = Math.random();
 
-  constructor(kind: FaultKind, code: ErrorCode, explanation: Explanation, retryAfter?: number) {
+  constructor(kind: FaultKind, code: ErrorCode, explanation: Explanation, answer?: Answer) {
     super(code, explanation);
     this.kind = kind;
-    this.retryAfter = retryAfter;
+    this.status = answer?.status;
+    this.retryAfter = answer?.retryAfter;
   }
 }
+
+/** The server cannot be verified: there is no usable host key, or the certificate authorities cannot be read. */
+export class TrustError extends FluxstrapError {}
 
 export interface Exchange {
   readonly url: string;
@@ -43,7 +49,7 @@ export function faultOf(answer: Answer, exchange: Exchange): GitFault {
   const found = classify(answer);
   const kind = found === 'unreachable' && exchange.reachedBefore ? 'transient' : found;
   const [code, explanation] = explainFault(kind, answer, exchange);
-  return new GitFault(kind, code, explanation, answer.retryAfter);
+  return new GitFault(kind, code, explanation, answer);
 }
 
 function explainFault(kind: FaultKind, answer: Answer, { url, access, transport }: Exchange): [ErrorCode, Explanation] {

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import type { HttpLogin } from '../spec/git-access.js';
 import { encodeBasic } from '../support/basic-login.js';
 import { FluxstrapError, messageOf } from '../support/errors.js';
+import { TrustError } from './fault.js';
 import { isConnecting, readHttpAnswer } from './http-answer.js';
 import type { Direction, GitConfig, Transport } from './transport.js';
 import type { Remote } from './types.js';
@@ -116,7 +117,7 @@ async function usersAuthorities(userConfig: GitConfig): Promise<string> {
     [process.env.SSL_CERT_FILE, ...systemBundles].find((candidate) => candidate && existsSync(candidate));
   if (!path) return (await import('node:tls')).rootCertificates.join('\n');
   return readFile(path, 'utf8').catch((error: unknown) => {
-    throw new FluxstrapError('invalid-input', {
+    throw new TrustError('invalid-input', {
       summary: `Could not read Git's certificate authorities from ${path}`,
       detail: messageOf(error),
       remedy: 'Correct GIT_SSL_CAINFO, or http.sslCAInfo in your Git configuration.',

@@ -1,9 +1,26 @@
 import yaml from 'js-yaml';
-import { type ErrorCode, FluxstrapError, unlessInvalid } from './errors.js';
+import { type ErrorCode, type Explanation, FluxstrapError, unlessInvalid } from './errors.js';
 import { checkDepth, checkLength, LimitExceeded, watchSize } from './yaml-limits.js';
 
 /** The text may be valid, but reading it would take too much memory. */
 export class YamlTooLargeError extends FluxstrapError {}
+
+/** The text is not valid YAML. */
+export class YamlSyntaxError extends FluxstrapError {
+  /** Undefined when the parser names no line. */
+  readonly fault: SyntaxFault | undefined;
+
+  constructor(code: ErrorCode, { summary, remedy }: Explanation, fault: SyntaxFault | undefined) {
+    super(code, { summary, detail: fault && `Line ${fault.line}: ${fault.reason}`, remedy });
+    this.fault = fault;
+  }
+}
+
+interface SyntaxFault {
+  /** Counted from 1. */
+  readonly line: number;
+  readonly reason: string;
+}
 
 /** Reads every document that is not empty. `source` names the text in errors, which never quote it. */
 export function parseYaml(text: string, source: string, code: ErrorCode = 'invalid-input'): unknown[] {
@@ -14,8 +31,8 @@ export function parseYaml(text: string, source: string, code: ErrorCode = 'inval
       const remedy = 'Use fewer aliases, values or levels.';
       throw new YamlTooLargeError(code, { summary: `${source} is too large to read`, detail: error.message, remedy });
     }
-    const detail = error instanceof yaml.YAMLException ? faultOf(error) : undefined;
-    throw new FluxstrapError(code, { summary: `${source} is not valid YAML`, detail, remedy: remedyFor(text) });
+    const fault = error instanceof yaml.YAMLException ? faultOf(error) : undefined;
+    throw new YamlSyntaxError(code, { summary: `${source} is not valid YAML`, remedy: remedyFor(text) }, fault);
   }
 }
 
@@ -51,8 +68,8 @@ export function loadYaml(text: string, scalars: readonly yaml.Type[] = [], allow
 }
 
 /** The parser's message quotes the lines around the fault, and an alias or a tag may be a password with * or !. */
-function faultOf({ mark, reason }: yaml.YAMLException): string {
-  return `Line ${(mark?.line ?? 0) + 1}: ${reason.replace(/(alias|tag)\b[^"!:]*["!:].*/s, '$1')}.`;
+function faultOf({ mark, reason }: yaml.YAMLException): SyntaxFault {
+  return { line: (mark?.line ?? 0) + 1, reason: `${reason.replace(/(alias|tag)\b[^"!:]*["!:].*/s, '$1')}.` };
 }
 
 /** Text that is copied from a web page may hold spaces that only look like spaces. */

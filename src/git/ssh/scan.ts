@@ -1,12 +1,11 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { plainHostKeyAlgorithms } from '../../spec/git-login.js';
-import { FluxstrapError } from '../../support/errors.js';
 import type { Operation } from '../../support/operation.js';
 import { runProgram } from '../../support/program.js';
 import { withScratch } from '../../support/scratch.js';
 import { hostOf } from '../../support/tunnel.js';
-import { faultOf, GitFault } from '../fault.js';
+import { faultOf, GitFault, TrustError } from '../fault.js';
 import { checkRoom } from '../room.js';
 import type { Answer } from '../transport.js';
 import type { HostKey, HostTrust } from '../types.js';
@@ -87,7 +86,7 @@ function keysIn(results: readonly Handshake[], url: string): HostKey[] {
   }
   const keys = results.flatMap((result) => result.keys);
   if (keys.length > 0) return keys;
-  throw new FluxstrapError('git', {
+  throw new TrustError('git', {
     summary: `${url} has no host key of an accepted type`,
     detail: results[0]?.answer.text.trim(),
     remedy: 'Add one of the algorithms that it offers to `git.ssh.hostkeyAlgos`.',

@@ -1,7 +1,7 @@
 import { devNull } from 'node:os';
 import type { SshLogin } from '../../spec/git-access.js';
-import { FluxstrapError } from '../../support/errors.js';
 import { shellWords } from '../../support/shell.js';
+import { TrustError } from '../fault.js';
 import type { Answer, Direction, Transport } from '../transport.js';
 import type { HostTrust, Remote } from '../types.js';
 import { loadLoginKey, plainText } from './keys.js';
@@ -64,7 +64,7 @@ export async function openSshTransport(remote: Remote, login: SshLogin, signal: 
 function offeredAlgorithms(url: string, trust: HostTrust, login: SshLogin): string[] {
   const algorithms = algorithmsFor(trust.keys, login.hostKeyAlgorithms);
   if (algorithms.length > 0) return algorithms;
-  throw new FluxstrapError('invalid-input', {
+  throw new TrustError('invalid-input', {
     summary: `None of the trusted host keys of ${url} is of an accepted type`,
     detail: describeTrust(trust),
     remedy: `Add its algorithm to \`git.ssh.hostkeyAlgos\`, or pin a key of an accepted type in ${pinField(login)}.`,
