@@ -2,8 +2,9 @@ import { checkBranch } from '../spec/git-url.js';
 import { FluxstrapError } from '../support/errors.js';
 import type { Operation } from '../support/operation.js';
 import { Downloads, type Tip } from './downloads.js';
+import { linksOf } from './objects/commit.js';
 import type { Trees } from './objects/tree.js';
-import type { Repository } from './repository.js';
+import type { Depth, Repository } from './repository.js';
 import { retryRead } from './retries.js';
 import { TipSnapshot } from './snapshot.js';
 import type { Remote, RetryPolicy } from './types.js';
@@ -41,9 +42,15 @@ export class BranchReader {
     return this.#tipOnce(0, operation);
   }
 
-  async commitAt(ref: string, operation: Operation): Promise<Tip | undefined> {
+  async commitAt(ref: string, operation: Operation, depth: Depth = 1): Promise<Tip | undefined> {
     checkRef(ref);
-    return retryRead(this.#policy, operation, () => this.#downloads.commitAt(ref, operation));
+    return retryRead(this.#policy, operation, () => this.#downloads.commitAt(ref, operation, depth));
+  }
+
+  /** The root tree of a commit, or undefined if no fetch has brought that commit. */
+  treeOf(commit: string): string | undefined {
+    const { objects } = this.#repository;
+    return objects.has(commit) ? linksOf(objects.read(commit), 'tree')[0] : undefined;
   }
 
   tags(operation: Operation): Promise<string[]> {

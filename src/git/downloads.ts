@@ -5,7 +5,7 @@ import { firstNames } from '../support/wording.js';
 import { GitFault, isFault } from './fault.js';
 import { linksOf } from './objects/commit.js';
 import { emptyTreeId } from './objects/tree.js';
-import type { Repository } from './repository.js';
+import type { Depth, Repository } from './repository.js';
 import { Rounds } from './rounds.js';
 import type { Remote } from './types.js';
 
@@ -49,13 +49,13 @@ export class Downloads {
   }
 
   /** Fetches a full ref name or a commit id; undefined when the server has none such. */
-  async commitAt(ref: string, operation: Operation): Promise<Tip | undefined> {
+  async commitAt(ref: string, operation: Operation, depth: Depth = 1): Promise<Tip | undefined> {
     const { objects } = this.#repository;
     const mode = this.#mode;
     const started = performance.now();
     let commit: string;
     try {
-      commit = await this.#repository.fetch(ref, mode, operation);
+      commit = await this.#repository.fetch(ref, { ...mode, depth }, operation);
     } catch (error) {
       if (!isFault(error, 'no-ref', 'no-object')) throw error;
       if (error.kind === 'no-ref' || !ref.startsWith('refs/')) return undefined;

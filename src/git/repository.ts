@@ -9,10 +9,14 @@ import { NewObjects } from './objects/new-objects.js';
 import type { GitConfig } from './transport.js';
 import type { Remote } from './types.js';
 
+export type Depth = 1 | 2;
+
 export interface FetchOptions {
   readonly blobs: boolean;
   /** A commit fetched earlier in the same way, whose objects need not be sent again. */
   readonly have?: string | undefined;
+  /** 1 for the commit alone, 2 for its parents too. */
+  readonly depth: Depth;
 }
 
 const fetchArgs = ['fetch', '--quiet', '--no-tags', '--no-auto-gc', '--no-recurse-submodules', '--stdin', 'origin'];
@@ -38,11 +42,11 @@ export class Repository {
     this.objects = new FetchedObjects(join(this.#scratch.path, 'objects'));
   }
 
-  /** Fetches a ref or commit without history, and gives its id. */
-  fetch(ref: string, { blobs, have }: FetchOptions, operation: Operation): Promise<string> {
+  /** Fetches a ref or commit with no history beyond `depth`, and returns its id. */
+  fetch(ref: string, { blobs, have, depth }: FetchOptions, operation: Operation): Promise<string> {
     return this.#inGitDir(have, operation, async (gitDir, client, running) => {
       if (have) await writeFile(join(gitDir, 'refs', 'known'), `${have}\n`);
-      const args = [...fetchArgs, '--depth=1', ...(blobs ? [] : ['--filter=blob:none'])];
+      const args = [...fetchArgs, `--depth=${depth}`, ...(blobs ? [] : ['--filter=blob:none'])];
       await client.run({ ...this.#fetching(gitDir, [ref], blobs ? {} : withoutBlobs), args }, running);
       this.objects.findNewPacks();
       return (await readFile(join(gitDir, 'FETCH_HEAD'), 'utf8')).split('\t')[0] ?? '';

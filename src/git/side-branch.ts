@@ -22,11 +22,12 @@ export async function pushAside(way: Way, side: string, change: Change<Edit>, op
   const retries = new Retries(policy, operation);
   try {
     for (let notBefore = 0; ; notBefore = performance.now()) {
-      const former = await reader.commitAt(`refs/heads/${side}`, operation);
+      // With its parents: a protocol v0 server refuses a request by id for a commit that no ref points at.
+      const former = await reader.commitAt(`refs/heads/${side}`, operation, 2);
       const tip = await reader.tip(operation, notBefore);
       const snapshot = reader.snapshotAt(tip, operation);
       const proposal = new Proposal(await change.prepare(snapshot), change, snapshot);
-      if (former && (await isCurrent(reader, former, proposal, operation))) return false;
+      if (former && isCurrent(reader, former, proposal)) return false;
       const bases = [former?.commit, tip.commit].filter((commit) => commit !== undefined);
       try {
         const build: Parameters<Repository['push']>[1] = async (objects) =>
@@ -46,10 +47,11 @@ export async function pushAside(way: Way, side: string, change: Change<Edit>, op
   }
 }
 
-async function isCurrent(reader: BranchReader, side: Tip, proposal: Proposal, operation: Operation): Promise<boolean> {
+/** Whether the side branch has the edit, and the files that the edit was made from have not changed on main since. */
+function isCurrent(reader: BranchReader, side: Tip, proposal: Proposal): boolean {
   const parent = side.parents.at(-1);
   if (!parent || !proposal.isAppliedIn(reader.trees, side.tree)) return false;
-  const base = await reader.commitAt(parent, operation);
+  const base = reader.treeOf(parent);
   // A parent that has the edit too means that a reviewer has committed on top of ours.
-  return !base || proposal.holdsIn(reader.trees, base.tree) || proposal.isAppliedIn(reader.trees, base.tree);
+  return !base || proposal.holdsIn(reader.trees, base) || proposal.isAppliedIn(reader.trees, base);
 }
