@@ -10,7 +10,7 @@ export interface Flag {
   readonly short?: string;
   /** The allowed values, for help and completion. */
   readonly choices?: readonly string[];
-  /** For the help text. An option's own default applies by itself. */
+  /** Shown in the help text only. The option applies its own default. */
   readonly default?: string;
   /** The library option that the flag sets, or that errors name in its place. */
   readonly option?: string;
@@ -48,7 +48,7 @@ export interface Command {
   readonly flags: Flags;
   /** What messages call the options that no one flag stands for. */
   readonly optionNames?: Readonly<Record<string, string>>;
-  /** It may give an exit code; otherwise that is 0, or 1 if it throws. */
+  /** May return an exit code. Otherwise the code is 0, or 1 if it throws. */
   readonly run: (invocation: Invocation) => Promise<number> | Promise<void>;
   /** What --json prints when the command throws. */
   readonly failureDocument?: (errors: readonly Reason[], run: FailedRun) => object;
@@ -56,7 +56,7 @@ export interface Command {
 
 export interface FailedRun {
   readonly warnings: readonly Explanation[];
-  /** Reads a switch, even where the other flags cannot be read. */
+  /** Reads a boolean flag, even if the other flags could not be parsed. */
   readonly isOn: (flag: string) => boolean;
 }
 

@@ -13,7 +13,7 @@ export async function deployKeyPrompt({ flags, terminal, signal }: Invocation): 
   if (needsNoKey || !(flags.silent || (await hasInput()))) return undefined;
   return async ({ publicKey, url }: GeneratedKey): Promise<void> => {
     const message = `The cluster has a key of its own. Add it to ${url} as a deploy key:`;
-    // Standard output belongs to the document, which lists the warnings however the run ends.
+    // With --json, standard output is reserved for the JSON document, whose warnings include the key even on failure.
     terminal.show(flags.json ? { type: 'warning', summary: message, detail: publicKey } : { type: 'done', message });
     if (!flags.json) terminal.print(publicKey);
     if (flags.silent || (await terminal.confirm('Have you added it?', signal))) return;
@@ -32,7 +32,7 @@ async function hasInput(): Promise<boolean> {
   const timer = setTimeout(() => patience.abort(), pipeGrace);
   await once(stdin, 'readable', { signal: patience.signal }).catch(() => {});
   clearTimeout(timer);
-  // A pipe that stays open must not keep the process alive. A file has no such method, and no need of it.
+  // An open pipe must not keep the process alive. When stdin is a file, it has no `unref` and needs none.
   stdin.unref?.();
   return stdin.readableLength > 0;
 }

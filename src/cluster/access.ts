@@ -28,7 +28,7 @@ export async function resolveAccess(spec: KubernetesSpec, operation: Operation):
 
 function serviceAccount(spec: KubernetesSpec): Choice | undefined {
   const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port = '443' } = process.env;
-  // Whoever names a context means some other cluster than the one that happens to run us.
+  // A named context means another cluster than the one that we run in.
   if (!spec.inCluster || !host || spec.host || spec.configContext || spec.configContextCluster) return undefined;
   const entry = { name: 'in-cluster service account', file: '/var/run/secrets/kubernetes.io/serviceaccount/token' };
   const server = `https://${isIPv6(host) ? `[${host}]` : host}:${port}`;

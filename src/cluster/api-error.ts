@@ -1,6 +1,6 @@
 import { type Explanation, FluxstrapError } from '../support/errors.js';
 
-/** The API server's refusal of a request. */
+/** An error response from the API server. */
 export class ApiError extends FluxstrapError {
   override readonly name: string = 'ApiError';
   readonly status: number;
@@ -36,7 +36,7 @@ export async function unlessAbsent<T>(work: Promise<T>): Promise<T | undefined> 
   }
 }
 
-/** Repeats a read and its conditional write while others get in between. Each request obeys the deadline. */
+/** Repeats a read and its conditional write until there is no conflict. The requests enforce the deadline. */
 export async function retryConflicts(attempt: () => Promise<void>): Promise<void> {
   for (;;) {
     try {

@@ -37,7 +37,7 @@ export function differences(wanted: KubeObject, live: KubeObject): Difference[] 
   return fieldChanges(wanted, live).map(({ path, managers }) => ({ path, managers }));
 }
 
-/** The same, with the values. */
+/** Like `differences`, with the values. */
 export function fieldChanges(wanted: KubeObject, live: KubeObject): FieldChange[] {
   const root = { path: '', parent: '', field: '', builtIn: isBuiltIn(wanted), owners: ownersOf(live) };
   const found = [...compareFields(normalize(wanted), live, root)];
@@ -84,7 +84,7 @@ function* dropped(live: unknown, place: Place): Iterable<FieldChange> {
   else yield* compare(Array.isArray(live) ? [] : {}, live, place);
 }
 
-/** Keyed lists and sets, in which others may have items of their own. */
+/** For keyed lists and sets, where other field managers may own some of the items. */
 function* compareItems(wanted: readonly unknown[], live: readonly unknown[], place: Place): Iterable<FieldChange> {
   const keys = ownedKeys(place.owners).filter((key) => key !== '.');
   const keyFields = [...new Set(keys.map(itemIdentity).flatMap((id) => (isRecord(id) ? Object.keys(id) : [])))];
@@ -116,7 +116,7 @@ function* compareItems(wanted: readonly unknown[], live: readonly unknown[], pla
   if (order.some((position, index) => position < (order[index - 1] ?? 0))) yield differenceAt(place, wanted, live);
 }
 
-/** Without an owner, nothing says how the list merges. */
+/** For a list without managed fields, whose merge strategy is therefore unknown. */
 function* compareUnownedItems(
   wanted: readonly unknown[],
   live: readonly unknown[],

@@ -10,10 +10,10 @@ export interface Credential {
   readonly expires?: number | undefined;
 }
 
-/** Gives the credential to use now. Given one that the server rejected, it tries for another. */
+/** Returns the current credential. Given one that the server rejected, it tries to get a new one. */
 export type CredentialSource = (rejected?: Credential) => Promise<Credential>;
 
-/** Keeps what `obtain` gives until it expires or is rejected. Callers that overlap share one run. */
+/** Caches the result of `obtain` until it expires or is rejected. Concurrent callers share one call. */
 export function cached(obtain: CredentialSource): CredentialSource {
   let held: Credential | undefined;
   let running: Promise<Credential> | undefined;

@@ -4,7 +4,7 @@ import { textAt, valueAt } from '../support/data.js';
 import { FluxstrapError } from '../support/errors.js';
 import { type Choice, pemIn } from './kubeconfig.js';
 
-/** Where the API server is and how to recognise it. */
+/** The API server's address and TLS settings. */
 export interface Endpoint {
   /** Without a trailing slash or a login. It may have a path, as it does behind Rancher. */
   readonly server: string;
@@ -28,7 +28,7 @@ export async function resolveEndpoint(spec: KubernetesSpec, { cluster, user }: C
     server: serverUrl(spec.host || textAt(settings, 'server'), usesTls),
     ca,
     insecure,
-    // The kubeconfig's name belongs to the kubeconfig's server.
+    // The kubeconfig's TLS server name applies only to the kubeconfig's own server.
     serverName: spec.tlsServerName || (spec.host ? undefined : textAt(settings, 'tls-server-name') || undefined),
     proxyUrl: textAt(settings, 'proxy-url') || spec.proxyUrl,
     compression: !spec.disableCompression && valueAt(settings, 'disable-compression') !== true,

@@ -18,7 +18,7 @@ export interface ApiFailure extends Failure {
 
 const untilDeadline = Infinity;
 const longestMessage = 4000;
-/** The server answers 500 to these, too. */
+/** Errors in the object itself, which the server also reports as HTTP 500. Retrying cannot fix them. */
 const mistakeInObject =
   /failed to create typed|failed to convert new object|denied the request|request is too large|larger than max/;
 const troubleInStore = /etcd|rpc error|storage|time(d )?out|deadline|connection/i;
@@ -40,7 +40,7 @@ export function networkFailure(summary: string, cause: unknown, answered: boolea
   return { error, attempts: answered ? untilDeadline : attemptsAtFirstContact(cause, ['ECONNREFUSED']) };
 }
 
-/** Explains a reply that is not a success. `mask` takes secrets out of the server's words. */
+/** Explains a failed response. `mask` removes secrets from the server's message. */
 export function replyFailure(
   summary: string,
   reply: HttpReply,
@@ -67,7 +67,7 @@ export function replyFailure(
     remedy: webhook ? 'Repair that webhook, or remove its configuration if its service is gone.' : remedies[status],
   });
   if (!transient || mistakeInObject.test(words)) return { error, attempts: 1 };
-  // A 500 that does not blame the store may be a mistake that we do not recognise, which no wait would mend.
+  // A 500 that does not mention storage may be an unrecognised error in the object, so its retries are limited.
   const doubtful = webhook || (isStatus && status === 500 && !troubleInStore.test(words));
   return { error, attempts: doubtful ? 6 : untilDeadline, retryAfter };
 }

@@ -9,7 +9,7 @@ export async function readBody(reply: HttpReply, limit = mostBytes): Promise<Buf
   return body;
 }
 
-/** Gives complete lines only: what follows the last line break was cut off. */
+/** Returns complete lines only: what follows the last line break was cut off. */
 export async function* readLines({ chunks }: HttpReply, limit = mostBytes): AsyncIterable<Buffer> {
   let parts: Buffer[] = [];
   let size = 0;

@@ -8,7 +8,7 @@ export interface Selection {
   readonly namespace?: string | undefined;
   readonly labelSelector?: string | undefined;
   readonly fieldSelector?: string | undefined;
-  /** Stop after so many. */
+  /** The maximum number of items to return. */
   readonly limit?: number | undefined;
   readonly metadataOnly?: boolean | undefined;
 }
@@ -48,7 +48,7 @@ export function acceptMetadata(form: 'PartialObjectMetadata' | 'PartialObjectMet
   return `application/json;as=${form};g=meta.k8s.io;v=v1,application/json`;
 }
 
-/** List items come without their kind, and metadata comes with a kind of its own. */
+/** List items lack their `kind`, and metadata-only responses have a generic one. */
 export function asObject({ apiVersion, kind }: Kind, content: unknown): KubeObject {
   return { ...(content as KubeObject), apiVersion, kind };
 }

@@ -14,13 +14,13 @@ export interface Tokens {
 
 export interface TokenStore {
   read(): Promise<Tokens | undefined>;
-  /** False, after a warning, when the file cannot take them. */
+  /** Returns false, after a warning, if the file cannot be updated. */
   write(tokens: Tokens): Promise<boolean>;
 }
 
 const abandonedLockAge = 60_000;
 
-/** Gives `work` the user's tokens in the kubeconfig file, while no other fluxstrap run has them. */
+/** Runs `work` with the user's tokens in the kubeconfig, under a lock that excludes other fluxstrap runs. */
 export async function withTokenStore<T>(
   user: Entry,
   operation: Operation,

@@ -81,7 +81,7 @@ async function refresh(provider: Entry, refreshToken: string, signal: AbortSigna
     let reply = await ask(address, grant, basic(encodeURIComponent(id), encodeURIComponent(secret)));
     if (textAt(reply, 'error')) {
       const second = await ask(address, { ...grant, client_id: id, ...(secret && { client_secret: secret }) });
-      // An issuer that took the first login has already named the real cause.
+      // If the issuer accepted the first form of client login, its error is the real cause.
       if (textAt(second, 'error') !== 'invalid_client') reply = second;
     }
     const idToken = textAt(reply, 'id_token');

@@ -20,7 +20,7 @@ const unobserved: Readiness = {
   message: 'Its controller has not yet reported on its current generation.',
 };
 
-/** Judges Deployments, CRDs and Flux objects by their status. Any other object is ready by being there. */
+/** Judges Deployments, CRDs and Flux objects by their status. Any other object is ready once it exists. */
 export function readiness(object: KubeObject): Readiness {
   const group = groupOf(object);
   if (object.metadata.deletionTimestamp) return progressing('Terminating', 'It is being deleted.');
@@ -72,7 +72,7 @@ function fluxReadiness(object: KubeObject): Readiness {
   const ready = conditionOf(object, 'Ready');
   const observed = numberAt(object, 'status', 'observedGeneration');
   if (!ready || !isCurrent(object, ready.observedGeneration ?? observed)) return unobserved;
-  // A controller that is still retrying leaves the top-level generation behind, so a failure cannot wait for it.
+  // A controller that is retrying does not update `status.observedGeneration`, so a failure is reported without it.
   if (ready.status === 'False') return verdict('failed', ready);
   if (ready.status !== 'True') return verdict('progressing', ready);
   return isCurrent(object, observed) ? verdict('ready', ready) : unobserved;

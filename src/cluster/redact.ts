@@ -3,7 +3,7 @@ import { isRecord, valueAt } from '../support/data.js';
 /** Shorter texts would match inside ordinary words, so they are masked only where they stand alone. */
 const shortestDistinctive = 6;
 
-/** Takes a Secret's values out of what the server said about it. `sent` is the body of our request. */
+/** Removes a Secret's values from a server message. `sent` is the body of our request. */
 export function redactSecret(message: string, sent: unknown): string {
   // The server quotes whole objects and mistyped values, which may hold data that we did not send.
   let text = message

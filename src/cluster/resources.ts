@@ -11,7 +11,7 @@ export interface Kind {
 
 /** Maps kinds to URL paths. Each method gives undefined when discovery does not know the kind. */
 export interface Resources {
-  /** Of one namespace, or else of all. */
+  /** In one namespace, or in all if none is given. */
   listPath(kind: Kind, namespace?: string): Promise<string | undefined>;
   /** The path of the collection that holds an object, and the object's own. */
   locate(ref: ObjectRef): Promise<(Resource & { collection: string; path: string }) | undefined>;
@@ -47,7 +47,7 @@ const wellKnown: Readonly<Record<string, { namespaced?: string[]; clusterWide?: 
 };
 
 export function createResources(transport: Transport): Resources {
-  // Only what exists is remembered, because this very run may install the rest.
+  // Only kinds that exist are cached, because this run may still install the others.
   const found = new Map<string, Resource>();
   const asking = new Map<string, Promise<unknown>>();
   const read = (path: string): Promise<unknown> => {

@@ -16,7 +16,7 @@ const quantityFields = /^(sizeLimit|divisor|averageValue)$/;
 const freeMaps = /^(labels|annotations|matchLabels|nodeSelector|selector|properties|default)$/;
 const omittedWhenFalse = /^(nullable|deprecated|readOnly|uniqueItems|exclusiveM\w+|x-kubernetes-int-or-string)$/;
 
-/** What the server fills in inside values that are owned as a whole, where ownership cannot reveal it. */
+/** Server defaults inside atomic values, where managed fields cannot show who set them. */
 const defaults: Readonly<Record<string, readonly unknown[]>> = {
   protocol: ['TCP'],
   apiVersion: ['v1'],

@@ -21,11 +21,14 @@ export interface ApiRequest {
   readonly accept?: string | undefined;
   readonly contentType?: string;
   readonly body?: object;
-  /** In place of the operation's signal, which it must follow. */
+  /** Replaces the operation's signal, and must abort when that one does. */
   readonly signal?: AbortSignal | undefined;
 }
 
-/** Logs in, retries and explains failures. It throws an ApiError with status 404 only for a true absence. */
+/**
+ * Authenticates, retries and explains failures. It throws an ApiError with status 404 only if the object or kind is
+ * really absent.
+ */
 export interface Transport {
   request(request: ApiRequest): Promise<unknown>;
   /** Resolves once the server has accepted the request, leaving the body to the caller. */

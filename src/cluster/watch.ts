@@ -10,10 +10,10 @@ import { acceptMetadata, asObject, type Collection, describeCollection, listAll,
 import type { Kind, Resources } from './resources.js';
 import type { Transport } from './transport.js';
 
-/** Shorter than the transport's patience, so that only a dead connection is silent for too long. */
+/** Shorter than the transport's idle timeout, so that only a dead connection reaches that timeout. */
 const watchSeconds = 30;
 
-/** Gives the whole current set, at first and after every change, until `signal` aborts. */
+/** Returns the whole current set, at first and after every change, until `signal` aborts. */
 export async function* snapshots(
   transport: Transport,
   resources: Resources,

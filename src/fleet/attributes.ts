@@ -9,7 +9,7 @@ import { firstNames } from '../support/wording.js';
 export const mostClusters = 5000;
 export const mostWaves = 100;
 
-/** Top-level keys that we pass over, so that anchors have a place. */
+/** Top-level keys that are ignored, so that users can define YAML anchors under them. */
 export const extensionKey = /^x-/;
 
 export const checkName = matching(

@@ -5,7 +5,7 @@ import type { Settings } from './settings.js';
 const kubeconfigOptions = ['configPath', 'configPaths'];
 
 /**
- * The `kubernetes` options with what the file leaves open. A kubeconfig that clusters share is never
+ * Fills in the `kubernetes` options that the file leaves unset. A kubeconfig that clusters share is never
  * read at its current context, which would send them all to whichever cluster was used last.
  */
 export function withConnection(given: unknown, name: string, own: Settings, usual: readonly string[]): RawOptions {
@@ -15,7 +15,7 @@ export function withConnection(given: unknown, name: string, own: Settings, usua
 
   const ownFiles = kubeconfigOptions.filter((option) => own.has(`kubernetes.${option}`) && has(option));
   if (ownFiles.length > 0) {
-    // The two are one setting, so that neither is inherited past the cluster's own.
+    // `configPath` and `configPaths` count as one setting: a cluster that sets either inherits neither.
     for (const option of kubeconfigOptions) if (!ownFiles.includes(option)) delete kubernetes[option];
     return kubernetes;
   }

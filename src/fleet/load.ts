@@ -79,7 +79,7 @@ async function specOf(entry: Entry, isInUse: boolean, loader: Loader): Promise<S
       loader.findings.push({ ...problem, at: nearest?.at ?? entry.at, cluster: entry.name });
     }
   };
-  // Options that depend on each other cannot be compared while one is unknown. Those of `kubernetes` stand alone.
+  // Checks across options are skipped while a value is missing. No such check involves `kubernetes`.
   if (missing.some((option) => !option.startsWith('kubernetes'))) {
     return note(readFields(bootstrapFields, options).problems);
   }
@@ -93,7 +93,7 @@ async function specOf(entry: Entry, isInUse: boolean, loader: Loader): Promise<S
   }
 }
 
-/** Neither a folder nor an install can serve two masters. */
+/** Reports two clusters that use the same Git folder, or the same connection and namespace. */
 function claim({ name, at, own }: Entry & Named, spec: Spec, isConnectionKnown: boolean, loader: Loader): void {
   const { findings, folders, installs } = loader;
   try {

@@ -77,7 +77,10 @@ async function resolveValue(option: string, setting: Setting, isInUse: boolean, 
   return isWhole ? value : pending;
 }
 
-/** Passes for a token, a key or a `user:password`, so that the rest of a cluster can be checked without its secrets. */
+/**
+ * A placeholder that is valid as a token, a key or `user:password`, so that a cluster can be checked without its
+ * secrets.
+ */
 function standIn(reference: Reference): string {
   return `-----BEGIN UNREAD-----:${JSON.stringify(reference)}`;
 }

@@ -7,8 +7,8 @@ import type { Member } from './load.js';
 import { reasonOf } from './outcome.js';
 
 /**
- * Waits until other processes have made these clusters current and healthy. Gives those that they have not
- * by the deadline, each with what was last seen of it.
+ * Waits until other processes have made these clusters current and healthy. Returns the clusters that are not
+ * ready by the deadline, each with the last reason seen.
  */
 export async function awaitOtherShards(
   engine: Engine,
@@ -18,7 +18,7 @@ export async function awaitOtherShards(
 ): Promise<Map<string, string>> {
   const behind = new Map(clusters.map(({ name }) => [name, 'It has not answered']));
   const watch = async (signal: AbortSignal): Promise<void> => {
-    // Git cannot be watched. Asking in rounds lets the clusters of one round share a fetch.
+    // Git cannot be watched, so we poll. Clusters that are polled together share a fetch.
     for (let round = 1; behind.size > 0; round++) {
       onWaiting([...behind.keys()]);
       if (round > 1) await pause(backOff(round) * 2, signal);
@@ -40,12 +40,12 @@ export async function awaitOtherShards(
 
 async function lackOf(engine: Engine, { spec }: Member, controls: RunControls): Promise<string | undefined> {
   try {
-    // Its own shard shows a generated key; here it only has to pass the guard.
+    // Planning needs an `onDeployKey` handler. The shard that owns the cluster shows the key, so this one does nothing.
     const { result, healthy } = await actions.plan(engine, spec, { ...controls, onDeployKey: () => {} });
     if (result !== 'unchanged') return 'Its shard has not applied its changes';
     return healthy ? undefined : 'It is not healthy';
   } catch (error) {
-    // A cluster in the middle of its install may fail a look that it passes later.
+    // A cluster that is still being installed may fail this check now and pass it later.
     return reasonOf(error).summary;
   }
 }

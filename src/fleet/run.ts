@@ -86,7 +86,7 @@ async function runCluster(
   return outcome;
 }
 
-/** A wave that gates another must learn its health. */
+/** A wave that later waves wait for must run the health check. */
 function watched(spec: Spec): Spec {
   return spec.install.healthCheck === 'skip' ? { ...spec, install: { ...spec.install, healthCheck: 'warn' } } : spec;
 }

@@ -29,7 +29,7 @@ export interface Wave<T> {
 export function select<T extends Named>(waves: readonly string[], all: readonly T[], selection: Selection): Wave<T>[] {
   const { only, shard: { index, count } = { index: 1, count: 1 } } = selection;
   const named = only && new Set(only);
-  // Clusters are dealt out before `only` applies, so that it moves none to another shard.
+  // Clusters are assigned to shards before `only` filters them, so that `only` never moves one to another shard.
   let dealt = 0;
   return waves.flatMap((name) => {
     const wave = { name, clusters: [] as T[], others: [] as T[] };

@@ -9,7 +9,7 @@ import { isReference } from './references.js';
 export interface Setting {
   readonly field: Field;
   readonly at: Place;
-  /** Null takes back what was inherited, and undefined stands for a value that was refused. */
+  /** Null clears an inherited value. Undefined marks an invalid one. */
   readonly value: unknown;
 }
 

@@ -37,7 +37,7 @@ export class BranchReader {
     return retryRead(this.#policy, operation, () => this.#tipOnce(notBefore, operation));
   }
 
-  /** The latest tip that we know of. It takes a single attempt, and that only after a push or a failed fetch. */
+  /** The latest known tip. Fetches only after a push or a failed fetch, and then without retries. */
   knownTip(operation: Operation): Promise<Tip> {
     return this.#tipOnce(0, operation);
   }
@@ -63,7 +63,7 @@ export class BranchReader {
     );
   }
 
-  /** A push, even a failed one, ends the use of earlier fetches. */
+  /** After a push, even a failed one, earlier fetches are stale. */
   notePush(): void {
     this.#lastPush.at = performance.now();
   }

@@ -1,18 +1,21 @@
 import type { FluxstrapError } from '../support/errors.js';
 import { GitFault, TrustError } from './fault.js';
 
-/** What a fetch passes through, in order. `trust` is the server's certificate or host key. */
+/** The stages of a fetch, in order. `trust` is the check of the server's certificate or host key. */
 export const fetchLinks = ['name', 'connection', 'trust', 'login', 'read'] as const;
 
 export type FetchLink = (typeof fetchLinks)[number];
 
 export interface BrokenLink {
   readonly link: FetchLink;
-  /** Whether the failure shows that the earlier links hold. One that arises on this machine does not. */
+  /** Whether the failure shows that the earlier stages work. A local failure does not. */
   readonly provesEarlier: boolean;
 }
 
-/** Places a failed fetch from `host`. Only the transport knows its proxies and aliases, so we look up no name ourselves. */
+/**
+ * Finds the stage at which a fetch from `host` failed. We do no DNS lookup, since only the transport knows its proxies
+ * and aliases.
+ */
 export function brokenLink(error: FluxstrapError, host: string): BrokenLink {
   if (error instanceof GitFault) return placeFault(error, host);
   if (error.field === 'git.branch') return { link: 'read', provesEarlier: true };
@@ -37,7 +40,7 @@ function placeFault({ kind, status, detail = '' }: GitFault, host: string): Brok
     case 'proxy':
       if (/Could(n't| not) resolve/.test(detail)) return at('name');
       if (/wrong version number|unexpected TLS packet/.test(detail)) return at('trust');
-      // A proxy that fails has not said whether it knows the name.
+      // If the connection to a proxy failed, we do not know whether the host's name resolves.
       return { link: 'connection', provesEarlier: dialledHost(detail) === host.toLowerCase() };
     default:
       return /Unable to negotiate/.test(detail) ? at('connection') : at('read');

@@ -40,7 +40,7 @@ const contention =
   /\[rejected\]|(cannot|failed to|unable to) lock|failed to update ref|incorrect old value|reference already exists|non-fast.forward|lock.failure|TF401028/i;
 const lastingObstacle = /Permission denied|Read-only file system|exists; cannot create|denying non-fast-forward/;
 
-/** Says what kind of fault the words describe. Whether a push landed or lost a race is for the next fetch to tell. */
+/** Classifies a failure by its output. Only the next fetch can tell whether a push landed or lost a race. */
 export function classify({ text, status, retryAfter, kind }: Answer): FaultKind {
   const own = text.replace(/^remote:.*$/gm, '');
   if (/\[remote rejected\].*hook declined/.test(own)) return 'refusal';

@@ -26,7 +26,7 @@ interface WantedBlobs {
 
 const mostListedBranches = 20;
 
-/** Decides what to fetch, and lets those who need the same share one request. Each call is a single attempt. */
+/** Decides what to fetch, and merges concurrent requests for the same thing. Each call is a single attempt. */
 export class Downloads {
   readonly #remote: Remote;
   readonly #repository: Repository;
@@ -59,7 +59,7 @@ export class Downloads {
     } catch (error) {
       if (!isFault(error, 'no-ref', 'no-object')) throw error;
       if (error.kind === 'no-ref' || !ref.startsWith('refs/')) return undefined;
-      // The ref moved between the server's naming its commit and our asking for that.
+      // The ref moved after the server advertised its commit and before we requested it.
       throw new GitFault('transient', error.code, error);
     }
     let object = objects.read(commit);

@@ -8,7 +8,7 @@ export class GitFault extends FluxstrapError {
   /** The HTTP status, if the server answered with one that is not a success. */
   readonly status: number | undefined;
   readonly retryAfter: number | undefined;
-  /** Drawn once, so that all who shared the attempt wait equally long and share the next one too. */
+  /** Chosen once per fault, so that callers who shared an attempt wait equally long and share the retry too. */
   readonly jitter = Math.random();
 
   constructor(kind: FaultKind, code: ErrorCode, explanation: Explanation, answer?: Answer) {
@@ -75,7 +75,7 @@ function explainFault(kind: FaultKind, answer: Answer, { url, access, transport 
   return ['git', { summary, detail: words, remedy: remedies[kind] ?? 'Check that `git.url` names a Git repository.' }];
 }
 
-/** Drops Git's advice on commands that the user never ran, and anything that would steer a terminal. */
+/** Drops Git's hints about commands that the user never ran, and terminal control characters. */
 function tidy(text: string): string {
   const noise =
     /^(hint:|To \S+$|Done$|remote:$|error: failed to push some|warning: filtering|fatal: could not read User)/;

@@ -15,7 +15,7 @@ import type { Remote } from './types.js';
 import { inheritedEnvironment } from './user-settings.js';
 
 export interface Command {
-  /** They call the remote `origin`. */
+  /** The arguments must name the remote `origin`. */
   readonly args: readonly string[];
   readonly access: Direction;
   readonly gitDir: string;
@@ -42,7 +42,7 @@ export class GitClient {
   #url: string;
   #reachedBefore = false;
 
-  /** `folder` is private. It and `signal` last as long as the client is used. */
+  /** `folder` must be private. It and `signal` must stay valid while the client is in use. */
   static async open(remote: Remote, folder: string, signal: AbortSignal): Promise<GitClient> {
     await checkGitVersion(folder, signal);
     const { login } = remote;
@@ -57,7 +57,7 @@ export class GitClient {
     this.#url = remote.url;
   }
 
-  /** Gives the command's output, or throws a GitFault. */
+  /** Returns the command's output, or throws a GitFault. */
   async run(command: Command, { signal, report }: Operation): Promise<string> {
     const { args, access, gitDir, input } = command;
     const transport = this.#transport;
@@ -109,7 +109,7 @@ export class GitClient {
   }
 }
 
-/** Something that accepts a connection is there, so it deserves more attempts than an address that may be wrong. */
+/** A server that accepted the connection exists, so the stall counts as transient and gets more attempts. */
 function stalledConnection({ stderr }: ProgramResult): Answer {
   const accepted = /== Info: (Connected to|ALPN|TLS|SSL)/.test(stderr);
   return { text: 'The connection stalled while it was being set up.', kind: accepted ? 'transient' : 'unreachable' };
@@ -130,7 +130,7 @@ function sharesLogin(from: URL, to: URL): boolean {
   return from.origin === to.origin || (from.host === to.host && to.protocol === 'https:');
 }
 
-/** Gives the version. No older Git has been tried, and one before 2.32 would silently ignore our settings. */
+/** Returns the version. No older Git has been tried, and one before 2.32 would silently ignore our settings. */
 export async function checkGitVersion(folder: string, signal: AbortSignal): Promise<string> {
   const { stdout, stderr } = await runProgram('git', ['version'], { signal, cwd: folder, env: inheritedEnvironment() });
   const [version = ''] = /\d+\.\d+\S*/.exec(stdout.toString()) ?? [];

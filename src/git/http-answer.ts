@@ -3,7 +3,7 @@ import type { Answer } from './transport.js';
 
 const traceLine = /\d\d:\d\d:\d\d\.\d{6} \S+:\d+ +(?:<= Recv header: ([^\n]*)|[^\n]*)\n/g;
 
-/** Separates Git's words from its HTTP trace, and takes from the trace how the last request was answered. */
+/** Splits Git's messages from its HTTP trace, and reads the last response's status and headers from the trace. */
 export function readHttpAnswer(output: string, secrets: readonly string[]): Answer {
   const headers = [...output.matchAll(traceLine)].flatMap(([, header]) => header?.trim() ?? []);
   const statusAt = headers.findLastIndex((line) => /^HTTP\/[\d.]+ \d{3}/.test(line));
@@ -39,7 +39,7 @@ function redact(text: string, secrets: readonly string[]): string {
   return secrets.filter(Boolean).reduce((rest, secret) => rest.replace(patternFor(secret), '***'), withoutUserInfo);
 }
 
-/** A short secret is hidden only where it stands alone, lest it garble the words that we classify by. */
+/** A short secret is masked only as a whole word, so that masking cannot garble the messages that we classify. */
 function patternFor(secret: string): RegExp {
   const literal = secret.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
   return new RegExp(secret.length < 8 ? `(?<!\\w)${literal}(?!\\w)` : literal, 'g');

@@ -52,7 +52,7 @@ export async function openHttpTransport(
   };
 }
 
-/** Git's limit on silence starts with the request. Before that, curl would wait for five minutes. */
+/** Git's low-speed limit applies only once the request is sent. While connecting, curl would wait for five minutes. */
 function patienceToConnect(config: GitConfig): Transport['patience'] {
   const seconds = Number(process.env.GIT_HTTP_LOW_SPEED_TIME ?? config['http.lowspeedtime']);
   return seconds > 0 ? { milliseconds: Math.min(seconds, 300) * 1000, isWaiting: isConnecting } : undefined;
@@ -72,7 +72,7 @@ function loginConfig(login: HttpLogin, url: string): GitConfig {
     [`http.${url}.extraheader`]: `Authorization: ${authorization}`,
     // Git would go on sending the header to whichever host it was redirected to.
     'http.followredirects': 'false',
-    // Git shows the words of a 401 only after a helper has answered. The header above still decides the login.
+    // Git prints the body of a 401 only after a credential helper has answered. The header above is still the login.
     'credential.helper': '!echo username=; echo password=; :',
   };
 }

@@ -12,7 +12,7 @@ export interface Position {
   readonly tree: string;
 }
 
-/** A prepared edit, which can be committed on any tree where all that it saw is unchanged. */
+/** A prepared edit. It can be committed on any tree in which the paths that it read are unchanged. */
 export class Proposal<Plan extends Edit = Edit> {
   readonly plan: Plan;
   readonly writes: Writes;
@@ -46,7 +46,7 @@ export class Proposal<Plan extends Edit = Edit> {
     });
   }
 
-  /** `supersedes` becomes the first parent, and lends none of its files. */
+  /** `supersedes` becomes the first parent. The tree is built from `parent` alone. */
   async commitOn(
     parent: Position,
     objects: NewObjects,

@@ -23,7 +23,7 @@ export interface FailedPush {
 
 export type PushOutcome =
   | { readonly type: 'pushed'; readonly commit: string }
-  /** Nothing was sent, and the proposal needs a look at the latest tip. */
+  /** Nothing was pushed. The proposal must be checked against the latest tip. */
   | { readonly type: 'outdated' }
   | FailedPush;
 
@@ -51,7 +51,7 @@ export class PushQueue {
     this.#reader = reader;
   }
 
-  /** Says that a proposal may come, until the returned function is called. */
+  /** Announces a proposal that is being prepared. Call the returned function once it is submitted or given up. */
   expect(): () => void {
     this.#expected++;
     return () => {
@@ -80,7 +80,9 @@ export class PushQueue {
     this.#draining = false;
   }
 
-  /** Waits for the expected proposals for as long as they keep coming, so that a slow one holds up nobody for long. */
+  /**
+   * Waits for announced proposals while they keep arriving, so that one slow proposal delays the batch only briefly.
+   */
   async #gather(): Promise<void> {
     for (let coming = true; coming && this.#waiting.length < this.#expected; ) {
       coming = await new Promise<boolean>((resolve) => {
@@ -93,7 +95,7 @@ export class PushQueue {
     }
   }
 
-  /** Settles every ticket. A refused batch is halved until the commits at fault stand alone. */
+  /** Settles every queued push. A rejected batch is bisected to find the commits that the server refuses. */
   async #send(tickets: readonly Ticket[]): Promise<void> {
     if (tickets.length === 0) return;
     let refused: readonly Ticket[] = [];
@@ -107,7 +109,7 @@ export class PushQueue {
     await this.#send(refused.slice(half));
   }
 
-  /** Gives the tickets that were refused together, and settles the others. */
+  /** Returns the pushes that were rejected as a batch, and settles the others. */
   async #attempt(tickets: readonly Ticket[], operation: Operation): Promise<readonly Ticket[]> {
     const base = await this.#reader.knownTip(operation);
     const commits = new Map<Ticket, string>();
@@ -138,7 +140,7 @@ export class PushQueue {
   }
 }
 
-/** Fills `commits` and gives the last. Leaves out a proposal that saw something which has changed since. */
+/** Fills `commits` and returns the last one. Skips a proposal if a path that it read has changed since. */
 async function commitEach(
   tickets: readonly Ticket[],
   base: Tip,

@@ -12,7 +12,7 @@ import { pushAside } from './side-branch.js';
 import { discoverHostKeys, type HostQuery } from './ssh/scan.js';
 import type { HostTrust, Remote, RemoteBranch, RetryPolicy } from './types.js';
 
-/** What holds for a branch whichever login or policy reaches it. */
+/** State that all clients of one branch share, whatever their login or retry policy. */
 interface Activity {
   readonly lastPush: LastPush;
   readonly claims: PathClaims;
@@ -25,7 +25,7 @@ export class GitRemotes {
   readonly #repositories: Repository[] = [];
   readonly #discoveries = new Map<string, SharedWork<HostTrust>>();
 
-  /** Gives the same object for equal arguments, so that its users share fetches and pushes. */
+  /** Returns the same object for equal arguments, so that its users share fetches and pushes. */
   branch(remote: Remote, retry: RetryPolicy): RemoteBranch {
     const key = keyOf([remote, retry]);
     const branch = this.#branches.get(key) ?? this.#open(remote, retry);
@@ -33,7 +33,7 @@ export class GitRemotes {
     return branch;
   }
 
-  /** The keys of an SSH server that nothing vouches for yet. It is asked once, and must then keep to its answer. */
+  /** Discovers the keys of an SSH server that has none pinned. The first result is cached for later connections. */
   hostKeys(query: HostQuery, retry: RetryPolicy, operation: Operation): Promise<HostTrust> {
     const key = keyOf({ ...query, url: new URL(query.url).host });
     const discover = (shared: Operation): Promise<HostTrust> =>

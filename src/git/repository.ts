@@ -87,7 +87,7 @@ export class Repository {
     });
   }
 
-  /** Opens a push and ends it. Beside being a dry run, it comes from a Git directory with no branch to send. */
+  /** Tests write access with a dry-run push. The Git directory has no branches, so nothing could be sent anyway. */
   probeWrite(operation: Operation): Promise<void> {
     return this.#inGitDir(undefined, operation, async (gitDir, client, running) => {
       const args = ['push', '--dry-run', '--porcelain', 'origin', 'refs/heads/*:refs/heads/*'];
@@ -155,7 +155,7 @@ export class Repository {
   }
 }
 
-/** All that `git init --bare` has to do for us, without its templates and without a process. */
+/** A minimal `git init --bare`, without templates and without starting a process. */
 async function layOut(gitDir: string, shallow: string | undefined): Promise<void> {
   await mkdir(join(gitDir, 'refs'));
   await mkdir(join(gitDir, 'objects', 'info'), { recursive: true });

@@ -7,9 +7,11 @@ import type { RetryPolicy } from './types.js';
 
 const defaultMinBackoff = 50;
 const defaultMaxBackoff = 15_000;
-/** A wait of 32 attempts spreads out any crowd of writers; a longer one would leave the branch idle. */
+/**
+ * A window of 32 times one attempt's duration spreads out competing writers. A longer one would leave the branch idle.
+ */
 const mostDoublingsInRace = 5;
-/** An address that has never answered is probably wrong, so it gets only enough time to outlast a blip. */
+/** An address that has never answered is probably wrong, so it is retried only briefly. */
 const unreachableLimits = { attempts: 3, milliseconds: 3000 };
 
 /** Counts the failed attempts of one task, and waits between them. */

@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { diskError, explainFullDisk, tellsOfFullDisk } from '../support/scratch.js';
 
 /**
- * Throws if a fetch failed for lack of room here. To Git, a pack that it could not store is a broken transfer, which
- * would be retried, and it does not always say more. So we try to write as far into a file as it got.
+ * Throws if a fetch failed because the local disk is full. Git may report that only as a broken transfer, which we
+ * would retry. So we test the disk by writing a byte at the offset that Git's unfinished pack had reached.
  */
 export async function checkRoom(words: string, folder: string, objects: string | undefined): Promise<void> {
   const own = words.split('\n').filter((line) => /^(fatal|error): /.test(line));

@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Operation } from '../support/operation.js';
 import { SharedWork } from '../support/shared-work.js';
 
-/** Runs one round at a time. All who join while a round is running share the next one. */
+/** Runs one batch at a time. Callers that join while a batch is running share the next one. */
 export class Rounds<Item, Result> {
   readonly #run: (items: readonly Item[], operation: Operation) => Promise<Result>;
   #next: { readonly items: Item[]; readonly work: SharedWork<Result> } | undefined;

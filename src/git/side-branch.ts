@@ -36,7 +36,8 @@ export async function pushAside(way: Way, side: string, change: Change<Edit>, op
         return true;
       } catch (error) {
         if (!isFault(error, 'transient', 'contention', 'refusal')) throw error;
-        // Once the main branch has moved, git no longer knows that the server has our base, and cannot send it.
+        // If main has moved, git cannot tell that the server has our base commit, and fails to send it. That case is
+        // retried.
         const isServers = error.detail?.includes('[remote rejected]');
         if (error.kind === 'refusal' && (isServers || (await reader.tip(operation)).commit === tip.commit)) throw error;
         await retries.backOff(error, tip.took);

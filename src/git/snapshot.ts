@@ -11,7 +11,7 @@ export class TipSnapshot implements Snapshot {
   readonly commit: string | undefined;
   /** Every path that was looked up, with what was found there. */
   readonly seen = new Map<string, Found | undefined>();
-  /** The guesses that were right, for later reads of the same files. */
+  /** Expected contents whose blob ids matched, kept so that later reads need no fetch either. */
   readonly #guessed = new Map<string, ReturnType<typeof blobOf>>();
   readonly #root: string;
   readonly #objects: FetchedObjects;

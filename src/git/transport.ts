@@ -6,7 +6,7 @@ export type GitConfig = Readonly<Record<string, string>>;
 
 /** What a failed command tells about the server, with every secret removed. */
 export interface Answer {
-  /** The words of Git and of the server. */
+  /** The output of Git and the server. */
   readonly text: string;
   /** The last HTTP status, if it was not a success. */
   readonly status?: number | undefined;
@@ -14,7 +14,7 @@ export interface Answer {
   readonly retryAfter?: number | undefined;
   /** Where the server sent us instead. */
   readonly location?: string | undefined;
-  /** The kind of fault, where the transport knows it better than Git's words tell. */
+  /** Set when the transport knows the kind of fault better than Git's output shows. */
   readonly kind?: FaultKind | undefined;
   /** What to do about a host key that is not trusted. */
   readonly remedy?: string | undefined;
@@ -27,7 +27,7 @@ export interface Transport {
   readonly files?: Readonly<Record<string, string>>;
   /** For the stalls that Git and its helpers do not notice themselves. */
   readonly patience?: Patience | undefined;
-  /** The credential, for people: `the user "git" with a password`. */
+  /** Describes the credential in messages: `the user "git" with a password`. */
   readonly credential: string;
   /** Passed through the environment, so it may hold secrets. */
   configFor(url: string): GitConfig;

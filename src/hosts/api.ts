@@ -24,7 +24,7 @@ export interface Api {
   list(action: Action, path: string, query?: Query): Promise<unknown[]>;
   /** Creates a thing once, even if a reply is lost. */
   create<T>(action: Action, creation: Creation<T>): Promise<T>;
-  /** Hosts also answer 404 to hide things, so that counts as success only if `isGone` agrees. */
+  /** Hosts also answer 404 when access is denied, so a 404 counts as success only if `isGone` confirms it. */
   remove(action: Action, path: string, isGone: () => Promise<boolean>): Promise<void>;
   /** Throws if a reply lacks something that it must have. */
   expect<T>(action: Action, value: T | undefined): T;

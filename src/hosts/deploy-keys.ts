@@ -13,7 +13,7 @@ export interface DeployKeys {
   deployKeys(): Promise<DeployKey[]>;
   /** A lost reply does not add it twice. */
   addDeployKey(key: Omit<DeployKey, 'id'>): Promise<DeployKey>;
-  /** Absent is success. */
+  /** Succeeds if the key does not exist. */
   removeDeployKey(id: string): Promise<void>;
 }
 

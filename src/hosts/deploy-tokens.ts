@@ -13,7 +13,7 @@ export interface DeployTokens {
   /** Those that still work. */
   deployTokens(): Promise<DeployToken[]>;
   addDeployToken(name: string): Promise<DeployToken & { readonly password: string }>;
-  /** Absent is success. */
+  /** Succeeds if the token does not exist. */
   removeDeployToken(id: string): Promise<void>;
 }
 
@@ -42,7 +42,7 @@ export function deployTokensOf({ api, path: project, action }: Project): DeployT
         path,
         body: { name, username, scopes: ['read_repository'] },
         read: (data) => ({ ...read(data), password: api.expect(adding, textAt(data, 'token')) }),
-        // The password is told once, so a token whose reply was lost is of no use to anyone.
+        // GitLab returns the password only once, so a token whose response was lost is useless.
         async existing() {
           const lost = (await deployTokens()).find((held) => held.username === username);
           if (lost) await removeDeployToken(lost.id);

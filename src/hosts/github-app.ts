@@ -8,7 +8,7 @@ import { hostNames, route, splitRepository } from './project.js';
 export interface GithubApp {
   readonly apiUrl: string;
   readonly appId: string;
-  /** Else it is looked up for the repository. */
+  /** If unset, it is looked up from the repository. */
   readonly installationId?: string | undefined;
   readonly privateKey: string;
   readonly repository: string;
@@ -66,7 +66,7 @@ function rsaKey(text: string): KeyObject {
     const key = createPrivateKey({ key: text, passphrase: '' });
     if (key.asymmetricKeyType === 'rsa') return key;
   } catch {
-    // OpenSSL's words for a bad key help nobody.
+    // OpenSSL's message for a bad key is not helpful.
   }
   throw new FluxstrapError('invalid-input', {
     summary: `\`${field}.privateKey\` is not an unencrypted RSA private key`,

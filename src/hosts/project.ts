@@ -20,7 +20,7 @@ export interface Project {
   readonly api: Api;
   readonly owner: string;
   readonly name: string;
-  /** Where the API keeps it. */
+  /** The repository's path in the API. */
   readonly path: string;
   /** The repository's name completes `doing`, as in "list the deploy keys of". */
   action(doing: string, need: Need): Action;

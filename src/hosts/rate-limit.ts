@@ -10,7 +10,10 @@ const secondaryPause = 60_000;
 const longestPause = 86_400_000;
 const noticeablePause = 5000;
 
-/** The failure to use in place of `refusal` if the host asks us to wait. A wait past the deadline is not begun. */
+/**
+ * If the host asks us to wait, returns a failure that replaces `refusal`. A wait that would pass the deadline fails at
+ * once.
+ */
 export function rateLimitFailure(
   refusal: FluxstrapError,
   { status, headers }: { readonly status: number; readonly headers: IncomingHttpHeaders },

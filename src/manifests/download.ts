@@ -18,7 +18,7 @@ interface Reader<T> {
   /** Sees each redirect before it is followed, and may end the request with a value. */
   readonly redirect?: (target: URL) => T | undefined;
   readonly body?: (reply: HttpReply) => Promise<T>;
-  /** Whether a lasting refusal means the same as a 404. */
+  /** Whether a permanent error response is treated like a 404. */
   readonly mayBeRefused?: boolean | undefined;
 }
 

@@ -11,7 +11,7 @@ interface Link extends Reference {
   readonly origin: string;
   /** The folder that it is relative to. */
   readonly from: string;
-  /** The folders whose builds wait for it. */
+  /** The folders whose builds lead here. */
   readonly chain: readonly string[];
   /** For plugins, the folder of the kustomization that runs them, to which their own paths are relative. */
   readonly runner: string;
@@ -125,7 +125,10 @@ function refusal({ origin, target }: Link, cause: string, remedy: string): Fluxs
   return new FluxstrapError('manifests', { summary: `${origin} refers to ${shown(target)}, ${cause}`, remedy });
 }
 
-/** A broken inline patch is taken for a path, and an address may hold a password. */
+/**
+ * Keeps only the first line and drops any login: an invalid inline patch is treated as a path, and a URL may hold a
+ * password.
+ */
 function shown(target: string): string {
   return target.replace(/\n.*/s, '…').replace(/\/\/[^/]*@/, '//');
 }

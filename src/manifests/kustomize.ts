@@ -50,7 +50,7 @@ async function printBuild({ folder, args, scratch, shorten }: Build, { signal, r
   const allArgs = ['--load-restrictor=LoadRestrictionsNone', ...args];
   const { status, stdout, stderr } = await runFirstFound(allArgs, folder, options);
   const words = (shorten?.(stderr) ?? stderr).replace(/:\/\/[^/\s]*@/g, '://').trim();
-  // A remote base is cloned into the scratch folder. A build that fails for this says nothing about the files.
+  // Remote bases are cloned into the scratch folder. A full disk there is not an error in the user's files.
   if (status !== 0 && tellsOfFullDisk(words)) throw diskError(words);
   if (status !== 0) {
     throw new FluxstrapError('manifests', {

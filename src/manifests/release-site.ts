@@ -50,7 +50,7 @@ function webSite(base: URL): ReleaseSite {
   };
 }
 
-/** A symbolic link plays the part of a redirect. */
+/** A symbolic link acts as a redirect. */
 function folderSite(folder: string): ReleaseSite {
   const checkFolder = async (): Promise<void> => {
     if ((await stat(folder).catch(() => undefined))?.isDirectory()) return;

@@ -17,10 +17,10 @@ export type HttpLogin =
   | { readonly kind: 'basic'; readonly username: string; readonly password: string }
   | { readonly kind: 'bearer'; readonly token: string };
 
-/** The user is in the URL. Each `group` is the option group that a value came from, for messages. */
+/** The SSH user is part of the URL. Each `group` names the option group that a value came from, for messages. */
 export interface SshLogin {
   readonly kind: 'ssh';
-  /** Without one we use the user's own SSH set-up, and the cluster a key of its own. */
+  /** If unset, we use the user's own SSH set-up, and the cluster gets a generated key. */
   readonly key?:
     | { readonly text: string; readonly passphrase?: string | undefined; readonly group: string }
     | undefined;
@@ -40,7 +40,7 @@ export interface Access {
 export interface ClusterAccess extends Access {
   /** The source's `spec.provider`. */
   readonly provider?: ClusterOptions['provider'];
-  /** The cluster is meant to have no login, whereas one that is merely not configured may be added by hand. */
+  /** The cluster is configured to have no login. A login that is merely unset may still be added by hand. */
   readonly withholdsLogin?: boolean;
   /** Whether the source has a `secretRef`. */
   readonly usesSecret: boolean;
@@ -119,7 +119,7 @@ function clusterHttpAccess({ cluster = {}, ...git }: AccessOptions, url: GitUrl)
     const withholdsLogin = access.login.kind === 'none' && git.host?.token !== undefined;
     return { ...access, withholdsLogin, usesSecret: true };
   }
-  // Flux finds an App, or a CA, nowhere but in a Secret.
+  // Flux reads a GitHub App or a CA only from a Secret.
   const usesSecret = provider === 'github' || access.certificateAuthority !== undefined;
   return { ...access, login: { kind: 'none' }, provider, withholdsLogin: true, usesSecret };
 }
@@ -152,7 +152,7 @@ function httpLogin(url: GitUrl, http: Http): HttpLogin {
   return { kind: 'basic', username: http.username ?? url.username ?? 'git', password };
 }
 
-/** `git` is what people set out of habit, so it yields to a user in the URL. */
+/** People set the user `git` by default, so a user in the URL takes precedence over it. */
 function withUser(url: GitUrl, username = 'git'): string {
   return formatGitUrl({ ...url, username: username === 'git' ? (url.username ?? username) : username });
 }

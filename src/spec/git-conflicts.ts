@@ -15,12 +15,12 @@ import { checkedUrl } from './git-url.js';
 import type { MaybeProblem } from './problems.js';
 import { problem, problemsAmong } from './problems.js';
 
-/** What is wrong between the addresses and the logins. */
+/** Conflicts between the URL options and the login options. */
 export function accessConflicts(git: AccessOptions): Explanation[] {
   const { cluster = {} } = git;
   const [url, clusterUrl] = [checkedUrl(git.url), clusterUrlOf(git)];
   const allowsHttp = cluster.http?.allowInsecureHttp ?? git.http?.allowInsecureHttp;
-  // The CA and the leave to use http also serve the host's API.
+  // The CA and the permission to use plain HTTP also apply to the host's API.
   const servesApi = usesHost(git) && secretOf(git.http, undefined) === undefined;
   return problemsAmong([
     ...urlConflicts('git.url', url, git.http?.allowInsecureHttp),
@@ -39,7 +39,7 @@ export function accessConflicts(git: AccessOptions): Explanation[] {
   ]);
 }
 
-/** What is wrong between the cluster's login and who writes its Secret. */
+/** Conflicts between the cluster's login and `disableSecretCreation`. */
 export function secretConflicts({ cluster, githubApp }: AccessOptions, disableSecretCreation = false): Explanation[] {
   return problemsAmong([
     cluster?.deployKey &&
@@ -129,7 +129,7 @@ function hostConflicts(git: AccessOptions): MaybeProblem[] {
   const { http, githubApp, cluster } = git;
   const place = hostPlaceOf(git);
   if (!place) return [problem('git.host.type', 'is required for this `git.url`', 'Set it to github, gitlab or gitea.')];
-  // An API that follows from an http URL has been refused with that URL.
+  // An API URL that is derived from an http Git URL needs no error of its own: the Git URL already has one.
   const allowsHttp = http?.allowInsecureHttp || git.host?.apiUrl === undefined;
   return [
     ...placeConflicts(place, allowsHttp),

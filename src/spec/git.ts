@@ -75,7 +75,7 @@ export const gitFields = {
 type GitOptions = Filled<typeof gitFields>;
 
 export interface GitSpec {
-  /** Ours, to fetch and push. */
+  /** How fluxstrap itself fetches and pushes. */
   readonly access: Access;
   /** What goes into gotk-sync.yaml and the Secret. */
   readonly clusterAccess: ClusterAccess;
@@ -91,7 +91,7 @@ export interface GitSpec {
   readonly retry: { readonly maxAttempts?: number; readonly minBackoff?: number; readonly maxBackoff?: number };
 }
 
-/** What is wrong between options that are each valid alone. */
+/** Conflicts between options that are each valid alone. */
 export function gitConflicts(git: GitOptions): Explanation[] {
   const { minBackoff = 0, maxBackoff = Number.POSITIVE_INFINITY } = retryOf(git);
   return problemsAmong([

@@ -156,7 +156,7 @@ export interface InstallSpec
   readonly fluxFolder: string;
 }
 
-/** What is wrong between options that are each valid alone. */
+/** Conflicts between options that are each valid alone. */
 export function installConflicts(install: InstallOptions): Explanation[] {
   const twice = install.componentsExtra?.find((name) => install.components.includes(name));
   return problemsAmong([

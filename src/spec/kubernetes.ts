@@ -1,7 +1,7 @@
 import { oneLine, pemText, positiveInteger, secretLine, secretToken, tidyLine } from './checks.js';
 import type { Check, Fields, Filled } from './field.js';
 
-// Errors quote a path, so a kubeconfig's content must not pass for one, as text or as base64.
+// Errors quote the path, so a kubeconfig's content, as text or base64, must not be accepted as one.
 const kubeconfigPath: Check<string> = (path) =>
   /\p{Cc}|[A-Za-z\d+=]{150}/u.test(path) ? 'must be the path of a kubeconfig, not its content' : undefined;
 

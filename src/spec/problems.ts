@@ -17,7 +17,7 @@ export function problem(field: string, complaint: string, remedy?: string): Expl
   return { field, summary: `\`${field}\` ${complaint}`, remedy };
 }
 
-/** A problem, or else the condition for it that did not hold. */
+/** A problem, or the falsy result of `condition && problem(...)`. */
 export type MaybeProblem = Explanation | false | undefined;
 
 export function problemsAmong(candidates: readonly MaybeProblem[]): Explanation[] {

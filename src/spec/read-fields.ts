@@ -4,12 +4,12 @@ import type { Check, Field, Fields, Filled, ValueField } from './field.js';
 import { problem, refuseProblems } from './problems.js';
 
 export interface Reading<F extends Fields> {
-  /** Whole only when there are no problems. */
+  /** Complete only when there are no problems. */
   readonly value: Filled<F>;
   readonly problems: readonly Explanation[];
 }
 
-/** Stands for a value that will be known later, and so can be neither checked nor missed. */
+/** Marks a value that is not known yet. It is neither checked nor reported as missing. */
 export const pending = Symbol('pending');
 
 const longestText = 4 * 1024 * 1024;
@@ -20,7 +20,7 @@ export function readFields<F extends Fields>(fields: F, input: unknown, path = '
   return { value: readGroup(fields, input, path, problems) as Filled<F>, problems };
 }
 
-/** The same, for where any problem ends the run. */
+/** Like `readFields`, but throws if there is any problem. */
 export function checkedFields<F extends Fields>(fields: F, input: unknown): Filled<F> {
   const { value, problems } = readFields(fields, input);
   refuseProblems(problems);

@@ -3,7 +3,7 @@ import { systemCodeOf } from './errors.js';
 /** The code of the error for a connection that was made, and then went silent. */
 export const stalledCode = 'ESTALLED';
 
-/** Whether the same request may fare better later. */
+/** Whether retrying the same request may succeed. */
 export function isTransientStatus(status: number): boolean {
   return status === 408 || status === 429 || (status >= 500 && status !== 501);
 }
@@ -14,14 +14,14 @@ export function retryAfterIn(header = '', now: number = Date.now()): number | un
   return Number.isNaN(wait) ? undefined : Math.max(0, wait);
 }
 
-/** The attempts that a network fault deserves from a server that has never answered, and so probably is elsewhere. */
+/** How often to try after a network error from a server that has never answered, whose address is probably wrong. */
 export function attemptsAtFirstContact(fault: unknown, alsoPassing: readonly string[] = []): number {
   const code = systemCodeOf(fault) ?? '';
   if (code === stalledCode) return 2;
   return ['ECONNRESET', 'EPIPE', 'EAI_AGAIN', ...alsoPassing].includes(code) ? 4 : 1;
 }
 
-/** Whether we distrust the server's certificate. The ERR_SSL codes tell of the server distrusting ours. */
+/** Whether we rejected the server's certificate. ERR_SSL codes mean that the server rejected ours. */
 export function isUntrustedCertificate(fault: unknown): boolean {
   const code = systemCodeOf(fault) ?? '';
   return /CERT|SIGNATURE/.test(code) && !code.startsWith('ERR_SSL');

@@ -11,7 +11,7 @@ export interface HttpRequest {
   readonly body?: string | undefined;
   readonly agent: http.Agent;
   readonly signal: AbortSignal;
-  /** How many milliseconds of silence, before or during the reply, count as a stall. */
+  /** The request fails after this long without data, before or during the response. */
   readonly patience: number;
 }
 

@@ -74,7 +74,7 @@ export async function runOperation<T>(controls: RunControls, work: (operation: O
   }
 }
 
-/** Settles like `work`, or rejects with the signal's reason, for work that others share and must go on. */
+/** Settles like `work`, or rejects when the signal aborts. `work` is not cancelled, because others may share it. */
 export function untilAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
   return new Promise((resolve, reject) => {
     const abort = (): void => reject(signal.reason);

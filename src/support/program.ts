@@ -10,7 +10,7 @@ export interface ProgramOptions {
   readonly input?: string | Uint8Array | undefined;
   /** Lets what the program started, such as a browser, live on once the program has ended by itself. */
   readonly sparesHelpers?: boolean;
-  /** Ends the program once it has printed nothing for so long, if its standard error shows that it ought to have. */
+  /** Kills the program after this long without output, if its standard error shows that it is stuck. */
   readonly patience?: Patience | undefined;
 }
 
@@ -22,7 +22,7 @@ export interface Patience {
 export interface ProgramResult {
   /** The exit code, or -1 when a signal ended the program. */
   readonly status: number;
-  /** Whether it was ended because the patience ran out. */
+  /** Whether it was killed by the idle timeout. */
   readonly stalled: boolean;
   readonly stdout: Buffer;
   readonly stderr: string;

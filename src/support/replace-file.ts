@@ -3,8 +3,8 @@ import { readdir, rename, rm } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 
 /**
- * Has `write` make a draft, and puts that in the file's place in one step, so that neither a reader nor a crash meets
- * half a file. The drafts that killed runs left of this file go too; a rival that loses its draft so gets an error.
+ * Has `write` create a temporary file, and renames that over `path`, so that no reader or crash sees half a file.
+ * Also removes the temporary files that killed runs left. A concurrent writer that loses its file this way fails.
  */
 export async function replaceFile(path: string, write: (draft: string) => Promise<void>): Promise<void> {
   const [folder, prefix] = [dirname(path), `${basename(path)}.fluxstrap-draft-`];

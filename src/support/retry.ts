@@ -4,7 +4,7 @@ import { type Operation, pause } from './operation.js';
 /** A failed attempt, and whether another is worth making. */
 export interface Failure {
   readonly error: FluxstrapError;
-  /** How many attempts in all such a failure deserves. */
+  /** The total number of attempts allowed for this kind of failure. */
   readonly attempts: number;
   /** The pause that the server asked for, in milliseconds. */
   readonly retryAfter?: number;
@@ -15,7 +15,7 @@ export type Retry = <T>(signal: AbortSignal, attempt: () => Promise<Outcome<T>>)
 
 const quietAttempts = 4;
 
-/** Repeats an attempt as often as its failures deserve, and says so when that takes a while. */
+/** Retries as often as each failure allows, and warns when that takes a while. */
 export function createRetry(operation: Operation): Retry {
   // Requests fail together, and one warning for each cause is enough.
   const warned = new Set<string | undefined>();

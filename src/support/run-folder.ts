@@ -32,7 +32,7 @@ export function createRunFolder(parent: string): RunFolder {
     path,
     remove() {
       clearInterval(heartbeat);
-      // While the socket still answers, so that no sweep joins in.
+      // Removed while the socket still answers, so that another run's sweep does not remove it at the same time.
       clear({ folder: path });
       listener?.close();
       release();
@@ -59,7 +59,10 @@ async function isAbandoned(path: string, kernel: string | undefined): Promise<bo
   return refusal !== undefined && Date.now() - found.mtimeMs > abandonedAge;
 }
 
-/** Why nobody answered, if so. The kernel answers for an owner that is busy or stopped, until its queue is full. */
+/**
+ * Connects to the socket, and returns the error code if that fails. A busy or stopped owner still accepts until its
+ * backlog is full.
+ */
 function knock(path: string): Promise<string | undefined> {
   if (Buffer.byteLength(path) > mostSocketPathBytes) return Promise.resolve('ENAMETOOLONG');
   return new Promise((resolve) => {
@@ -71,7 +74,7 @@ function knock(path: string): Promise<string | undefined> {
   });
 }
 
-/** The socket gets its name only once it listens, since until then it would refuse like a dead one. */
+/** The socket is renamed into place once it listens. Before that it would refuse connections, like a dead owner's. */
 function listenIn(folder: string): Server | undefined {
   const draft = join(folder, 'new');
   if (process.platform === 'win32' || Buffer.byteLength(draft) > mostSocketPathBytes) return undefined;

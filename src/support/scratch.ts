@@ -40,12 +40,12 @@ export async function withScratch<T>(work: (path: string) => Promise<T>): Promis
   }
 }
 
-/** For the errors of work in a scratch folder. Those with another cause pass unchanged. */
+/** Turns a full-disk error from a scratch folder into one with a remedy. Other errors are returned unchanged. */
 export function explainFullDisk(error: unknown): unknown {
   return noRoomCodes.includes(systemCodeOf(error) ?? '') ? diskError(messageOf(error), error) : error;
 }
 
-/** Whether a program's words are those of the system for a write that found no room. */
+/** Whether a program's output reports a full disk. */
 export function tellsOfFullDisk(words: string): boolean {
   return /no space left on device|(disk|disc) quota exceeded|: file too large|out of diskspace/i.test(words);
 }
@@ -78,7 +78,7 @@ function createIn(parent: string): Scratch {
 }
 
 function openHome(parent: string): Home {
-  // Beside the run, which does not wait for it. It starts first, because leftovers may be what fills the disk.
+  // Runs in the background. It starts first, because leftovers may be what fills the disk.
   void sweepRunFolders(parent);
   const home = { folder: createRunFolder(parent), inUse: new Set<string>(), made: 0 };
   homes.set(parent, home);

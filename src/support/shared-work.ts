@@ -25,7 +25,7 @@ export class SharedWork<T> {
     );
   }
 
-  /** Whether joining is pointless, because the work failed or everybody left. */
+  /** Whether the work failed or every caller gave up, so that joining it is pointless. */
   get failed(): boolean {
     return this.#state === 'failed';
   }
@@ -45,7 +45,7 @@ export class SharedWork<T> {
   }
 }
 
-/** The work that is known under a key, or else new work. A failure is not remembered. */
+/** Returns the work that is cached under `key`, or starts new work. Failures are not cached. */
 export function sharedIn<T>(
   known: Map<string, SharedWork<T>>,
   key: string,

@@ -14,8 +14,8 @@ const charges = new Set<Charge>();
 let watchdog: ChildProcess | undefined;
 
 /**
- * Sees to it that a charge does not outlive this process, until the returned function is called. A process that a
- * signal ends runs no handler, so one shell waits for that for as long as there are charges.
+ * Makes sure that `target` is killed or removed when this process ends, unless the returned function is called first.
+ * A process that a signal kills runs no handler, so a shell waits to clean up for as long as there are targets.
  */
 export function watchOver(charge: Charge): () => void {
   if (charges.size === 0) {
@@ -37,7 +37,7 @@ export function clear(charge: Charge): void {
     if ('folder' in charge) rmSync(charge.folder, { recursive: true, force: true, maxRetries: 3 });
     else process.kill(hasProcessGroups ? -charge.pid : charge.pid, 'SIGKILL');
   } catch {
-    // The program has ended already. A folder that resists is left to a later run's sweep.
+    // The program has already ended, or the folder cannot be removed and is left to a later run's sweep.
   }
 }
 

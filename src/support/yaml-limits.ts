@@ -26,7 +26,7 @@ export function watchSize(): (event: yaml.EventType, state: yaml.State & { ancho
     }
     const start = starts.pop() ?? total;
     const own = typeof result === 'string' ? { values: 1, characters: result.length } : anchored.get(result);
-    // Not a sum, because the parser may report one value twice, the second time around the first.
+    // Not a sum, because the parser may report one value twice, with the second report enclosing the first.
     const values = Math.max(total.values - start.values, own?.values ?? 1);
     const characters = Math.max(total.characters - start.characters, own?.characters ?? 0);
     if (anchor && typeof result === 'object' && result !== null) anchored.set(result, { values, characters });

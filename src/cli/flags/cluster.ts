@@ -43,7 +43,7 @@ export const clusterFlags: Flags = {
   'kube-api-burst': kube('burst'),
 };
 
-/** Like `optionsFrom`, with kubectl's and flux's habits for what the flags leave open. */
+/** Like `optionsFrom`, with kubectl's and flux's defaults for the flags that are not given. */
 export async function clusterOptionsFrom(flags: Flags, values: FlagValues): Promise<RawOptions> {
   const options = await optionsFrom(flags, values);
   options.namespace ??= process.env.FLUX_SYSTEM_NAMESPACE;

@@ -45,7 +45,7 @@ export const clusterLoginFlags: Flags = {
   'cluster-github-app-private-key-file': option('git.cluster.githubApp.privateKey', { isFile: true }),
 };
 
-/** Whether these flags have the cluster fetch over HTTP(S), or undefined where they do not say. */
+/** Whether these flags make the cluster fetch over HTTP(S). Undefined if they do not decide it. */
 export function clusterUsesHttp(flags: FlagValues): boolean | undefined {
   const url = parseGitUrl(String(flags['cluster-url'] ?? '').trim());
   if (url) return url.scheme !== 'ssh';

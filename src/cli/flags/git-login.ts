@@ -102,7 +102,7 @@ function refuseIdleFlags(given: FlagValues, { pushesOverSsh, usesToken, isEncryp
     [onlySsh && !isEncrypted, ['password'], 'over SSH it is the passphrase of an encrypted --private-key-file'],
     [given['with-bearer-token'], ['username'], 'a bearer token has no user'],
   ];
-  // Scripts pass the default user out of habit.
+  // Scripts often pass the default user, `git`, where it has no effect. That is not refused.
   refuseIdle({ ...given, username: given.username === 'git' ? undefined : given.username }, rules);
 }
 

@@ -1,10 +1,10 @@
 import { FluxstrapError } from '../../support/errors.js';
 import type { FlagValues } from '../command.js';
 
-/** When it applies, its flags would have no effect. */
+/** If `applies` is truthy, the flags would have no effect. */
 export type IdleRule = readonly [applies: unknown, flags: readonly string[], reason: string];
 
-/** No flag is accepted and then ignored. */
+/** Throws for a flag that would have no effect, so that none is silently ignored. */
 export function refuseIdle(given: FlagValues, rules: readonly IdleRule[]): void {
   for (const [applies, flags, reason] of rules) {
     const idle = applies && flags.find((name) => given[name]);

@@ -54,7 +54,10 @@ async function readPairs(
   return map;
 }
 
-/** Empty text leaves an option unset, so a key that CI failed to write would turn signing or host key checks off. */
+/**
+ * Refuses an empty file. It would leave the option unset, so a key that CI failed to write would turn off signing or
+ * host key checks.
+ */
 async function readFilled(flag: string, path: string): Promise<string> {
   const text = await readText(flag, path);
   if (text.trim()) return text;

@@ -6,7 +6,7 @@ import { type Colour, printable, type Terminal } from './terminal.js';
 interface Ending {
   readonly checks?: readonly Check[];
   readonly warnings?: readonly Explanation[];
-  /** What kept the checks from running. */
+  /** The errors that prevented the checks from running. */
   readonly errors?: readonly Reason[];
 }
 

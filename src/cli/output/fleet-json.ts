@@ -6,7 +6,7 @@ import { explanationEntry, failureEntry } from './json.js';
 
 interface Ending {
   readonly outcomes?: readonly Outcome[];
-  /** What kept the run from starting. */
+  /** The errors that prevented the run from starting. */
   readonly errors?: readonly Reason[];
 }
 

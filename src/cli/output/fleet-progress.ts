@@ -65,13 +65,13 @@ export class FleetProgress {
     this.#running.delete(cluster.name);
     this.#finished.push(outcome);
     if (!error) return;
-    // The table names every cluster that shares one of these fates.
+    // These results get no line here, because the final table lists their clusters.
     const isShared = result === 'skipped' || error.code === 'interrupted';
     if (isShared && this.#explained.has(explain(error))) return;
     this.#terminal.complain(this.#once(result === 'skipped' ? `Skipped wave ${cluster.wave}` : cluster.name, error));
   }
 
-  /** A cause that many clusters share is explained for the first, and only named for the others. */
+  /** An error that many clusters share is printed in full for the first, and as a summary for the others. */
   #once(name: string, explanation: Explanation): Explanation {
     const isKnown = this.#explained.has(explain(explanation));
     this.#explained.add(explain(explanation));

@@ -9,7 +9,7 @@ interface Ending {
   readonly errors?: readonly Reason[];
 }
 
-/** The document of a command for one cluster. `facts` are its own keys. */
+/** The JSON document of a single-cluster command. `facts` holds the keys specific to that command. */
 export function commandDocument(command: string, { ok, warnings = [], errors = [] }: Ending, facts: object): object {
   return {
     format_version: 1,

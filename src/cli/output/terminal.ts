@@ -159,7 +159,7 @@ export class Terminal {
   }
 }
 
-/** Left to itself, `styleText` judges by standard output, and differently in each runtime. */
+/** By default `styleText` checks standard output for colour support, and does so differently in each runtime. */
 function coloured(colour: Colour, text: string): string {
   return styleText(colour, text, { validateStream: false });
 }
@@ -168,7 +168,7 @@ export function oneLine(text: string): string {
   return printable(text).replace(/[\n\t]+/g, ' ');
 }
 
-/** Servers' words reach the terminal, and must not steer it. */
+/** Server messages are printed, so control characters in them must not reach the terminal. */
 export function printable(text: string): string {
   return text.replace(/[^\P{Cc}\n\t]/gu, '');
 }

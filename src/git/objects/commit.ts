@@ -34,7 +34,7 @@ export function linksOf({ content }: GitObject, header: 'tree' | 'parent' | 'obj
     .map((line) => line.slice(header.length + 1));
 }
 
-/** Git has no escapes for the characters that delimit a person, and drops them too. */
+/** Drops the characters that delimit a name or email in a commit, as Git does, because they cannot be escaped. */
 function plain(text: string): string {
   return text
     .replace(/[<>]/g, '')

@@ -11,7 +11,7 @@ export type Writes = ReadonlyMap<string, string | null>;
 const fileMode = 0o100644;
 const mostPathLength = 4096;
 
-/** Gives the id of the new root. Files keep their modes, and emptied folders vanish. */
+/** Returns the id of the new root. Files keep their modes, and emptied folders vanish. */
 export function editTree(trees: WritableTrees, root: string, writes: Writes): string {
   for (const path of writes.keys()) checkPath(path);
   return trees.addTree(editFolder(trees, root, '', writes));

@@ -29,7 +29,7 @@ export class FetchedObjects implements Trees {
     return this.#locate(id) !== undefined;
   }
 
-  /** `name` stands for the object in errors. */
+  /** `name` identifies the object in errors. */
   read(id: string, name = `The object ${id}`): GitObject {
     const place = this.#locate(id);
     if (!place) throw damaged(`${name} is missing.`);

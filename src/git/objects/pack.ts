@@ -39,7 +39,7 @@ export class Pack {
     return row < this.#count && compareTo(row) === 0 ? this.#offsetAt(row) : undefined;
   }
 
-  /** `name` stands for the object in errors. */
+  /** `name` identifies the object in errors. */
   read(offset: number, name: string): GitObject {
     const file = openSync(this.#path, 'r');
     try {

@@ -14,7 +14,7 @@ export interface Trees {
   tree(id: string): Tree;
 }
 
-/** Where a walk along a path ended: at the path, or at what is in its way. */
+/** Where a path lookup ended: at the path, or at an entry that blocks it. */
 export interface Found extends Omit<TreeEntry, 'name'> {
   readonly path: string;
 }

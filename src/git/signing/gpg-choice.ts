@@ -42,7 +42,7 @@ function fingerprintOf(part: Part): string {
   return part.getFingerprint().toUpperCase();
 }
 
-/** The choice, or what stands in its way. */
+/** The key that can sign, or the reason why there is none. */
 async function examine(key: Key, part: Part): Promise<Choice | string> {
   try {
     await key.getSigningKey(part.getKeyID());
@@ -55,7 +55,7 @@ async function examine(key: Key, part: Part): Promise<Choice | string> {
   return packet.isDummy() ? 'is a stub, whose secret is kept offline or on a smart card' : { key, packet };
 }
 
-/** The library gives its verdict only in words, with the innermost cause last. */
+/** OpenPGP.js reports the reason only in its message, with the innermost cause last. */
 function reasonOf(message: string): string {
   if (/revoked/i.test(message)) return 'is revoked';
   if (/expired/i.test(message)) return 'has expired';

@@ -7,7 +7,7 @@ import type { Signer } from '../types.js';
 interface SshKey {
   readonly privateKey: string;
   readonly passphrase: string | undefined;
-  /** The options that gave the two, for errors to name. */
+  /** The names of the options for the key and its passphrase, for errors. */
   readonly fields: { readonly key: string; readonly passphrase: string };
 }
 

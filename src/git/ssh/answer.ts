@@ -13,7 +13,10 @@ const sshsWords: readonly (readonly [RegExp, FaultKind])[] = [
     'transient',
   ],
 ];
-/** For a server that let us log in, and then hung up before Git began. Hosts word their reasons freely. */
+/**
+ * For a server that accepted the login and then closed the connection before Git started. Each host words this
+ * differently.
+ */
 const hostsWords: readonly (readonly [RegExp, FaultKind])[] = [
   [/try again|temporar|unavailable|internal (server |API )?(error|unreachable)|too many|rate limit/i, 'transient'],
   [/not (be )?found|(does not|doesn't) exist|cannot find|not appear to be a git repository/i, 'no-repository'],
@@ -22,7 +25,7 @@ const neverBegan = 'fatal: Could not read from remote repository.';
 const gitsGuess =
   /^(fatal: Could not read from remote repo|Please make sure you have the correct|and the repository exists).*/gm;
 
-/** Tells what went wrong from the words of ssh, of the server and of Git. */
+/** Classifies a failure from the output of ssh, the server and Git. */
 export function readSshAnswer(output: string): Answer {
   const text = output.replace(gitsGuess, '');
   const own = text.replace(/^remote:.*$/gm, '');

@@ -33,7 +33,7 @@ export function formatKnownHosts(name: string, keys: readonly HostKey[]): string
   return keys.map(({ marker, publicLine }) => `${marker ? `${marker} ` : ''}${name} ${publicLine}\n`).join('');
 }
 
-/** Of the allowed algorithms, those for which a key is trusted: with any other, an honest server would fail. */
+/** The allowed algorithms for which a key is trusted. With any other, the right server would fail verification. */
 export function algorithmsFor(keys: readonly HostKey[], allowed: readonly string[] = hostKeyAlgorithms): string[] {
   const hasAuthority = keys.some(({ marker }) => marker === '@cert-authority');
   const types = new Set(keys.filter(({ marker }) => !marker).map(({ publicLine }) => publicLine.split(' ')[0]));

@@ -8,7 +8,7 @@ import type { UserConfig } from './user-config.js';
 /** Undefined leaves an option as it is. */
 export type SshOptions = Readonly<Record<string, string | undefined>>;
 
-/** The way to one server, which the scan and the transfers share. */
+/** How to connect to one server. The host key scan and Git transfers share it. */
 export interface Route {
   /** For ssh. They hold the whole route, so they also work without the user's configuration. */
   argumentsWith(options: SshOptions): string[];
@@ -19,11 +19,13 @@ export interface Route {
 export const knownHostsFile = 'ssh-known-hosts';
 export const sshEnvironment: NodeJS.ProcessEnv = { SSH_ASKPASS_REQUIRE: 'never', LC_ALL: 'C' };
 
-/** On the command line, so that no configuration can prompt, forward, or vouch for a server. */
+/**
+ * Passed on the command line, so that no SSH configuration can turn on prompts or forwarding, or trust other host keys.
+ */
 const fixedOptions: SshOptions = {
   BatchMode: 'yes',
   LogLevel: 'INFO',
-  // A shared connection has been checked and logged in by other rules.
+  // A multiplexed connection was verified and authenticated with other settings than ours.
   ControlPath: 'none',
   UserKnownHostsFile: knownHostsFile,
   GlobalKnownHostsFile: 'none',

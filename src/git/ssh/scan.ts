@@ -55,7 +55,7 @@ function byFamily(algorithms: readonly string[]): string[][] {
   return [...new Set(algorithms.map(familyOf))].map((family) => algorithms.filter((name) => familyOf(name) === family));
 }
 
-/** It offers no credential, so the login always fails; by then ssh has written the key down. */
+/** Offers no credential, so the login always fails, but ssh has saved the host key by then. */
 function handshake(url: URL, route: Route, algorithms: readonly string[], signal: AbortSignal): Promise<Handshake> {
   return withScratch(async (cwd) => {
     const options = route.argumentsWith({
@@ -66,7 +66,7 @@ function handshake(url: URL, route: Route, algorithms: readonly string[], signal
     const env = { ...process.env, ...sshEnvironment };
     const { stderr } = await runProgram('ssh', [...options, ...destinationOf(url), 'true'], { signal, cwd, env });
     const written = await readFile(join(cwd, knownHostsFile), 'utf8').catch(() => '');
-    // ssh does not tell when it could not write the key down.
+    // ssh does not report a failure to save the key.
     if (!written) await checkRoom('', cwd, undefined);
     return { keys: keysFor(written, hostOf(url)), answer: route.answerIn(stderr) };
   });

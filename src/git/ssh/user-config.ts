@@ -7,7 +7,7 @@ import { hostOf } from '../../support/tunnel.js';
 import type { HostKey } from '../types.js';
 import { hostName, keysFor } from './known-hosts.js';
 
-/** What the user's SSH configuration comes to for one server. */
+/** The user's effective SSH configuration for one server. */
 export class UserConfig {
   readonly #lines: readonly string[];
 
@@ -47,7 +47,7 @@ export class UserConfig {
     return keysFor(texts.join('\n'), this.get('hostkeyalias') ?? hostName(this.host, this.port));
   }
 
-  /** The keys that ssh can offer by itself, for people. */
+  /** Descriptions of the keys that ssh would offer by default, for messages. */
   async describeKeys(signal: AbortSignal): Promise<string[]> {
     const [agent = 'SSH_AUTH_SOCK'] = this.#all('identityagent');
     const socket = /^(\$|SSH_AUTH_SOCK$)/.test(agent) ? process.env[agent.replace('$', '')] : expandHome(agent);

@@ -22,7 +22,7 @@ export class Calls {
   /** Never rejects: whatever the work throws becomes a diagnostic. */
   async run<T>(controller: AbortController, work: (call: Call) => T | Promise<T>): Promise<Outcome<T>> {
     setMaxListeners(0, controller.signal);
-    // A request may cross Terraform's stop on its way here.
+    // A request may arrive just after Terraform's stop request.
     if (this.#stopped) controller.abort();
     const diagnostics: Diagnostic[] = [];
     const call: Call = { signal: controller.signal, log, diagnose: (diagnostic) => void diagnostics.push(diagnostic) };

@@ -28,7 +28,7 @@ export function decodeSavedState(json: Uint8Array | undefined, attributes: Attri
 }
 
 // Left to itself, the library drops a byte order mark from long strings and refuses the key `__proto__`.
-// So we decode all text ourselves, and keys wear a prefix until `fromWire` takes it off.
+// So we decode all text ourselves, and give keys a prefix that `fromWire` removes.
 const losslessText = {
   rawStrings: true,
   keyDecoder: {

@@ -9,7 +9,7 @@ type Memory = Stored['memory'];
 // Keys that start with a dot belong to the server, here as in the framework.
 const priorKey = '.prior';
 
-/** A plan carries the `prior` memory too, because Terraform shows apply only the planned one. */
+/** A plan also carries the `prior` private state, because Terraform passes only the planned one to apply. */
 export function encodeMemory(memory: Memory, prior?: Memory): Uint8Array {
   const entries: Readonly<Record<string, unknown>> = prior ? { ...memory, [priorKey]: prior } : memory;
   if (Object.keys(entries).length === 0) return new Uint8Array();
@@ -23,7 +23,7 @@ export function decodeMemory(bytes: Uint8Array): Memory {
   return textEntries(decodeEntries(bytes));
 }
 
-/** The memory that the state holds, whether the bytes come from the state itself or from a plan. */
+/** The private state of the prior resource state, whether the bytes come from that state or from a plan. */
 export function decodePriorMemory(bytes: Uint8Array): Memory {
   const entries = decodeEntries(bytes);
   const prior = entries[priorKey];

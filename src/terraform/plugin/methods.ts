@@ -17,7 +17,7 @@ type Response<Name extends MethodName> = MessageInitShape<Rpcs[Name]['output']>;
 export type Methods = {
   readonly [Name in MethodName]: {
     readonly answer: (request: Request<Name>, call: Call) => Response<Name> | Promise<Response<Name>>;
-    /** What to send beside the diagnostics after a failure, where that is more than nothing. */
+    /** What to send with the diagnostics after a failure, if anything. */
     readonly afterFailure?: (request: Request<Name>) => Response<Name>;
   };
 };

@@ -1,6 +1,6 @@
 import type { Diagnostic } from './types.js';
 
-/** A failure that the server words itself, where all others are left to the provider's `explain`. */
+/** An error for which the plugin server writes the diagnostic. All others go to the provider's `explain`. */
 export class Problem extends Error {
   readonly diagnostic: Diagnostic;
 

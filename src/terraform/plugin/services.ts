@@ -23,7 +23,7 @@ export function createServer(methods: Methods, calls: Calls, shutDown: () => voi
     shutDown();
   };
   server.register('/plugin.GRPCController/Shutdown', shutDownOnRequest, asIs, asIs, 'unary');
-  // Terraform holds this stream open while it lives. That tells of its death even through a launcher in between.
+  // Terraform keeps this stream open while it runs, so its closing shows that Terraform died, even behind a launcher.
   const shutDownOnEnd = (stream: ServerWritableStream<Buffer, Buffer>): void => void stream.on('cancelled', shutDown);
   server.register('/plugin.GRPCStdio/StreamStdio', shutDownOnEnd, asIs, asIs, 'serverStream');
   return server;

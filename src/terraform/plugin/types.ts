@@ -54,14 +54,14 @@ export interface Resource {
   /** Gets the stored state fitted to the schema: absent attributes are null, undeclared ones are dropped. */
   upgrade(state: ObjectValue, call: Call): ObjectValue;
   read(stored: Stored, call: Call): Promise<Stored>;
-  /** Is not asked about destroying. `replace` names the attributes whose change needs a new resource. */
+  /** Not called for a destroy. `replace` names the attributes whose change needs a new resource. */
   plan(
     request: { config: ObjectValue; prior: Stored | undefined },
     call: Call,
   ): Promise<Stored & { replace: readonly string[] }>;
   /** After a throw or an error diagnostic, a create saves nothing; an update keeps the prior state, with the planned memory. */
   apply(request: { config: ObjectValue; planned: Stored; prior: Stored | undefined }, call: Call): Promise<Stored>;
-  /** After a failure, what was stored stays. */
+  /** After a failure, the stored state is kept. */
   destroy(prior: Stored, call: Call): Promise<void>;
   import(id: string, call: Call): Promise<Stored>;
   /**
@@ -77,7 +77,7 @@ export interface Provider {
   readonly resources: Readonly<Record<string, Resource>>;
   validate(config: ObjectValue, call: Call): void;
   configure(config: ObjectValue, call: Call): void;
-  /** Words anything that the provider or its resources throw. */
+  /** Turns anything that the provider or its resources throw into diagnostics. */
   explain(error: unknown): readonly Diagnostic[];
   /** Runs before the process exits. */
   close(): Promise<void>;
