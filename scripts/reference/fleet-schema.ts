@@ -1,10 +1,4 @@
-import {
-  clusterFields,
-  extensionKey,
-  mostClusters,
-  mostWaves,
-  withAttributeNames,
-} from '../../src/fleet/attributes.js';
+import { clusterFields, extensionKey, maxClusters, maxWaves, withAttributeNames } from '../../src/fleet/attributes.js';
 import { variableName } from '../../src/fleet/references.js';
 import { type Field, type Fields, snakeCase, type ValueField } from '../../src/spec/field.js';
 
@@ -32,14 +26,14 @@ export function fleetSchema(): Schema {
         type: ['array', 'null'],
         items: definition('text'),
         uniqueItems: true,
-        maxItems: mostWaves,
+        maxItems: maxWaves,
       },
       clusters: {
         description: 'The clusters, in any order.',
         type: 'array',
         items: { ...closed({ ...propertiesOf({ name, wave }), ...Object.fromEntries(shared) }), required: ['name'] },
         minItems: 1,
-        maxItems: mostClusters,
+        maxItems: maxClusters,
       },
     }),
     patternProperties: { [extensionKey.source]: { description: 'Ignored; a place for anchors.' } },

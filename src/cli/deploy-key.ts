@@ -4,7 +4,7 @@ import type { GeneratedKey, RunControls } from '../support/operation.js';
 import type { Invocation } from './command.js';
 
 /** How long a pipe, as in `yes | fluxstrap`, may take to deliver its answer, in milliseconds. */
-const pipeGrace = 250;
+const pipeTimeoutMs = 250;
 
 /** Undefined when nobody could confirm a key, so that a run that needs one stops before it writes. */
 export async function deployKeyPrompt({ flags, terminal, signal }: Invocation): Promise<RunControls['onDeployKey']> {
@@ -28,9 +28,9 @@ async function hasInput(): Promise<boolean> {
   const { stdin } = process;
   if (stdin.isTTY) return true;
   if (stdin.readableEnded) return false;
-  const patience = new AbortController();
-  const timer = setTimeout(() => patience.abort(), pipeGrace);
-  await once(stdin, 'readable', { signal: patience.signal }).catch(() => {});
+  const timeout = new AbortController();
+  const timer = setTimeout(() => timeout.abort(), pipeTimeoutMs);
+  await once(stdin, 'readable', { signal: timeout.signal }).catch(() => {});
   clearTimeout(timer);
   // An open pipe must not keep the process alive. When stdin is a file, it has no `unref` and needs none.
   stdin.unref?.();

@@ -7,7 +7,7 @@ import type { ServerAccess } from './access.js';
 import type { Credential } from './credential.js';
 
 /** In milliseconds. Hundreds of installs may be waiting for one push or for Flux, each with a pool of its own. */
-const idleLimit = 1000;
+const idleSocketTimeoutMs = 1000;
 
 /** A pool of connections for each client certificate, since a connection keeps the one that it began with. */
 export function createAgents(
@@ -37,7 +37,7 @@ export function createAgents(
       createAgent(url, {
         signal,
         proxy,
-        idleLimit,
+        idleSocketTimeoutMs,
         tls: {
           secureContext: contextFor(credential),
           rejectUnauthorized: !insecure,

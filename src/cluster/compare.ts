@@ -3,7 +3,7 @@ import { isRecord, valueAt } from '../support/data.js';
 import type { KubeObject } from '../support/kube-object.js';
 import { isBuiltIn, normalize } from './normalize.js';
 import { itemIdentity, keysOfFlux, type Owners, ownedKeys, ownersAt, ownersOf } from './ownership.js';
-import { isDefault, isFilledIn, isSameScalar, isSameWhole, isZero, type Position } from './server-habits.js';
+import { isDefault, isFilledIn, isSameScalar, isSameWhole, isZero, type Position } from './server-defaults.js';
 
 export interface Difference {
   /** Such as `spec.template.spec.containers[name=manager].image`. It holds no values but list keys. */
@@ -25,7 +25,7 @@ interface Place extends Position {
 
 type Fields = Readonly<Record<string, unknown>>;
 
-const notOursToSet =
+const serverManagedFields =
   /^(apiVersion|kind|status|metadata\.(name|namespace|uid|resourceVersion|generation|creationTimestamp|managedFields))$/;
 
 /**
@@ -67,7 +67,7 @@ function* compareFields(wanted: Fields, live: Fields, place: Place): Iterable<Fi
   const owned = keysOfFlux(place.owners).flatMap((key) => (key.startsWith('f:') ? key.slice(2) : []));
   for (const field of new Set([...Object.keys(wanted), ...owned])) {
     const path = place.path ? `${place.path}.${field}` : field;
-    if (notOursToSet.test(path)) continue;
+    if (serverManagedFields.test(path)) continue;
     const inner = { ...place, path, parent: place.field, field, owners: ownersAt(place.owners, `f:${field}`) };
     const value = valueAt(wanted, field) ?? undefined;
     if (value !== undefined) yield* compare(value, valueAt(live, field), inner);

@@ -15,14 +15,14 @@ export type CredentialSource = (rejected?: Credential) => Promise<Credential>;
 
 /** Caches the result of `obtain` until it expires or is rejected. Concurrent callers share one call. */
 export function cached(obtain: CredentialSource): CredentialSource {
-  let held: Credential | undefined;
+  let current: Credential | undefined;
   let running: Promise<Credential> | undefined;
   return async (rejected) => {
-    const usable = held && (held.expires ?? Infinity) > Date.now() && !(rejected && isSame(held, rejected));
-    if (held && usable && !running) return held;
+    const usable = current && (current.expires ?? Infinity) > Date.now() && !(rejected && isSame(current, rejected));
+    if (current && usable && !running) return current;
     running ??= obtain(rejected)
       .then((fresh) => {
-        held = fresh;
+        current = fresh;
         return fresh;
       })
       .finally(() => {

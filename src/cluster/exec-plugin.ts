@@ -17,7 +17,7 @@ export interface ExecPlugin {
 }
 
 const apiVersions = ['client.authentication.k8s.io/v1', 'client.authentication.k8s.io/v1beta1'];
-const longestComplaint = 4000;
+const maxStderrLength = 4000;
 
 /** Credentials from a program that speaks Kubernetes' ExecCredential protocol. */
 export function execCredentials(
@@ -40,7 +40,7 @@ export function execCredentials(
       if (!(error instanceof FluxstrapError) || error.code !== 'missing-program') throw error;
       throw failure(plugin, 'could not be run', plugin.installHint || error.remedy, error.detail ?? error.summary);
     });
-    const complaint = stderr.trim().slice(-longestComplaint);
+    const complaint = stderr.trim().slice(-maxStderrLength);
     const credential = status === 0 ? readCredential(stdout, plugin) : undefined;
     if (credential) return credential;
     const problem = status === 0 ? `printed no ${apiVersion} ExecCredential` : `failed with status ${status}`;

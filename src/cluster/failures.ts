@@ -17,11 +17,11 @@ export interface ApiFailure extends Failure {
 }
 
 const untilDeadline = Infinity;
-const longestMessage = 4000;
+const maxMessageLength = 4000;
 /** Errors in the object itself, which the server also reports as HTTP 500. Retrying cannot fix them. */
-const mistakeInObject =
+const invalidObjectPattern =
   /failed to create typed|failed to convert new object|denied the request|request is too large|larger than max/;
-const troubleInStore = /etcd|rpc error|storage|time(d )?out|deadline|connection/i;
+const storageErrorPattern = /etcd|rpc error|storage|time(d )?out|deadline|connection/i;
 const checkAddress = "Check `kubernetes.host` or the kubeconfig's server, and any proxy in between.";
 const remedies: Readonly<Record<number, string>> = {
   401: 'The credentials are wrong or have expired. Log in again, or correct them.',
@@ -59,16 +59,16 @@ export function replyFailure(
     return { error: notAnApiServer(summary, status), attempts: 1 };
   }
 
-  const words = mask(isStatus ? (textAt(content, 'message') ?? '') : plainText(reply, body)).slice(0, longestMessage);
+  const words = mask(isStatus ? (textAt(content, 'message') ?? '') : plainText(reply, body)).slice(0, maxMessageLength);
   const webhook = /failed calling webhook|conversion webhook/.test(words);
   const error = new ApiError(status, textAt(content, 'reason') ?? '', {
     summary,
     detail: `${words || 'No reason was given'} (HTTP ${status})`,
     remedy: webhook ? 'Repair that webhook, or remove its configuration if its service is gone.' : remedies[status],
   });
-  if (!transient || mistakeInObject.test(words)) return { error, attempts: 1 };
+  if (!transient || invalidObjectPattern.test(words)) return { error, attempts: 1 };
   // A 500 that does not mention storage may be an unrecognised error in the object, so its retries are limited.
-  const doubtful = webhook || (isStatus && status === 500 && !troubleInStore.test(words));
+  const doubtful = webhook || (isStatus && status === 500 && !storageErrorPattern.test(words));
   return { error, attempts: doubtful ? 6 : untilDeadline, retryAfter };
 }
 

@@ -1,16 +1,16 @@
 import { FluxstrapError } from '../support/errors.js';
 import { type HttpReply, readBodyWithin } from '../support/http.js';
 
-const mostBytes = 256 * 1024 * 1024;
+const maxBytes = 256 * 1024 * 1024;
 
-export async function readBody(reply: HttpReply, limit = mostBytes): Promise<Buffer> {
+export async function readBody(reply: HttpReply, limit = maxBytes): Promise<Buffer> {
   const body = await readBodyWithin(reply, limit);
   if (!body) throw tooLarge(limit);
   return body;
 }
 
 /** Returns complete lines only: what follows the last line break was cut off. */
-export async function* readLines({ chunks }: HttpReply, limit = mostBytes): AsyncIterable<Buffer> {
+export async function* readLines({ chunks }: HttpReply, limit = maxBytes): AsyncIterable<Buffer> {
   let parts: Buffer[] = [];
   let size = 0;
   for await (let chunk of chunks) {

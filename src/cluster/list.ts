@@ -26,7 +26,7 @@ export interface Listing {
 }
 
 const pageSize = 250;
-const mostRestarts = 3;
+const maxRestarts = 3;
 
 /** Reads every page. Undefined when the kind does not exist. */
 export async function listAll(transport: Transport, collection: Collection): Promise<Listing | undefined> {
@@ -35,7 +35,7 @@ export async function listAll(transport: Transport, collection: Collection): Pro
       return await unlessAbsent(readPages(transport, collection));
     } catch (error) {
       // The snapshot behind the pages has expired.
-      if (!hasStatus(error, 410) || restarts === mostRestarts) throw error;
+      if (!hasStatus(error, 410) || restarts === maxRestarts) throw error;
     }
   }
 }

@@ -18,7 +18,7 @@ export interface TokenStore {
   write(tokens: Tokens): Promise<boolean>;
 }
 
-const abandonedLockAge = 60_000;
+const staleLockAgeMs = 60_000;
 
 /** Runs `work` with the user's tokens in the kubeconfig, under a lock that excludes other fluxstrap runs. */
 export async function withTokenStore<T>(
@@ -82,8 +82,8 @@ async function lock(path: string, signal: AbortSignal): Promise<() => Promise<vo
       // Where no lock can be made, no tokens can be saved either.
       if (systemCodeOf(error) !== 'EEXIST') return async () => {};
     }
-    const held = await stat(path).catch(() => undefined);
-    if (held && Date.now() - held.mtimeMs > abandonedLockAge) await remove();
+    const existing = await stat(path).catch(() => undefined);
+    if (existing && Date.now() - existing.mtimeMs > staleLockAgeMs) await remove();
     else await pause(50, signal);
   }
 }

@@ -11,8 +11,8 @@ import { providerOf, type Tokens, tokensOf, withTokenStore } from './oidc-store.
 
 /** A token about to expire might do so on its way to the server. */
 const expiryMargin = 10_000;
-const patience = 30_000;
-const mostBytes = 1024 * 1024;
+const idleTimeoutMs = 30_000;
+const maxBytes = 1024 * 1024;
 
 /** Credentials from a kubeconfig's `auth-provider: oidc`, refreshed and saved as kubectl does. */
 export function oidcCredentials(user: Entry, operation: Operation): CredentialSource {
@@ -64,9 +64,9 @@ async function refresh(provider: Entry, refreshToken: string, signal: AbortSigna
       body: form && new URLSearchParams(form).toString(),
       agent: createAgent(url, { signal, proxy: chooseProxy(url), tls: { ca } }),
       signal,
-      patience,
+      idleTimeoutMs,
     });
-    return parseJson(await readBody(reply, mostBytes)) ?? { error: `HTTP ${reply.status}` };
+    return parseJson(await readBody(reply, maxBytes)) ?? { error: `HTTP ${reply.status}` };
   };
 
   try {

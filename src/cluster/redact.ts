@@ -1,7 +1,7 @@
 import { isRecord, valueAt } from '../support/data.js';
 
 /** Shorter texts would match inside ordinary words, so they are masked only where they stand alone. */
-const shortestDistinctive = 6;
+const minSubstringLength = 6;
 
 /** Removes a Secret's values from a server message. `sent` is the body of our request. */
 export function redactSecret(message: string, sent: unknown): string {
@@ -10,7 +10,7 @@ export function redactSecret(message: string, sent: unknown): string {
     .replace(/Invalid value: "?(?:\{|map\[|\[\]byte).*/gs, 'Invalid value: ***')
     .replace(/(, got |unrecognized type: ).*/g, '$1***');
   for (const secret of spellings(sent).sort((a, b) => b.length - a.length)) {
-    if (secret.length >= shortestDistinctive) text = text.replaceAll(secret, '***');
+    if (secret.length >= minSubstringLength) text = text.replaceAll(secret, '***');
     else text = text.replace(new RegExp(`(?<!\\w)${secret.replace(/\W/g, '\\$&')}(?!\\w)`, 'g'), '***');
   }
   return text;

@@ -6,11 +6,11 @@ export interface Rate {
   readonly burst?: number | undefined;
 }
 
-const mostAtOnce = 16;
+const maxConcurrent = 16;
 
 /** Bounds how many requests run at once and, once the burst is spent, how many start each second. */
 export function createThrottle({ qps = 50, burst = 300 }: Rate): TakeTurn {
-  const takeTurn = createTurns(mostAtOnce);
+  const takeTurn = createTurns(maxConcurrent);
   let tokens = burst;
   let refilled = performance.now();
 

@@ -41,13 +41,13 @@ type Read<T> = (reply: HttpReply, summary: string) => Promise<T>;
  * In milliseconds. A server that is known to be there may be waiting up to 30 s for a webhook, but a dead
  * connection is likelier, so only watches and repeated requests wait that long.
  */
-const usualPatience = { unknownServer: 15_000, knownServer: 40_000 };
+const defaultIdleTimeoutsMs = { unknownServer: 15_000, knownServer: 40_000 };
 
 export function createTransport(
   access: ServerAccess,
   rate: Rate,
   operation: Operation,
-  patience = usualPatience,
+  idleTimeoutsMs = defaultIdleTimeoutsMs,
 ): Transport {
   const { endpoint, login } = access;
   const agentFor = createAgents(access, operation.signal);
@@ -76,7 +76,7 @@ export function createTransport(
       body: request.body && JSON.stringify(request.body),
       agent: agentFor(credential),
       signal,
-      patience: mayBeSlow ? patience.knownServer : patience.unknownServer,
+      idleTimeoutMs: mayBeSlow ? idleTimeoutsMs.knownServer : idleTimeoutsMs.unknownServer,
     });
   };
 

@@ -6,8 +6,8 @@ import { firstNames } from '../support/wording.js';
 
 /** What a fleet file may hold, beyond the options that every face shares. */
 
-export const mostClusters = 5000;
-export const mostWaves = 100;
+export const maxClusters = 5000;
+export const maxWaves = 100;
 
 /** Top-level keys that are ignored, so that users can define YAML anchors under them. */
 export const extensionKey = /^x-/;

@@ -9,7 +9,7 @@ export interface FleetDocument extends Source {
   readonly data: Readonly<Record<string, unknown>>;
 }
 
-const mostMebibytes = 16;
+const maxMebibytes = 16;
 const maxLengthForExactPosition = 256 * 1024;
 
 export async function readDocument(file: string): Promise<FleetDocument> {
@@ -23,9 +23,9 @@ export async function readDocument(file: string): Promise<FleetDocument> {
 
 async function readSource(file: string): Promise<string> {
   try {
-    return (await readTextFile(file, mostMebibytes)).replace(/\r\n?/g, '\n');
+    return (await readTextFile(file, maxMebibytes)).replace(/\r\n?/g, '\n');
   } catch (cause) {
-    const remedy = `Give the path of a YAML file of at most ${mostMebibytes} MiB, saved as UTF-8.`;
+    const remedy = `Give the path of a YAML file of at most ${maxMebibytes} MiB, saved as UTF-8.`;
     const explanation = { summary: `The fleet file ${file} cannot be read`, detail: messageOf(cause), remedy };
     throw new FluxstrapError('invalid-input', explanation, { cause });
   }

@@ -21,7 +21,7 @@ export interface LocatedProblem extends Explanation, Position {
   readonly file: string;
 }
 
-const mostProblems = 1000;
+const maxProblems = 1000;
 
 /** One problem for each fault, however many clusters inherit it, in the order of the file. */
 export async function errorFrom(
@@ -33,7 +33,7 @@ export async function errorFrom(
   const faults = new Map<string, { position: Position; finding: Finding; heirs: Set<string> }>();
   let isCut = false;
   for (const finding of findings) {
-    isCut = faults.size === mostProblems;
+    isCut = faults.size === maxProblems;
     if (isCut) break;
     const position = positions.of(finding.at);
     const key = JSON.stringify([position, finding.summary]);
@@ -48,7 +48,7 @@ export async function errorFrom(
       return located(file, position, inAttributeNames({ ...finding, detail }));
     })
     .sort((a, b) => a.line - b.line || a.column - b.column);
-  const rest = isCut ? [{ summary: `Only the first ${mostProblems} problems are shown` }] : [];
+  const rest = isCut ? [{ summary: `Only the first ${maxProblems} problems are shown` }] : [];
   return new InvalidOptionsError([...problems, ...rest]);
 }
 

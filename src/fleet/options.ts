@@ -51,14 +51,14 @@ async function resolveValue(option: string, setting: Setting, isInUse: boolean, 
   let isWhole = setting.value !== undefined;
 
   const read = async (reference: Reference, at: Place): Promise<string | Uint8Array> => {
-    if (field.sensitive && !isInUse) return standIn(reference);
+    if (field.sensitive && !isInUse) return placeholderFor(reference);
     // A key ring may be binary, and the option takes its path too.
     if (option === 'git.gpgKeyRing' && 'file' in reference) return localPath(reference.file, references.folder);
     const lookup = await (option === 'secrets' ? references.readSecretValue(reference) : references.read(reference));
     if ('value' in lookup) return lookup.value;
     if (isInUse) findings.push({ at, ...problem(option, lookup.complaint, lookup.remedy) });
     if (!field.sensitive) isWhole = false;
-    return standIn(reference);
+    return placeholderFor(reference);
   };
   const item = async (value: unknown, at: Place): Promise<unknown> => {
     if (Array.isArray(value)) return Promise.all(value.map((member, index) => item(member, [...at, index])));
@@ -81,6 +81,6 @@ async function resolveValue(option: string, setting: Setting, isInUse: boolean, 
  * A placeholder that is valid as a token, a key or `user:password`, so that a cluster can be checked without its
  * secrets.
  */
-function standIn(reference: Reference): string {
+function placeholderFor(reference: Reference): string {
   return `-----BEGIN UNREAD-----:${JSON.stringify(reference)}`;
 }

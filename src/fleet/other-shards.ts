@@ -23,7 +23,7 @@ export async function awaitOtherShards(
       onWaiting([...behind.keys()]);
       if (round > 1) await pause(backOff(round) * 2, signal);
       const look = async (cluster: Member): Promise<void> => {
-        const lack = await lackOf(engine, cluster, { timeout: Number.POSITIVE_INFINITY, signal });
+        const lack = await whyNotReady(engine, cluster, { timeout: Number.POSITIVE_INFINITY, signal });
         if (lack === undefined) behind.delete(cluster.name);
         else if (!signal.aborted) behind.set(cluster.name, lack);
       };
@@ -38,7 +38,7 @@ export async function awaitOtherShards(
   return behind;
 }
 
-async function lackOf(engine: Engine, { spec }: Member, controls: RunControls): Promise<string | undefined> {
+async function whyNotReady(engine: Engine, { spec }: Member, controls: RunControls): Promise<string | undefined> {
   try {
     // Planning needs an `onDeployKey` handler. The shard that owns the cluster shows the key, so this one does nothing.
     const { result, healthy } = await actions.plan(engine, spec, { ...controls, onDeployKey: () => {} });

@@ -1,7 +1,7 @@
 import { problem } from '../spec/problems.js';
 import { bootstrapFields, connectionFields } from '../spec/spec.js';
 import { isRecord } from '../support/data.js';
-import { checkName, clusterFields, extensionKey, mostClusters, mostWaves } from './attributes.js';
+import { checkName, clusterFields, extensionKey, maxClusters, maxWaves } from './attributes.js';
 import type { FleetDocument } from './document.js';
 import type { Finding } from './findings.js';
 import type { Place } from './positions.js';
@@ -50,8 +50,8 @@ export async function readOutline({ data }: FleetDocument, reader: Reader): Prom
 }
 
 async function readWaves(list: unknown, reader: Reader): Promise<string[]> {
-  if (!Array.isArray(list) || list.length > mostWaves) {
-    const complaint = `must be a list of at most ${mostWaves} names`;
+  if (!Array.isArray(list) || list.length > maxWaves) {
+    const complaint = `must be a list of at most ${maxWaves} names`;
     reader.findings.push({ at: ['waves'], ...problem('waves', complaint, 'Write it like [canary, rest].') });
     return [];
   }
@@ -74,8 +74,8 @@ async function readEntries(list: unknown, waves: readonly string[], reader: Read
     refuse(['clusters'], 'clusters', 'must be a list of at least one cluster', 'Start each with `- name: NAME`.');
     return [];
   }
-  if (list.length > mostClusters) {
-    refuse(['clusters'], 'clusters', `holds more than ${mostClusters} clusters`, 'Split the fleet into several files.');
+  if (list.length > maxClusters) {
+    refuse(['clusters'], 'clusters', `holds more than ${maxClusters} clusters`, 'Split the fleet into several files.');
     return [];
   }
   const entries: Entry[] = [];

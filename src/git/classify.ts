@@ -22,7 +22,7 @@ export type FaultKind =
   | 'refusal';
 
 /** The first match wins. Only Git's own lines are matched, because a hook may print anything. */
-const gitsWords: readonly (readonly [RegExp, FaultKind])[] = [
+const gitPatterns: readonly (readonly [RegExp, FaultKind])[] = [
   [/couldn't find remote ref/, 'no-ref'],
   [/not our ref|want \w+ not valid/, 'no-object'],
   [/not allow request for unadvertised object/, 'no-ids'],
@@ -38,20 +38,20 @@ const gitsWords: readonly (readonly [RegExp, FaultKind])[] = [
 ];
 const contention =
   /\[rejected\]|(cannot|failed to|unable to) lock|failed to update ref|incorrect old value|reference already exists|non-fast.forward|lock.failure|TF401028/i;
-const lastingObstacle = /Permission denied|Read-only file system|exists; cannot create|denying non-fast-forward/;
+const permanentFailure = /Permission denied|Read-only file system|exists; cannot create|denying non-fast-forward/;
 
 /** Classifies a failure by its output. Only the next fetch can tell whether a push landed or lost a race. */
 export function classify({ text, status, retryAfter, kind }: Answer): FaultKind {
   const own = text.replace(/^remote:.*$/gm, '');
   if (/\[remote rejected\].*hook declined/.test(own)) return 'refusal';
   if (/\[(remote )?rejected\]/.test(own)) {
-    return contention.test(text) && !lastingObstacle.test(text) ? 'contention' : 'refusal';
+    return contention.test(text) && !permanentFailure.test(text) ? 'contention' : 'refusal';
   }
   if (kind) return kind;
   if (status === 407 || /CONNECT tunnel failed|from proxy after CONNECT/.test(own)) {
     return status !== undefined && status >= 500 ? 'unreachable' : 'proxy';
   }
-  if (status === undefined) return gitsWords.find(([pattern]) => pattern.test(own))?.[1] ?? 'refusal';
+  if (status === undefined) return gitPatterns.find(([pattern]) => pattern.test(own))?.[1] ?? 'refusal';
   if (status < 400) return 'redirect';
   if (status >= 500 || status === 408 || status === 429 || retryAfter !== undefined) return 'transient';
   if (status === 401 || status === 403) return 'denied';

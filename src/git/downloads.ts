@@ -2,11 +2,11 @@ import { FluxstrapError } from '../support/errors.js';
 import type { Operation } from '../support/operation.js';
 import { SharedWork } from '../support/shared-work.js';
 import { firstNames } from '../support/wording.js';
+import { Batcher } from './batcher.js';
 import { GitFault, isFault } from './fault.js';
 import { linksOf } from './objects/commit.js';
 import { emptyTreeId } from './objects/tree.js';
 import type { Depth, Repository } from './repository.js';
-import { Rounds } from './rounds.js';
 import type { Remote } from './types.js';
 
 /** A fetched commit, or the lack of one in an empty repository. */
@@ -24,14 +24,14 @@ interface WantedBlobs {
   readonly ids: readonly string[];
 }
 
-const mostListedBranches = 20;
+const maxListedBranches = 20;
 
 /** Decides what to fetch, and merges concurrent requests for the same thing. Each call is a single attempt. */
 export class Downloads {
   readonly #remote: Remote;
   readonly #repository: Repository;
-  readonly #tipRounds = new Rounds<undefined, Tip>((_, operation) => this.#startTipFetch(operation));
-  readonly #blobRounds = new Rounds<WantedBlobs, void>((wanted, operation) => this.#fetchBlobs(wanted, operation));
+  readonly #tipBatcher = new Batcher<undefined, Tip>((_, operation) => this.#startTipFetch(operation));
+  readonly #blobBatcher = new Batcher<WantedBlobs, void>((wanted, operation) => this.#fetchBlobs(wanted, operation));
   #latest: { readonly started: number; readonly work: SharedWork<Tip> } | undefined;
   /** Replaced when the server turns out to give no blobs by id. */
   #mode: { readonly blobs: boolean; have?: string | undefined } = { blobs: false };
@@ -45,7 +45,7 @@ export class Downloads {
   tip(notBefore: number, operation: Operation): Promise<Tip> {
     const latest = this.#latest;
     if (latest && latest.started >= notBefore && !latest.work.failed) return latest.work.join(operation);
-    return this.#tipRounds.join(undefined, operation);
+    return this.#tipBatcher.join(undefined, operation);
   }
 
   /** Fetches a full ref name or a commit id; undefined when the server has none such. */
@@ -75,7 +75,7 @@ export class Downloads {
 
   async blobs({ ref }: Tip, ids: readonly string[], operation: Operation): Promise<void> {
     if (this.#missing(ids).length === 0) return;
-    await this.#blobRounds.join({ ref, ids }, operation);
+    await this.#blobBatcher.join({ ref, ids }, operation);
     if (this.#missing(ids).length === 0) return;
     throw new GitFault('contention', 'git', {
       summary: `Could not fetch from ${this.#remote.url}`,
@@ -103,7 +103,7 @@ export class Downloads {
     if (justCreated) return justCreated;
     throw new FluxstrapError('git', {
       summary: `The branch ${branch} does not exist in ${url}`,
-      detail: `It has: ${firstNames(branches, mostListedBranches)}.`,
+      detail: `It has: ${firstNames(branches, maxListedBranches)}.`,
       remedy: 'Set `git.branch` to one of them, or create the branch.',
       field: 'git.branch',
     });

@@ -30,7 +30,7 @@ export interface Exchange {
   readonly reachedBefore: boolean;
 }
 
-const mostWords = 4000;
+const maxDetailLength = 4000;
 const remedies: Partial<Record<FaultKind, string>> = {
   transient: 'Check the Git server and the network, and run again.',
   contention: 'Others keep moving or locking the branch. Run again, with more attempts or time if need be.',
@@ -85,5 +85,7 @@ function tidy(text: string): string {
     .map((line) => line.trim())
     .filter((line) => line && !noise.test(line))
     .join('\n');
-  return words.length > mostWords ? `${words.slice(0, mostWords / 2)}\n…\n${words.slice(-mostWords / 2)}` : words;
+  return words.length > maxDetailLength
+    ? `${words.slice(0, maxDetailLength / 2)}\n…\n${words.slice(-maxDetailLength / 2)}`
+    : words;
 }

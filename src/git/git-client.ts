@@ -6,9 +6,9 @@ import gte from 'semver/functions/gte.js';
 import { FluxstrapError } from '../support/errors.js';
 import type { Operation } from '../support/operation.js';
 import { type ProgramResult, runProgram } from '../support/program.js';
+import { checkDiskSpace } from './disk-space.js';
 import { faultOf } from './fault.js';
 import { openHttpTransport } from './http-transport.js';
-import { checkRoom } from './room.js';
 import { openSshTransport } from './ssh/transport.js';
 import type { Answer, Direction, GitConfig, Transport } from './transport.js';
 import type { Remote } from './types.js';
@@ -24,7 +24,7 @@ export interface Command {
   readonly input?: string;
 }
 
-const mostRedirects = 5;
+const maxRedirects = 5;
 const isolation: NodeJS.ProcessEnv = {
   LC_ALL: 'C',
   GIT_CONFIG_NOSYSTEM: '1',
@@ -68,7 +68,13 @@ export class GitClient {
       const url = this.#url;
       const started = performance.now();
       const env = this.#envFor(command, url);
-      const result = await runProgram('git', args, { signal, cwd: gitDir, env, input, patience: transport.patience });
+      const result = await runProgram('git', args, {
+        signal,
+        cwd: gitDir,
+        env,
+        input,
+        idleTimeout: transport.idleTimeout,
+      });
       const took = Math.round(performance.now() - started);
       report({ type: 'debug', message: `git ${args.join(' ')} (${url}): status ${result.status} after ${took}ms` });
       if (result.status === 0) {
@@ -79,9 +85,9 @@ export class GitClient {
       const answer = result.stalled
         ? stalledConnection(result)
         : transport.answerIn(`${result.stderr}\n${access === 'write' ? result.stdout : ''}`);
-      if (access === 'read') await checkRoom(answer.text, gitDir, env.GIT_OBJECT_DIRECTORY);
+      if (access === 'read') await checkDiskSpace(answer.text, gitDir, env.GIT_OBJECT_DIRECTORY);
       const target = redirectTarget(url, answer.location);
-      if (target && redirects < mostRedirects && sharesLogin(new URL(url), target)) {
+      if (target && redirects < maxRedirects && sharesLogin(new URL(url), target)) {
         this.#url = target.href;
         continue;
       }

@@ -39,7 +39,7 @@ export async function openHttpTransport(
       GIT_TRACE_CURL_NO_DATA: '1',
       ...(bundle && { GIT_SSL_CAINFO: bundle }),
     },
-    patience: patienceToConnect({ ...defaults, ...userConfig }),
+    idleTimeout: connectTimeout({ ...defaults, ...userConfig }),
     credential: describeLogin(login),
     configFor: (url) => ({
       ...defaults,
@@ -53,7 +53,7 @@ export async function openHttpTransport(
 }
 
 /** Git's low-speed limit applies only once the request is sent. While connecting, curl would wait for five minutes. */
-function patienceToConnect(config: GitConfig): Transport['patience'] {
+function connectTimeout(config: GitConfig): Transport['idleTimeout'] {
   const seconds = Number(process.env.GIT_HTTP_LOW_SPEED_TIME ?? config['http.lowspeedtime']);
   return seconds > 0 ? { milliseconds: Math.min(seconds, 300) * 1000, isWaiting: isConnecting } : undefined;
 }

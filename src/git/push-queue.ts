@@ -27,7 +27,7 @@ export type PushOutcome =
   | { readonly type: 'outdated' }
   | FailedPush;
 
-interface Ticket {
+interface QueuedPush {
   readonly proposal: Proposal;
   readonly operation: Operation;
   readonly resolve: (outcome: PushOutcome) => void;
@@ -35,13 +35,13 @@ interface Ticket {
 }
 
 /** How long a batch waits for the next of the changes that are still being prepared, in milliseconds. */
-const longestGap = 2000;
+const maxProposalGapMs = 2000;
 
 /** Pushes one batch at a time, with a commit for each proposal. */
 export class PushQueue {
   readonly #repository: Repository;
   readonly #reader: BranchReader;
-  readonly #waiting: Ticket[] = [];
+  readonly #waiting: QueuedPush[] = [];
   #draining = false;
   #expected = 0;
   #notice: (() => void) | undefined;
@@ -86,7 +86,7 @@ export class PushQueue {
   async #gather(): Promise<void> {
     for (let coming = true; coming && this.#waiting.length < this.#expected; ) {
       coming = await new Promise<boolean>((resolve) => {
-        const timer = setTimeout(resolve, longestGap, false);
+        const timer = setTimeout(resolve, maxProposalGapMs, false);
         this.#notice = (): void => {
           clearTimeout(timer);
           resolve(true);
@@ -96,13 +96,13 @@ export class PushQueue {
   }
 
   /** Settles every queued push. A rejected batch is bisected to find the commits that the server refuses. */
-  async #send(tickets: readonly Ticket[]): Promise<void> {
-    if (tickets.length === 0) return;
-    let refused: readonly Ticket[] = [];
+  async #send(batch: readonly QueuedPush[]): Promise<void> {
+    if (batch.length === 0) return;
+    let refused: readonly QueuedPush[] = [];
     const work = new SharedWork(async (operation) => {
-      refused = await this.#attempt(tickets, operation);
+      refused = await this.#attempt(batch, operation);
     });
-    for (const { operation, reject } of tickets) work.join(operation).catch(reject);
+    for (const { operation, reject } of batch) work.join(operation).catch(reject);
     await work.ended;
     const half = Math.ceil(refused.length / 2);
     await this.#send(refused.slice(0, half));
@@ -110,14 +110,14 @@ export class PushQueue {
   }
 
   /** Returns the pushes that were rejected as a batch, and settles the others. */
-  async #attempt(tickets: readonly Ticket[], operation: Operation): Promise<readonly Ticket[]> {
+  async #attempt(batch: readonly QueuedPush[], operation: Operation): Promise<readonly QueuedPush[]> {
     const base = await this.#reader.knownTip(operation);
-    const commits = new Map<Ticket, string>();
+    const commits = new Map<QueuedPush, string>();
     const started = performance.now();
     let head: string | undefined;
     let fault: GitFault | undefined;
     const build = async (objects: NewObjects): Promise<string | undefined> => {
-      head = await commitEach(tickets, base, objects, commits);
+      head = await commitEach(batch, base, objects, commits);
       return head;
     };
     try {
@@ -129,7 +129,7 @@ export class PushQueue {
       if (head) this.#reader.notePush();
     }
 
-    for (const ticket of tickets) if (!commits.has(ticket)) ticket.resolve({ type: 'outdated' });
+    for (const queued of batch) if (!commits.has(queued)) queued.resolve({ type: 'outdated' });
     if (fault?.kind === 'refusal' && commits.size > 1) return [...commits.keys()];
     const took = base.took + performance.now() - started;
     for (const [{ resolve }, commit] of commits) {
@@ -142,18 +142,18 @@ export class PushQueue {
 
 /** Fills `commits` and returns the last one. Skips a proposal if a path that it read has changed since. */
 async function commitEach(
-  tickets: readonly Ticket[],
+  batch: readonly QueuedPush[],
   base: Tip,
   objects: NewObjects,
-  commits: Map<Ticket, string>,
+  commits: Map<QueuedPush, string>,
 ): Promise<string | undefined> {
   let position: Position = base;
-  for (const ticket of tickets) {
-    const { proposal, operation, reject } = ticket;
+  for (const queued of batch) {
+    const { proposal, operation, reject } = queued;
     try {
       if (operation.signal.aborted || !proposal.holdsIn(objects, position.tree)) continue;
       const next = await proposal.commitOn(position, objects);
-      commits.set(ticket, next.commit);
+      commits.set(queued, next.commit);
       position = next;
     } catch (error) {
       reject(explainFullDisk(error));

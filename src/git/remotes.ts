@@ -8,7 +8,7 @@ import { Publication } from './publish.js';
 import { PushQueue } from './push-queue.js';
 import { Repository } from './repository.js';
 import { retryRead } from './retries.js';
-import { pushAside } from './side-branch.js';
+import { pushSideBranch } from './side-branch.js';
 import { discoverHostKeys, type HostQuery } from './ssh/scan.js';
 import type { HostTrust, Remote, RemoteBranch, RetryPolicy } from './types.js';
 
@@ -65,7 +65,7 @@ export class GitRemotes {
       },
       tags: (operation) => reader.tags(operation),
       probeWrite: (operation) => retryRead(policy, operation, () => repository.probeWrite(operation)),
-      propose: (side, change, operation) => pushAside({ reader, repository, policy }, side, change, operation),
+      propose: (side, change, operation) => pushSideBranch({ reader, repository, policy }, side, change, operation),
       publish: (change, operation, options) => new Publication(change, destination, operation).run(options?.notBefore),
     };
   }

@@ -127,7 +127,7 @@ export class Repository {
       const client = await untilAborted(this.#openClient(), controller.signal);
       const gitDir = await mkdtemp(join(this.#scratch.path, 'git-'));
       try {
-        await layOut(gitDir, shallow);
+        await initGitDir(gitDir, shallow);
         return await work(gitDir, client, { signal: controller.signal, report });
       } finally {
         await rm(gitDir, { recursive: true, force: true, maxRetries: 3 });
@@ -156,7 +156,7 @@ export class Repository {
 }
 
 /** A minimal `git init --bare`, without templates and without starting a process. */
-async function layOut(gitDir: string, shallow: string | undefined): Promise<void> {
+async function initGitDir(gitDir: string, shallow: string | undefined): Promise<void> {
   await mkdir(join(gitDir, 'refs'));
   await mkdir(join(gitDir, 'objects', 'info'), { recursive: true });
   await writeFile(join(gitDir, 'HEAD'), 'ref: refs/heads/unused\n');

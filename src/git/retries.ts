@@ -10,7 +10,7 @@ const defaultMaxBackoff = 15_000;
 /**
  * A window of 32 times one attempt's duration spreads out competing writers. A longer one would leave the branch idle.
  */
-const mostDoublingsInRace = 5;
+const maxDoublingsInRace = 5;
 /** An address that has never answered is probably wrong, so it is retried only briefly. */
 const unreachableLimits = { attempts: 3, milliseconds: 3000 };
 
@@ -89,9 +89,9 @@ export function backoffDelay(
   took: number,
   { kind, jitter, retryAfter = 0 }: Pick<GitFault, 'kind' | 'jitter' | 'retryAfter'>,
 ): number {
-  const longest = policy.maxBackoff ?? Math.max(defaultMaxBackoff, policy.minBackoff ?? 0);
-  const shortest = Math.min(policy.minBackoff ?? defaultMinBackoff, longest);
-  const doublings = Math.min(failures, kind === 'contention' ? mostDoublingsInRace : 30);
-  const window = Math.min(Math.max(took, shortest, defaultMinBackoff) * 2 ** doublings, longest);
-  return Math.max(shortest + Math.floor(jitter * (window - shortest)), retryAfter);
+  const maxDelay = policy.maxBackoff ?? Math.max(defaultMaxBackoff, policy.minBackoff ?? 0);
+  const minDelay = Math.min(policy.minBackoff ?? defaultMinBackoff, maxDelay);
+  const doublings = Math.min(failures, kind === 'contention' ? maxDoublingsInRace : 30);
+  const window = Math.min(Math.max(took, minDelay, defaultMinBackoff) * 2 ** doublings, maxDelay);
+  return Math.max(minDelay + Math.floor(jitter * (window - minDelay)), retryAfter);
 }

@@ -7,7 +7,7 @@ import type { Repository } from './repository.js';
 import { Retries } from './retries.js';
 import type { Change, Edit, RetryPolicy } from './types.js';
 
-interface Way {
+interface Target {
   readonly reader: BranchReader;
   readonly repository: Repository;
   readonly policy: RetryPolicy;
@@ -17,8 +17,13 @@ interface Way {
  * Makes the branch `side` hold the main branch plus one edit, and says whether that took a push. An earlier
  * proposal becomes a parent of the new one, so that nothing is forced and the edit is all that a merge would add.
  */
-export async function pushAside(way: Way, side: string, change: Change<Edit>, operation: Operation): Promise<boolean> {
-  const { reader, repository, policy } = way;
+export async function pushSideBranch(
+  target: Target,
+  side: string,
+  change: Change<Edit>,
+  operation: Operation,
+): Promise<boolean> {
+  const { reader, repository, policy } = target;
   const retries = new Retries(policy, operation);
   try {
     for (let notBefore = 0; ; notBefore = performance.now()) {
@@ -38,8 +43,9 @@ export async function pushAside(way: Way, side: string, change: Change<Edit>, op
         if (!isFault(error, 'transient', 'contention', 'refusal')) throw error;
         // If main has moved, git cannot tell that the server has our base commit, and fails to send it. That case is
         // retried.
-        const isServers = error.detail?.includes('[remote rejected]');
-        if (error.kind === 'refusal' && (isServers || (await reader.tip(operation)).commit === tip.commit)) throw error;
+        const isRemoteRejection = error.detail?.includes('[remote rejected]');
+        if (error.kind === 'refusal' && (isRemoteRejection || (await reader.tip(operation)).commit === tip.commit))
+          throw error;
         await retries.backOff(error, tip.took);
       }
     }

@@ -5,7 +5,7 @@ import { blobOf, idOf } from './objects/object.js';
 import { entriesOf, type Found, find, notAFile } from './objects/tree.js';
 import type { Snapshot, TreeEntry } from './types.js';
 
-const mostBytesPerRead = 256 * 1024 * 1024;
+const maxBytesPerRead = 256 * 1024 * 1024;
 
 export class TipSnapshot implements Snapshot {
   readonly commit: string | undefined;
@@ -54,7 +54,7 @@ export class TipSnapshot implements Snapshot {
     for (const { path, id } of files) {
       const { content } = guessed.get(id) ?? this.#objects.read(id, path);
       bytes += content.length;
-      if (bytes > mostBytesPerRead) {
+      if (bytes > maxBytesPerRead) {
         throw new FluxstrapError('invalid-input', {
           summary: `${path} and the files read with it from Git are larger than 256 MiB together`,
           remedy: 'Refer to fewer or smaller files.',

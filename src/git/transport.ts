@@ -1,4 +1,4 @@
-import type { Patience } from '../support/program.js';
+import type { IdleTimeout } from '../support/program.js';
 import type { FaultKind } from './classify.js';
 
 export type Direction = 'read' | 'write';
@@ -26,7 +26,7 @@ export interface Transport {
   /** Private files, by name, that lie in a command's working folder for as long as it runs. */
   readonly files?: Readonly<Record<string, string>>;
   /** For the stalls that Git and its helpers do not notice themselves. */
-  readonly patience?: Patience | undefined;
+  readonly idleTimeout?: IdleTimeout | undefined;
   /** Describes the credential in messages: `the user "git" with a password`. */
   readonly credential: string;
   /** Passed through the environment, so it may hold secrets. */

@@ -30,7 +30,7 @@ export interface Api {
   expect<T>(action: Action, value: T | undefined): T;
 }
 
-const mostPages = 200;
+const maxPages = 200;
 /** The three hosts differ on how to say "it already exists". */
 const conflicts = [400, 409, 422];
 
@@ -57,14 +57,14 @@ export function openApi(access: ApiAccess, operation: Operation): Api {
     async list(action, path, query) {
       const items: unknown[] = [];
       // Pages are asked for by number: behind a proxy, a Link header may name another origin.
-      for (let page = 1; page <= mostPages; page++) {
+      for (let page = 1; page <= maxPages; page++) {
         const search = new URLSearchParams({ ...query, per_page: '100', limit: '100', page: String(page) });
         const { data, headers } = await ask(action, { method: 'GET', path: `${path}?${search}` });
         const more: unknown[] = expect(action, Array.isArray(data) ? data : undefined);
         items.push(...more);
         if (more.length === 0 || !hasNextPage(headers, items.length)) return items;
       }
-      throw hostError(host, action, `The list is longer than ${mostPages} pages.`);
+      throw hostError(host, action, `The list is longer than ${maxPages} pages.`);
     },
     create<T>(action: Action, { path, body, read, existing }: Creation<T>): Promise<T> {
       let wasSent = false;

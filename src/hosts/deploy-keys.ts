@@ -36,12 +36,12 @@ export function deployKeysOf({ type, api, path: project, action }: Project): Dep
         path,
         body: { title, key, ...(type === 'gitlab' ? { can_push: !readOnly } : { read_only: readOnly }) },
         read,
-        existing: async () => (await deployKeys()).find((held) => held.key === key && held.readOnly === readOnly),
+        existing: async () => (await deployKeys()).find((listed) => listed.key === key && listed.readOnly === readOnly),
       });
     },
     removeDeployKey: (id) =>
       api.remove(action('remove a deploy key from', 'administer'), path + route`/${id}`, async () =>
-        (await deployKeys()).every((held) => held.id !== id),
+        (await deployKeys()).every((listed) => listed.id !== id),
       ),
   };
 }

@@ -29,7 +29,7 @@ export function deployTokensOf({ api, path: project, action }: Project): DeployT
     (await api.list(listing, path)).filter((data) => !valueAt(data, 'revoked') && !valueAt(data, 'expired')).map(read);
   const removeDeployToken = (id: string): Promise<void> =>
     api.remove(action('remove a deploy token from', 'administer'), path + route`/${id}`, async () =>
-      (await deployTokens()).every((held) => held.id !== id),
+      (await deployTokens()).every((listed) => listed.id !== id),
     );
 
   return {
@@ -44,7 +44,7 @@ export function deployTokensOf({ api, path: project, action }: Project): DeployT
         read: (data) => ({ ...read(data), password: api.expect(adding, textAt(data, 'token')) }),
         // GitLab returns the password only once, so a token whose response was lost is useless.
         async existing() {
-          const lost = (await deployTokens()).find((held) => held.username === username);
+          const lost = (await deployTokens()).find((listed) => listed.username === username);
           if (lost) await removeDeployToken(lost.id);
           return undefined;
         },

@@ -36,10 +36,10 @@ interface Exchange {
   exchange(action: Action, request: Request): Promise<{ readonly value: Answer } | HostFailure>;
 }
 
-const mostRedirects = 5;
-const mostBytes = 32 * 2 ** 20;
+const maxRedirects = 5;
+const maxBytes = 32 * 2 ** 20;
 /** In milliseconds. */
-const patience = 30_000;
+const idleTimeoutMs = 30_000;
 
 export function openExchange({ name, apiUrl, token, certificateAuthority }: ApiAccess, operation: Operation): Exchange {
   const { signal } = operation;
@@ -58,17 +58,24 @@ export function openExchange({ name, apiUrl, token, certificateAuthority }: ApiA
       'accept-encoding': 'gzip',
       'content-type': body && 'application/json',
     };
-    const reply = await sendHttp(url, { method, headers, body: body && JSON.stringify(body), agent, signal, patience });
+    const reply = await sendHttp(url, {
+      method,
+      headers,
+      body: body && JSON.stringify(body),
+      agent,
+      signal,
+      idleTimeoutMs,
+    });
     answered = true;
-    const bytes = await readBodyWithin(reply, mostBytes);
-    if (!bytes) throw hostError(host, action, `The reply is larger than ${mostBytes / 2 ** 20} MiB.`);
+    const bytes = await readBodyWithin(reply, maxBytes);
+    if (!bytes) throw hostError(host, action, `The reply is larger than ${maxBytes / 2 ** 20} MiB.`);
     return { status: reply.status, headers: reply.headers, data: parseJson(bytes) };
   }
 
   /** A renamed repository redirects. The token follows only within the API's own origin. */
   async function follow(action: Action, request: Request): Promise<Answer> {
     let url = new URL(base.origin + base.pathname.replace(/\/+$/, '') + request.path);
-    for (let redirects = 0; redirects <= mostRedirects; redirects++) {
+    for (let redirects = 0; redirects <= maxRedirects; redirects++) {
       const answer = await send(action, url, request);
       const { location } = answer.headers;
       if (![301, 302, 307, 308].includes(answer.status) || !location || !URL.canParse(location, url.href))
@@ -78,7 +85,7 @@ export function openExchange({ name, apiUrl, token, certificateAuthority }: ApiA
       const detail = mask(`It redirects to ${url.origin}, where the token is not sent.`);
       throw hostError(host, action, detail, 'If the API has moved there, correct `git.host.apiUrl`.');
     }
-    throw hostError(host, action, `It redirects more than ${mostRedirects} times.`);
+    throw hostError(host, action, `It redirects more than ${maxRedirects} times.`);
   }
 
   return {

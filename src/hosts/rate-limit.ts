@@ -7,7 +7,7 @@ import type { Failure } from '../support/retry.js';
 
 /** In milliseconds. GitHub asks for a minute where a secondary limit names no time. */
 const secondaryPause = 60_000;
-const longestPause = 86_400_000;
+const maxPauseMs = 86_400_000;
 const noticeablePause = 5000;
 
 /**
@@ -23,7 +23,7 @@ export function rateLimitFailure(
   const asked = pauseIn(headers) ?? (/secondary rate limit/i.test(refusal.detail ?? '') ? secondaryPause : undefined);
   if (asked === undefined) return undefined;
 
-  const retryAfter = Math.min(Math.max(asked, 0), longestPause);
+  const retryAfter = Math.min(Math.max(asked, 0), maxPauseMs);
   const reset = Date.now() + retryAfter;
   const time = new Date(reset).toISOString().replace(/\.\d+/, '');
   const detail = `${refusal.detail}. The limit resets at ${time}.`;

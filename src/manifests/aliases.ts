@@ -2,19 +2,19 @@ import { FluxstrapError } from '../support/errors.js';
 import { parseYaml, YamlTooLargeError } from '../support/yaml.js';
 
 /** kustomize takes more than 1 KiB of memory for each. */
-const mostAddedValues = 100_000;
+const maxAddedValues = 100_000;
 
 /** kustomize expands aliases without a limit, in files and in the patches that they hold as text. */
-export function refuseRunawayAliases(contents: ReadonlyMap<string, Buffer>): void {
+export function checkAliasExpansion(contents: ReadonlyMap<string, Buffer>): void {
   let added = 0;
   const check = (text: string, source: string): unknown[] => {
     const values = readIfAliased(text, source).flatMap(valuesWithin);
     // Without aliases, a text has fewer values than characters.
     added += Math.max(values.length - text.length, 0);
-    if (added <= mostAddedValues) return values;
+    if (added <= maxAddedValues) return values;
     throw new FluxstrapError('manifests', {
       summary: `${source} is too large to read`,
-      detail: `Its aliases, with those in the rest of the build, add more than ${mostAddedValues} values.`,
+      detail: `Its aliases, with those in the rest of the build, add more than ${maxAddedValues} values.`,
       remedy: 'Use fewer aliases.',
     });
   };

@@ -5,8 +5,8 @@ import { type Release, rbacFile } from './release.js';
 import { otherSources } from './release-file.js';
 
 /** A real archive has about ten entries, and 400 KiB in them. */
-const mostEntries = 1000;
-const mostBytes = 32 * 1024 * 1024;
+const maxEntries = 1000;
+const maxBytes = 32 * 1024 * 1024;
 
 const requiredFiles = [rbacFile, ...requiredComponents.map((component) => `${component}.yaml`)];
 const topLevelYaml = /^(?:\.\/)?(\w[\w.-]*\.yaml)$/;
@@ -26,8 +26,8 @@ export async function unpackRelease(version: string, archive: Buffer, name: stri
 
 async function decompress(archive: Buffer): Promise<Buffer> {
   if (!isGzip(archive)) throw new Error('It is not compressed with gzip. A login page may have come in its place.');
-  const tar = await gunzipWithin(archive, mostBytes);
-  if (!tar) throw new Error(`It unpacks to more than ${mostBytes / 1024 / 1024} MiB.`);
+  const tar = await gunzipWithin(archive, maxBytes);
+  if (!tar) throw new Error(`It unpacks to more than ${maxBytes / 1024 / 1024} MiB.`);
   // The parser would undo a second layer by itself, beyond our limit.
   if (isGzip(tar)) throw new Error('It is compressed twice.');
   return tar;
@@ -43,7 +43,7 @@ async function readFiles(tar: Buffer): Promise<Map<string, string>> {
       brotli: false,
       zstd: false,
       onReadEntry(entry) {
-        if (++entries > mostEntries) return parser.abort(new Error(`It has more than ${mostEntries} entries.`));
+        if (++entries > maxEntries) return parser.abort(new Error(`It has more than ${maxEntries} entries.`));
         const name = entry.type === 'File' ? topLevelYaml.exec(entry.path)?.[1] : undefined;
         if (name) {
           const parts: Buffer[] = [];

@@ -3,7 +3,7 @@ import { kustomizationFile } from '../spec/flux.js';
 import { FluxstrapError } from '../support/errors.js';
 import type { KubeObject } from '../support/kube-object.js';
 import type { Operation } from '../support/operation.js';
-import { refuseRunawayAliases } from './aliases.js';
+import { checkAliasExpansion } from './aliases.js';
 import { type FileSource, nameOf, withFiles } from './files.js';
 import { gatherFiles } from './gather.js';
 import { listResources, renderKustomization } from './kustomization.js';
@@ -32,6 +32,6 @@ export async function buildFolder(files: FileSource, folder: string, operation: 
   const contents = await gatherFiles(files, path, operation.signal);
   const plain = buildPlain(contents, path);
   if (plain) return plain;
-  refuseRunawayAliases(contents);
+  checkAliasExpansion(contents);
   return parseObjects(await runKustomize(contents, folder, operation), `The build of ${nameOf(folder)}`);
 }

@@ -19,7 +19,7 @@ const placeholder = 'fluxstrap-crd-spec-';
 
 /** Equal texts share one parsed value across all the installs of a process. A release has about 15. */
 const knownSpecs = new Map<string, CrdSpec>();
-const mostKnownSpecs = 64;
+const maxKnownSpecs = 64;
 
 /** Reads every document that is not empty, leaving the bulk of Flux's CRDs as text. */
 export function readDocuments(text: string, source: string): Document[] {
@@ -74,7 +74,7 @@ function sharedSpec(text: string, source: string): CrdSpec {
   knownSpecs.delete(spec.text);
   knownSpecs.set(spec.text, spec);
   const [oldest = ''] = knownSpecs.keys();
-  if (knownSpecs.size > mostKnownSpecs) knownSpecs.delete(oldest);
+  if (knownSpecs.size > maxKnownSpecs) knownSpecs.delete(oldest);
   return spec;
 }
 

@@ -12,7 +12,7 @@ import {
 import type { Operation } from '../support/operation.js';
 import { chooseProxy, createAgent } from '../support/proxy.js';
 import { createRetry, type Failure, type Outcome } from '../support/retry.js';
-import { mostFileBytes, otherSources, tooLargeFile } from './release-file.js';
+import { maxFileBytes, otherSources, tooLargeFile } from './release-file.js';
 
 interface Reader<T> {
   /** Sees each redirect before it is followed, and may end the request with a value. */
@@ -22,16 +22,16 @@ interface Reader<T> {
   readonly mayBeRefused?: boolean | undefined;
 }
 
-const mostRedirects = 10;
-const mostAttempts = 10;
+const maxRedirects = 10;
+const maxAttempts = 10;
 /** In milliseconds. */
-const patience = 15_000;
+const idleTimeoutMs = 15_000;
 
 /** The bytes as they were sent, or undefined for a 404. User info in `url` is a login for its origin alone. */
 export function download(url: URL, operation: Operation): Promise<Buffer | undefined> {
   // Some servers call a .tar.gz file gzip-encoded. No encoding was asked for, so none is undone.
   const body = async ({ chunks }: HttpReply): Promise<Buffer> => {
-    const content = await collectWithin(chunks, mostFileBytes);
+    const content = await collectWithin(chunks, maxFileBytes);
     if (!content) throw tooLargeFile(shownUrl(url));
     return content;
   };
@@ -93,7 +93,7 @@ function get<T>(start: URL, reader: Reader<T>, operation: Operation): Promise<T 
 function send(url: URL, authorization: string | undefined, signal: AbortSignal): Promise<HttpReply> {
   const agent = createAgent(url, { signal, proxy: chooseProxy(url) });
   const bare = Object.assign(new URL(url), { username: '', password: '' });
-  return sendHttp(bare, { method: 'GET', headers: { authorization }, agent, signal, patience });
+  return sendHttp(bare, { method: 'GET', headers: { authorization }, agent, signal, idleTimeoutMs });
 }
 
 function redirectTarget(summary: string, from: URL, { headers: { location } }: HttpReply, redirects: number): URL {
@@ -102,7 +102,7 @@ function redirectTarget(summary: string, from: URL, { headers: { location } }: H
   if (from.protocol === 'https:' && target.protocol === 'http:') {
     throw failed(summary, `It redirects from https to ${target.origin}, which is not encrypted.`);
   }
-  if (redirects >= mostRedirects) throw failed(summary, `It redirects more than ${mostRedirects} times.`);
+  if (redirects >= maxRedirects) throw failed(summary, `It redirects more than ${maxRedirects} times.`);
   return target;
 }
 
@@ -112,7 +112,7 @@ function networkFailure(summary: string, cause: unknown, answered: boolean): Fai
     ? "To trust a private CA, put its file's path in NODE_EXTRA_CA_CERTS."
     : 'Check the address, and HTTPS_PROXY if you need a proxy.';
   const error = failed(summary, describeFault(cause), advice);
-  return { error, attempts: answered ? mostAttempts : attemptsAtFirstContact(cause) };
+  return { error, attempts: answered ? maxAttempts : attemptsAtFirstContact(cause) };
 }
 
 function replyFailure(summary: string, { status, headers }: HttpReply): Failure {
@@ -120,7 +120,7 @@ function replyFailure(summary: string, { status, headers }: HttpReply): Failure 
   const advice = "A mirror's login goes in its URL, and it must answer 404 for a file that it lacks.";
   return {
     error: failed(summary, `The server answered HTTP ${status}.`, refused ? advice : undefined),
-    attempts: isTransientStatus(status) ? mostAttempts : 1,
+    attempts: isTransientStatus(status) ? maxAttempts : 1,
     retryAfter: retryAfterIn(headers['retry-after']) ?? 0,
   };
 }

@@ -11,9 +11,9 @@ export interface FileSource {
   read(paths: readonly string[]): Promise<Map<string, Buffer>>;
 }
 
-const mostPaths = 20_000;
-const mostLevels = 50;
-const mostBytes = 64 * 1024 * 1024;
+const maxPaths = 20_000;
+const maxLevels = 50;
+const maxBytes = 64 * 1024 * 1024;
 
 /** `base` as it will be once `edits` are committed. Null removes a file. */
 export function withFiles(base: FileSource, edits: ReadonlyMap<string, string | null>): FileSource {
@@ -63,12 +63,12 @@ export async function readInto(
   if (missing.length === 0) return;
   for (const [path, content] of await files.read(missing)) contents.set(path, content);
   const bytes = [...contents.values()].reduce((sum, content) => sum + content.length, 0);
-  if (bytes > mostBytes) throw tooLarge(`With ${missing[0]} and its neighbours, the files hold more than 64 MiB.`);
+  if (bytes > maxBytes) throw tooLarge(`With ${missing[0]} and its neighbours, the files hold more than 64 MiB.`);
 }
 
 export function checkExtent(folder: string, paths: number, levels: number): void {
-  if (paths > mostPaths) throw tooLarge(`${nameOf(folder)} leads to more than ${mostPaths} files and folders.`);
-  if (levels > mostLevels) throw tooLarge(`${nameOf(folder)} leads more than ${mostLevels} levels deep.`);
+  if (paths > maxPaths) throw tooLarge(`${nameOf(folder)} leads to more than ${maxPaths} files and folders.`);
+  if (levels > maxLevels) throw tooLarge(`${nameOf(folder)} leads more than ${maxLevels} levels deep.`);
 }
 
 /** The path that `relative` names from `folder`, or undefined if that is not within the repository. */

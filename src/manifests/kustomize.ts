@@ -4,7 +4,7 @@ import { dirname, join, resolve, sep } from 'node:path';
 import { FluxstrapError, systemCodeOf } from '../support/errors.js';
 import type { Operation } from '../support/operation.js';
 import { type ProgramOptions, type ProgramResult, runProgram } from '../support/program.js';
-import { diskError, tellsOfFullDisk, withScratch } from '../support/scratch.js';
+import { diskError, reportsFullDisk, withScratch } from '../support/scratch.js';
 import { createTurns } from '../support/turns.js';
 import { nameOf } from './files.js';
 
@@ -51,7 +51,7 @@ async function printBuild({ folder, args, scratch, shorten }: Build, { signal, r
   const { status, stdout, stderr } = await runFirstFound(allArgs, folder, options);
   const words = (shorten?.(stderr) ?? stderr).replace(/:\/\/[^/\s]*@/g, '://').trim();
   // Remote bases are cloned into the scratch folder. A full disk there is not an error in the user's files.
-  if (status !== 0 && tellsOfFullDisk(words)) throw diskError(words);
+  if (status !== 0 && reportsFullDisk(words)) throw diskError(words);
   if (status !== 0) {
     throw new FluxstrapError('manifests', {
       summary: `kustomize cannot build ${nameOf(folder)}`,

@@ -7,7 +7,7 @@ import { sha256 } from '../support/digest.js';
 import { messageOf } from '../support/errors.js';
 import type { Operation } from '../support/operation.js';
 import { replaceFile } from '../support/replace-file.js';
-import { mostFileBytes } from './release-file.js';
+import { maxFileBytes } from './release-file.js';
 
 /** Neither method fails: a cache that does not work only costs a download. */
 export interface CacheEntry {
@@ -40,7 +40,7 @@ export function cacheEntry(
 }
 
 async function readEntry(locate: () => string): Promise<Buffer | undefined> {
-  const entry = await collectWithin(createReadStream(locate()), checksumLength + mostFileBytes);
+  const entry = await collectWithin(createReadStream(locate()), checksumLength + maxFileBytes);
   const archive = entry?.subarray(checksumLength);
   return archive && entry?.toString('latin1', 0, checksumLength) === sha256(archive) ? archive : undefined;
 }

@@ -6,7 +6,7 @@ import { collectWithin } from '../support/bounded.js';
 import { FluxstrapError, messageOf, systemCodeOf } from '../support/errors.js';
 import type { Operation } from '../support/operation.js';
 import { download, findInRedirects, shownUrl } from './download.js';
-import { archiveFile, mostFileBytes, tooLargeFile } from './release-file.js';
+import { archiveFile, maxFileBytes, tooLargeFile } from './release-file.js';
 
 /** A place that is laid out like Flux's releases on GitHub. */
 export interface ReleaseSite {
@@ -81,7 +81,7 @@ async function readIfPresent(path: string): Promise<Buffer | undefined> {
   try {
     // Opening a named pipe would wait for ever.
     if (!(await stat(path)).isFile()) throw new Error('It is not a file.');
-    content = await collectWithin(createReadStream(path), mostFileBytes);
+    content = await collectWithin(createReadStream(path), maxFileBytes);
   } catch (cause) {
     if (systemCodeOf(cause) === 'ENOENT') return undefined;
     const explanation = { summary: `Cannot read ${path}`, detail: messageOf(cause), field: 'releaseMirror' };

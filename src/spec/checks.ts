@@ -3,8 +3,8 @@ import type { Check } from './field.js';
 
 const label = '[a-z0-9](?:[-a-z0-9]*[a-z0-9])?';
 
-export function matching(pattern: RegExp, longest: number, complaint: string): Check<string> {
-  return (text) => (text.length <= longest && pattern.test(text) ? undefined : complaint);
+export function matching(pattern: RegExp, maxLength: number, complaint: string): Check<string> {
+  return (text) => (text.length <= maxLength && pattern.test(text) ? undefined : complaint);
 }
 
 export const dnsLabel = matching(
@@ -13,9 +13,9 @@ export const dnsLabel = matching(
   'must be at most 63 lower-case letters, digits and inner dashes',
 );
 
-export function dnsSubdomain(longest = 253): Check<string> {
-  const complaint = `must be at most ${longest} lower-case letters, digits, and inner dashes and dots`;
-  return matching(new RegExp(`^${label}(?:\\.${label})*$`), longest, complaint);
+export function dnsSubdomain(maxLength = 253): Check<string> {
+  const complaint = `must be at most ${maxLength} lower-case letters, digits, and inner dashes and dots`;
+  return matching(new RegExp(`^${label}(?:\\.${label})*$`), maxLength, complaint);
 }
 
 export const oneLine = matching(/^\P{Cc}*$/u, 65_536, 'must be one line of text');

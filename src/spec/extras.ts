@@ -6,10 +6,10 @@ import { checkPath, cleanPath } from './repository-path.js';
 
 /** What users add to an install: files for Git, and values that stay in the cluster. */
 
-const mostEntries = 500;
-const mostFileBytes = 16 * 1024 * 1024;
+const maxEntries = 500;
+const maxFileBytes = 16 * 1024 * 1024;
 /** What a Secret or ConfigMap holds. */
-const mostDataBytes = 1024 * 1024;
+const maxDataBytes = 1024 * 1024;
 
 export const extraFields = {
   extraFiles: {
@@ -19,7 +19,7 @@ export const extraFields = {
   },
   variables: {
     type: 'map',
-    check: (variables) => checkEntries(variables, variableName, mostDataBytes),
+    check: (variables) => checkEntries(variables, variableName, maxDataBytes),
     doc: 'Values for the variables in the manifests that the root Kustomization applies. They stay out of Git.',
   },
   secrets: {
@@ -43,7 +43,7 @@ function checkExtraFiles(files: Readonly<Record<string, string>>): string | unde
   const paths = Object.keys(files).map((name) => cleanPath(name));
   const clashes = (path: string, index: number): boolean =>
     paths.indexOf(path) < index || paths.some((other) => other.startsWith(`${path}/`));
-  const complaint = checkEntries(files, checkExtraFileName, mostFileBytes);
+  const complaint = checkEntries(files, checkExtraFileName, maxFileBytes);
   if (complaint) return complaint;
   const clash = paths.find(clashes);
   if (clash) return `names ${JSON.stringify(clash)} twice, or as both a file and a folder`;
@@ -61,7 +61,7 @@ function checkSecrets(secrets: SecretValues): string | undefined {
   const keyName: Check<string> = (key) =>
     /^[\w.-]{1,253}$/.test(key) ? undefined : 'must be letters, digits and - _ .';
   const names = Object.fromEntries(Object.keys(secrets).map((name) => [name, '']));
-  const complaints = Object.values(secrets).map((data) => checkEntries(data, keyName, mostDataBytes));
+  const complaints = Object.values(secrets).map((data) => checkEntries(data, keyName, maxDataBytes));
   return checkEntries(names, dnsSubdomain(), 0) ?? complaints.find(Boolean);
 }
 
@@ -72,12 +72,12 @@ function variableName(name: string): string | undefined {
 function checkEntries(
   map: Readonly<Record<string, string | Uint8Array>>,
   checkName: Check<string>,
-  mostBytes: number,
+  maxBytes: number,
 ): string | undefined {
   const names = Object.keys(map);
-  if (names.length > mostEntries) return `has more than ${mostEntries} entries`;
+  if (names.length > maxEntries) return `has more than ${maxEntries} entries`;
   const bytes = Object.values(map).reduce((sum, value) => sum + Buffer.byteLength(value), 0);
-  if (bytes > mostBytes) return `holds more than ${mostBytes / 1024 / 1024} MiB`;
+  if (bytes > maxBytes) return `holds more than ${maxBytes / 1024 / 1024} MiB`;
   const bad = names.find((name) => checkName(name) !== undefined);
   return bad === undefined ? undefined : `has the name ${JSON.stringify(bad.slice(0, 100))}, which ${checkName(bad)}`;
 }

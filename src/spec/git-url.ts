@@ -15,14 +15,14 @@ const urlPattern = new RegExp(
   'i',
 );
 const scpPattern = new RegExp(`^(?<username>[^@:/]+)@${host}:/?(?<path>[^?#/][^?#]*)$`);
-const longestUrl = 2048;
+const maxUrlLength = 2048;
 
 /**
  * Reads a URL or an scp-style address. The URL class would respell it, and the spelling ends up in Git,
  * where another one would be a change.
  */
 export function parseGitUrl(text: string): GitUrl | undefined {
-  if (text.length > longestUrl || /\p{Cc}/u.test(text)) return undefined;
+  if (text.length > maxUrlLength || /\p{Cc}/u.test(text)) return undefined;
   const parts = (urlPattern.exec(text) ?? scpPattern.exec(text))?.groups;
   if (!parts?.host || !parts.path || Number(parts.port ?? 0) > 65_535) return undefined;
   // Such as 10.0.0.256, which later steps would stumble over.

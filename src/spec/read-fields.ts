@@ -12,7 +12,7 @@ export interface Reading<F extends Fields> {
 /** Marks a value that is not known yet. It is neither checked nor reported as missing. */
 export const pending = Symbol('pending');
 
-const longestText = 4 * 1024 * 1024;
+const maxTextLength = 4 * 1024 * 1024;
 
 /** Checks input of any shape against the declared fields, tidies it and fills in the defaults. */
 export function readFields<F extends Fields>(fields: F, input: unknown, path = ''): Reading<F> {
@@ -92,7 +92,7 @@ function checkShape({ type }: ValueField, value: unknown): string | undefined {
 function checkValue(field: ValueField, value: unknown): string | undefined {
   const texts: readonly string[] = typeof value === 'string' ? [value] : Array.isArray(value) ? value : [];
   for (const [index, text] of texts.entries()) {
-    if (text.length > longestText) return 'is larger than 4 MiB';
+    if (text.length > maxTextLength) return 'is larger than 4 MiB';
     if (text.includes('\0')) return 'must not hold a NUL character';
     const allowed = field.oneOf && !field.oneOf.includes(text) ? `must be one of ${field.oneOf.join(', ')}` : undefined;
     const complaint = allowed ?? field.checkText?.(text);

@@ -8,12 +8,12 @@ const nanosecondsPer: Readonly<Record<string, bigint>> = {
   m: 60_000_000_000n,
   h: 3_600_000_000_000n,
 };
-const longestNanoseconds = 2n ** 63n - 1n;
-const longestText = 100;
+const maxNanoseconds = 2n ** 63n - 1n;
+const maxTextLength = 100;
 
 /** Reads Go's duration syntax (`1h30m`, `1.5s`) as milliseconds, or gives undefined. */
 export function parseDuration(text: string): number | undefined {
-  if (text.length > longestText) return undefined;
+  if (text.length > maxTextLength) return undefined;
   const body = text.replace(/^[+-]/, '');
   if (body === '0') return 0;
   let total = 0n;
@@ -23,7 +23,7 @@ export function parseDuration(text: string): number | undefined {
     total += (BigInt(`${whole}${fraction}`) * (nanosecondsPer[unit] ?? 0n)) / 10n ** BigInt(fraction.length);
     read += part.length;
   }
-  if (read === 0 || read < body.length || total > longestNanoseconds) return undefined;
+  if (read === 0 || read < body.length || total > maxNanoseconds) return undefined;
   return (text.startsWith('-') ? -Number(total) : Number(total)) / 1e6;
 }
 

@@ -12,7 +12,7 @@ export interface HttpRequest {
   readonly agent: http.Agent;
   readonly signal: AbortSignal;
   /** The request fails after this long without data, before or during the response. */
-  readonly patience: number;
+  readonly idleTimeoutMs: number;
 }
 
 export interface HttpReply {
@@ -25,7 +25,7 @@ export interface HttpReply {
 /** Sends one request, and resolves as soon as the reply's headers are in. */
 export function sendHttp(
   url: URL,
-  { method, headers, body, agent, signal, patience }: HttpRequest,
+  { method, headers, body, agent, signal, idleTimeoutMs }: HttpRequest,
 ): Promise<HttpReply> {
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();
@@ -44,9 +44,9 @@ export function sendHttp(
     const abort = (): void => stop(signal.reason);
     const stall = (): void => {
       const code = request.socket?.connecting === false ? stalledCode : 'ETIMEDOUT';
-      stop(Object.assign(new Error(`Nothing was received for ${patience / 1000}s`), { code }));
+      stop(Object.assign(new Error(`Nothing was received for ${idleTimeoutMs / 1000}s`), { code }));
     };
-    const timer = setTimeout(stall, patience);
+    const timer = setTimeout(stall, idleTimeoutMs);
     const finish = (): void => {
       clearTimeout(timer);
       signal.removeEventListener('abort', abort);

@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { FluxstrapError, systemCodeOf } from './errors.js';
-import { clear, hasProcessGroups, watchOver } from './watchdog.js';
+import { cleanUp, cleanUpOnExit, hasProcessGroups } from './watchdog.js';
 
 export interface ProgramOptions {
   readonly signal: AbortSignal;
@@ -11,10 +11,10 @@ export interface ProgramOptions {
   /** Lets what the program started, such as a browser, live on once the program has ended by itself. */
   readonly sparesHelpers?: boolean;
   /** Kills the program after this long without output, if its standard error shows that it is stuck. */
-  readonly patience?: Patience | undefined;
+  readonly idleTimeout?: IdleTimeout | undefined;
 }
 
-export interface Patience {
+export interface IdleTimeout {
   readonly milliseconds: number;
   isWaiting(stderr: string): boolean;
 }
@@ -28,17 +28,17 @@ export interface ProgramResult {
   readonly stderr: string;
 }
 
-const mostOutputBytes = 256 * 1024 * 1024;
+const maxOutputBytes = 256 * 1024 * 1024;
 
 /** Runs a program without a shell. A failure of the program is a result; being unable to run it is an error. */
 export function runProgram(command: string, args: readonly string[], options: ProgramOptions): Promise<ProgramResult> {
-  const { signal, cwd, env, input, sparesHelpers, patience } = options;
+  const { signal, cwd, env, input, sparesHelpers, idleTimeout } = options;
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();
     // Its own process group has no terminal to prompt on, and lets us end its helpers with it.
     const child = spawn(command, args, { cwd, env, detached: hasProcessGroups, windowsHide: true });
     const group = child.pid ? { pid: child.pid } : undefined;
-    const release = group && watchOver(group);
+    const release = group && cleanUpOnExit(group);
     const stdout: Buffer[] = [];
     const stderr: Buffer[] = [];
     let outputBytes = 0;
@@ -47,21 +47,21 @@ export function runProgram(command: string, args: readonly string[], options: Pr
 
     const stop = (reason: unknown): void => {
       failure ??= reason;
-      if (group) clear(group);
+      if (group) cleanUp(group);
       child.stdout.destroy();
       child.stderr.destroy();
     };
     const abort = (): void => stop(signal.reason);
     const giveUpIfWaiting = (): void => {
-      stalled ||= patience?.isWaiting(Buffer.concat(stderr).toString()) ?? false;
+      stalled ||= idleTimeout?.isWaiting(Buffer.concat(stderr).toString()) ?? false;
       if (stalled) stop(undefined);
     };
-    const silence = patience && setTimeout(giveUpIfWaiting, patience.milliseconds);
+    const silence = idleTimeout && setTimeout(giveUpIfWaiting, idleTimeout.milliseconds);
     const collectInto = (chunks: Buffer[]) => (chunk: Buffer) => {
       silence?.refresh();
       chunks.push(chunk);
       outputBytes += chunk.length;
-      if (outputBytes > mostOutputBytes) {
+      if (outputBytes > maxOutputBytes) {
         stop(new FluxstrapError('invalid-input', { summary: `${command} printed more than 256 MiB` }));
       }
     };
@@ -78,7 +78,7 @@ export function runProgram(command: string, args: readonly string[], options: Pr
     child.on('close', (status) => {
       signal.removeEventListener('abort', abort);
       clearTimeout(silence);
-      if (group && hasProcessGroups && !sparesHelpers) clear(group);
+      if (group && hasProcessGroups && !sparesHelpers) cleanUp(group);
       release?.();
       if (failure) return reject(failure);
       const printed = { stdout: Buffer.concat(stdout), stderr: Buffer.concat(stderr).toString() };

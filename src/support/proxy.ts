@@ -12,14 +12,14 @@ export interface AgentSettings {
   /** For the connection to the target, not to the proxy. */
   readonly tls?: https.AgentOptions | undefined;
   /** After how many milliseconds without a request a socket closes. Never, if unset. */
-  readonly idleLimit?: number | undefined;
+  readonly idleSocketTimeoutMs?: number | undefined;
 }
 
 /** A keep-alive agent for URLs with the scheme of `target`. */
-export function createAgent(target: URL, { signal, proxy, tls, idleLimit }: AgentSettings): http.Agent {
+export function createAgent(target: URL, { signal, proxy, tls, idleSocketTimeoutMs }: AgentSettings): http.Agent {
   signal.throwIfAborted();
   const secure = target.protocol === 'https:';
-  const options = { keepAlive: true, timeout: idleLimit, ...(secure ? tls : {}) };
+  const options = { keepAlive: true, timeout: idleSocketTimeoutMs, ...(secure ? tls : {}) };
   const Direct = secure ? https.Agent : http.Agent;
   const agent = proxy ? tunnellingAgent(proxy, secure, options) : new Direct(options);
   signal.addEventListener('abort', () => agent.destroy(), { once: true });

@@ -5,7 +5,7 @@ import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { sha256 } from './digest.js';
 import { systemCodeOf } from './errors.js';
-import { clear, watchOver } from './watchdog.js';
+import { cleanUp, cleanUpOnExit } from './watchdog.js';
 
 export interface RunFolder {
   readonly path: string;
@@ -15,7 +15,7 @@ export interface RunFolder {
 const runFolderName = /^fluxstrap-run-([0-9a-f]{8})-[0-9A-Za-z]{6}$/;
 const socketName = 'owner';
 /** The limit of macOS. A longer path is cut off without an error. */
-const mostSocketPathBytes = 103;
+const maxSocketPathBytes = 103;
 const hour = 3_600_000;
 const abandonedAge = 7 * 24 * hour;
 
@@ -25,7 +25,7 @@ const abandonedAge = 7 * 24 * hour;
  */
 export function createRunFolder(parent: string): RunFolder {
   const path = mkdtempSync(join(parent, `fluxstrap-run-${kernelId()}-`));
-  const release = watchOver({ folder: path });
+  const release = cleanUpOnExit({ folder: path });
   const listener = listenIn(path);
   const heartbeat = setInterval(() => utimes(path, new Date(), new Date()).catch(() => {}), hour).unref();
   return {
@@ -33,7 +33,7 @@ export function createRunFolder(parent: string): RunFolder {
     remove() {
       clearInterval(heartbeat);
       // Removed while the socket still answers, so that another run's sweep does not remove it at the same time.
-      clear({ folder: path });
+      cleanUp({ folder: path });
       listener?.close();
       release();
     },
@@ -53,7 +53,7 @@ export async function sweepRunFolders(parent: string): Promise<void> {
 async function isAbandoned(path: string, kernel: string | undefined): Promise<boolean> {
   const found = await lstat(path);
   if (!found.isDirectory() || found.uid !== (process.getuid?.() ?? found.uid)) return false;
-  const refusal = await knock(join(path, socketName));
+  const refusal = await probeSocket(join(path, socketName));
   // Another machine's socket, on a shared disk, refuses us even while its owner lives.
   if (refusal === 'ECONNREFUSED' && kernel === kernelId()) return true;
   return refusal !== undefined && Date.now() - found.mtimeMs > abandonedAge;
@@ -63,8 +63,8 @@ async function isAbandoned(path: string, kernel: string | undefined): Promise<bo
  * Connects to the socket, and returns the error code if that fails. A busy or stopped owner still accepts until its
  * backlog is full.
  */
-function knock(path: string): Promise<string | undefined> {
-  if (Buffer.byteLength(path) > mostSocketPathBytes) return Promise.resolve('ENAMETOOLONG');
+function probeSocket(path: string): Promise<string | undefined> {
+  if (Buffer.byteLength(path) > maxSocketPathBytes) return Promise.resolve('ENAMETOOLONG');
   return new Promise((resolve) => {
     const socket = connect(path, () => {
       socket.destroy();
@@ -77,7 +77,7 @@ function knock(path: string): Promise<string | undefined> {
 /** The socket is renamed into place once it listens. Before that it would refuse connections, like a dead owner's. */
 function listenIn(folder: string): Server | undefined {
   const draft = join(folder, 'new');
-  if (process.platform === 'win32' || Buffer.byteLength(draft) > mostSocketPathBytes) return undefined;
+  if (process.platform === 'win32' || Buffer.byteLength(draft) > maxSocketPathBytes) return undefined;
   const server = createServer((socket) => socket.destroy()).on('error', () => {});
   try {
     server.listen({ path: draft, exclusive: true }).unref();

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { FluxstrapError, messageOf, systemCodeOf } from './errors.js';
 import { createRunFolder, type RunFolder, sweepRunFolders } from './run-folder.js';
-import { clear } from './watchdog.js';
+import { cleanUp } from './watchdog.js';
 
 export interface Scratch {
   readonly path: string;
@@ -18,7 +18,7 @@ interface Home {
 
 /** By temporary folder. A run folder lasts for as long as it holds a scratch folder. */
 const homes = new Map<string, Home>();
-const noRoomCodes = ['ENOSPC', 'EDQUOT', 'EFBIG'];
+const diskFullCodes = ['ENOSPC', 'EDQUOT', 'EFBIG'];
 
 /** A private folder (mode 0700) that goes when it is removed, or else when the process ends. */
 export function createScratch(): Scratch {
@@ -42,11 +42,11 @@ export async function withScratch<T>(work: (path: string) => Promise<T>): Promis
 
 /** Turns a full-disk error from a scratch folder into one with a remedy. Other errors are returned unchanged. */
 export function explainFullDisk(error: unknown): unknown {
-  return noRoomCodes.includes(systemCodeOf(error) ?? '') ? diskError(messageOf(error), error) : error;
+  return diskFullCodes.includes(systemCodeOf(error) ?? '') ? diskError(messageOf(error), error) : error;
 }
 
 /** Whether a program's output reports a full disk. */
-export function tellsOfFullDisk(words: string): boolean {
+export function reportsFullDisk(words: string): boolean {
   return /no space left on device|(disk|disc) quota exceeded|: file too large|out of diskspace/i.test(words);
 }
 
@@ -62,7 +62,7 @@ function createIn(parent: string): Scratch {
   const path = join(home.folder.path, String(++home.made));
   const remove = (): void => {
     if (!home.inUse.delete(path)) return;
-    clear({ folder: path });
+    cleanUp({ folder: path });
     if (home.inUse.size > 0) return;
     homes.delete(parent);
     home.folder.remove();

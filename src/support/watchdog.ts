@@ -4,53 +4,53 @@ import type { Socket } from 'node:net';
 import { shellWords } from './shell.js';
 
 /** A program, with the helpers in its process group, or a folder. */
-export type Charge = { readonly pid: number } | { readonly folder: string };
+export type CleanupTarget = { readonly pid: number } | { readonly folder: string };
 
 export const hasProcessGroups: boolean = process.platform !== 'win32';
 
 // Each line replaces the one before it. The kernel closes the pipe however we die, and half a line is never run.
 const script = 'while IFS= read -r line; do orders=$line; done; eval "$orders"';
-const charges = new Set<Charge>();
+const targets = new Set<CleanupTarget>();
 let watchdog: ChildProcess | undefined;
 
 /**
  * Makes sure that `target` is killed or removed when this process ends, unless the returned function is called first.
  * A process that a signal kills runs no handler, so a shell waits to clean up for as long as there are targets.
  */
-export function watchOver(charge: Charge): () => void {
-  if (charges.size === 0) {
-    process.on('exit', clearAll);
+export function cleanUpOnExit(target: CleanupTarget): () => void {
+  if (targets.size === 0) {
+    process.on('exit', cleanUpAll);
     watchdog = startWatchdog();
   }
-  charges.add(charge);
-  sendOrders();
+  targets.add(target);
+  sendCleanupScript();
   return () => {
-    if (!charges.delete(charge)) return;
-    if (charges.size > 0) return sendOrders();
-    process.off('exit', clearAll);
+    if (!targets.delete(target)) return;
+    if (targets.size > 0) return sendCleanupScript();
+    process.off('exit', cleanUpAll);
     watchdog?.kill('SIGKILL');
   };
 }
 
-export function clear(charge: Charge): void {
+export function cleanUp(target: CleanupTarget): void {
   try {
-    if ('folder' in charge) rmSync(charge.folder, { recursive: true, force: true, maxRetries: 3 });
-    else process.kill(hasProcessGroups ? -charge.pid : charge.pid, 'SIGKILL');
+    if ('folder' in target) rmSync(target.folder, { recursive: true, force: true, maxRetries: 3 });
+    else process.kill(hasProcessGroups ? -target.pid : target.pid, 'SIGKILL');
   } catch {
     // The program has already ended, or the folder cannot be removed and is left to a later run's sweep.
   }
 }
 
 /** Programs go first, as they may be writing to the folders. */
-function clearAll(): void {
-  for (const charge of charges) if ('pid' in charge) clear(charge);
-  for (const charge of charges) if ('folder' in charge) clear(charge);
+function cleanUpAll(): void {
+  for (const target of targets) if ('pid' in target) cleanUp(target);
+  for (const target of targets) if ('folder' in target) cleanUp(target);
   watchdog?.kill('SIGKILL');
 }
 
-function sendOrders(): void {
-  const groups = [...charges].flatMap((charge) => ('pid' in charge ? `kill -KILL -${charge.pid};` : []));
-  const folders = [...charges].flatMap((charge) => ('folder' in charge ? charge.folder : []));
+function sendCleanupScript(): void {
+  const groups = [...targets].flatMap((target) => ('pid' in target ? `kill -KILL -${target.pid};` : []));
+  const folders = [...targets].flatMap((target) => ('folder' in target ? target.folder : []));
   const removal = `rm -rf -- ${shellWords(folders.filter((folder) => !folder.includes('\n')))}`;
   // A program that is dying may still finish a write.
   watchdog?.stdin?.write(`${groups.join(' ')} ${removal} || { sleep 1; ${removal}; }\n`);

@@ -2,10 +2,10 @@ import type yaml from 'js-yaml';
 
 /** Aliases let a small text stand for a huge or endless value. */
 
-const mostCharacters = 32 * 1024 * 1024;
-const mostExpandedCharacters = 64 * 1024 * 1024;
-const mostValues = 1_000_000;
-const mostDepth = 100;
+const maxCharacters = 32 * 1024 * 1024;
+const maxExpandedCharacters = 64 * 1024 * 1024;
+const maxValues = 1_000_000;
+const maxDepth = 100;
 
 export class LimitExceeded extends Error {}
 
@@ -21,7 +21,7 @@ export function watchSize(): (event: yaml.EventType, state: yaml.State & { ancho
   let total: Size = { values: 0, characters: 0 };
   return (event, { result, anchor }) => {
     if (event === 'open') {
-      if (starts.push(total) > mostDepth) throw tooDeep();
+      if (starts.push(total) > maxDepth) throw tooDeep();
       return;
     }
     const start = starts.pop() ?? total;
@@ -31,13 +31,13 @@ export function watchSize(): (event: yaml.EventType, state: yaml.State & { ancho
     const characters = Math.max(total.characters - start.characters, own?.characters ?? 0);
     if (anchor && typeof result === 'object' && result !== null) anchored.set(result, { values, characters });
     total = { values: start.values + values, characters: start.characters + characters };
-    if (total.values > mostValues) throw tooMuch(`${mostValues} values`);
-    if (total.characters > mostExpandedCharacters) throw tooMuch('64 MiB');
+    if (total.values > maxValues) throw tooMuch(`${maxValues} values`);
+    if (total.characters > maxExpandedCharacters) throw tooMuch('64 MiB');
   };
 }
 
 export function checkLength(text: string): void {
-  if (text.length > mostCharacters) throw new LimitExceeded('It is larger than 32 MiB.');
+  if (text.length > maxCharacters) throw new LimitExceeded('It is larger than 32 MiB.');
 }
 
 /** Aliases can nest a value deeper than its text, or within itself. */
@@ -45,15 +45,15 @@ export function checkDepth(documents: readonly unknown[]): void {
   let containers = 0;
   const visit = (value: unknown, depth: number): void => {
     if (typeof value !== 'object' || value === null) return;
-    if (depth > mostDepth) throw tooDeep();
-    if (++containers > mostValues) throw tooMuch(`${mostValues} values`);
+    if (depth > maxDepth) throw tooDeep();
+    if (++containers > maxValues) throw tooMuch(`${maxValues} values`);
     for (const item of Object.values(value)) visit(item, depth + 1);
   };
   visit(documents, 0);
 }
 
 function tooDeep(): LimitExceeded {
-  return new LimitExceeded(`It is nested more than ${mostDepth} levels deep.`);
+  return new LimitExceeded(`It is nested more than ${maxDepth} levels deep.`);
 }
 
 function tooMuch(limit: string): LimitExceeded {

@@ -3,7 +3,7 @@ import type { Explanation, Reason } from '../../support/errors.js';
 import { commandDocument, explanationEntry } from './json.js';
 import { type Colour, printable, type Terminal } from './terminal.js';
 
-interface Ending {
+interface RunResult {
   readonly checks?: readonly Check[];
   readonly warnings?: readonly Explanation[];
   /** The errors that prevented the checks from running. */
@@ -26,7 +26,7 @@ export function doctorText(checks: readonly Check[], terminal: Terminal): string
   return [...lines, '', totals.join(', ')].join('\n');
 }
 
-export function doctorDocument({ checks = [], warnings, errors = [] }: Ending): object {
+export function doctorDocument({ checks = [], warnings, errors = [] }: RunResult): object {
   const failures = [...errors, ...checks.filter((check) => check.result === 'failed')];
   return commandDocument(
     'doctor',

@@ -4,7 +4,7 @@ import { isSuccess, type Outcome } from '../../fleet/outcome.js';
 import type { Reason } from '../../support/errors.js';
 import { explanationEntry, failureEntry } from './json.js';
 
-interface Ending {
+interface RunResult {
   readonly outcomes?: readonly Outcome[];
   /** The errors that prevented the run from starting. */
   readonly errors?: readonly Reason[];
@@ -18,7 +18,7 @@ interface FleetDocument {
   readonly errors: readonly object[];
 }
 
-export function fleetDocument(command: ActionName, { outcomes = [], errors = [] }: Ending): FleetDocument {
+export function fleetDocument(command: ActionName, { outcomes = [], errors = [] }: RunResult): FleetDocument {
   return {
     format_version: 1,
     command,

@@ -14,7 +14,7 @@ interface Activity {
   readonly since: number;
 }
 
-const mostRows = 12;
+const maxRows = 12;
 
 /** On a terminal, a few live lines for any number of clusters. Elsewhere, a line for each event. */
 export class FleetProgress {
@@ -50,7 +50,7 @@ export class FleetProgress {
   #begin(heading: string): void {
     if (heading === this.#heading) return;
     this.#heading = heading;
-    this.#terminal.begin(heading, (rows) => this.#lines(Math.min(rows, mostRows)));
+    this.#terminal.begin(heading, (rows) => this.#lines(Math.min(rows, maxRows)));
   }
 
   #progress(name: string, event: ProgressEvent): void {
@@ -65,7 +65,7 @@ export class FleetProgress {
     this.#running.delete(cluster.name);
     this.#finished.push(outcome);
     if (!error) return;
-    // These results get no line here, because the final table lists their clusters.
+    // A skip or an interruption is printed once, because the final table lists every cluster that it affects.
     const isShared = result === 'skipped' || error.code === 'interrupted';
     if (isShared && this.#explained.has(explain(error))) return;
     this.#terminal.complain(this.#once(result === 'skipped' ? `Skipped wave ${cluster.wave}` : cluster.name, error));

@@ -2,7 +2,7 @@ import type { Outcome } from '../../fleet/outcome.js';
 import { counted } from '../../support/wording.js';
 import { oneLine } from './terminal.js';
 
-const longestNote = 120;
+const maxNoteLength = 120;
 
 /** The closing table, and a line of totals. With `lists`, each row is followed by its files, objects and problems. */
 export function fleetTable(outcomes: readonly Outcome[], lists: boolean): string {
@@ -53,5 +53,5 @@ function noteOn({
   ]
     .filter(Boolean)
     .join(', ');
-  return note.length > longestNote ? `${note.slice(0, longestNote - 1)}…` : note;
+  return note.length > maxNoteLength ? `${note.slice(0, maxNoteLength - 1)}…` : note;
 }

@@ -3,14 +3,14 @@ import type { Explanation, Reason } from '../../support/errors.js';
 
 /** What --json prints. Programs depend on it, so every key is always there, and null where it does not apply. */
 
-interface Ending {
+interface RunResult {
   readonly ok: boolean;
   readonly warnings?: readonly Explanation[];
   readonly errors?: readonly Reason[];
 }
 
 /** The JSON document of a single-cluster command. `facts` holds the keys specific to that command. */
-export function commandDocument(command: string, { ok, warnings = [], errors = [] }: Ending, facts: object): object {
+export function commandDocument(command: string, { ok, warnings = [], errors = [] }: RunResult, facts: object): object {
   return {
     format_version: 1,
     command,

@@ -4,7 +4,7 @@ import { describeObject } from '../../support/kube-object.js';
 import { commandDocument } from './json.js';
 import { oneLine, type Terminal } from './terminal.js';
 
-interface Ending {
+interface RunResult {
   readonly found?: LiveStatus;
   readonly warnings?: readonly Explanation[];
   readonly errors?: readonly Reason[];
@@ -29,7 +29,7 @@ export function statusText(found: LiveStatus, terminal: Terminal): string {
     .join('\n\n');
 }
 
-export function statusDocument({ found, warnings, errors = [] }: Ending): object {
+export function statusDocument({ found, warnings, errors = [] }: RunResult): object {
   const { controllers = [], source, root } = found ?? {};
   const failure = errors.some(({ code }) => code === 'cluster-unreachable') ? 'unreachable' : 'failed';
   return commandDocument(

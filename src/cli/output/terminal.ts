@@ -129,8 +129,8 @@ export class Terminal {
     const elapsed = performance.now() - since;
     const frame = this.#paintProgress('cyan', frames.charAt(Math.floor(elapsed / 80) % frames.length));
     // A line that wraps or scrolls off the screen could not be erased.
-    const room = Math.max((process.stderr.rows || 24) - 2, 0);
-    const lines = [`${message} (${Math.floor(elapsed / 1000)}s)`, ...(details?.(room) ?? [])].map((line) =>
+    const maxRows = Math.max((process.stderr.rows || 24) - 2, 0);
+    const lines = [`${message} (${Math.floor(elapsed / 1000)}s)`, ...(details?.(maxRows) ?? [])].map((line) =>
       oneLine(line).slice(0, (process.stderr.columns || 80) - 3),
     );
     process.stderr.write(`${this.#eraser()}${frame} ${lines.join('\n  ')}`);

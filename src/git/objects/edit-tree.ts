@@ -9,7 +9,7 @@ export interface WritableTrees extends Trees {
 export type Writes = ReadonlyMap<string, string | null>;
 
 const fileMode = 0o100644;
-const mostPathLength = 4096;
+const maxPathLength = 4096;
 
 /** Returns the id of the new root. Files keep their modes, and emptied folders vanish. */
 export function editTree(trees: WritableTrees, root: string, writes: Writes): string {
@@ -60,9 +60,9 @@ function checkPath(path: string): void {
   const forbidden = /^\.{0,2}$|(^|\\)(\.git|git~1)[. ]*($|[\\:])|\0/i;
   // Some file systems ignore invisible characters, so Git looks through them too.
   const names = path.replace(/\p{Cf}/gu, '').split('/');
-  if (path.length <= mostPathLength && !names.some((name) => forbidden.test(name))) return;
+  if (path.length <= maxPathLength && !names.some((name) => forbidden.test(name))) return;
   throw new FluxstrapError('invalid-input', {
     summary: `Git cannot hold a file at ${JSON.stringify(path.slice(0, 200))}`,
-    remedy: `Use a relative path of at most ${mostPathLength} characters, without ".", ".." or ".git" as a part.`,
+    remedy: `Use a relative path of at most ${maxPathLength} characters, without ".", ".." or ".git" as a part.`,
   });
 }

@@ -4,7 +4,7 @@ import { damaged, type GitObject } from './object.js';
 import { Pack } from './pack.js';
 import { decodeTree, emptyTreeId, type Tree, type Trees } from './tree.js';
 
-const mostCachedEntries = 100_000;
+const maxCachedEntries = 100_000;
 
 /** The object folder that fetches fill with packs. Reading from it never starts a program or a request. */
 export class FetchedObjects implements Trees {
@@ -40,7 +40,7 @@ export class FetchedObjects implements Trees {
     if (id === emptyTreeId) return new Map();
     const cached = this.#trees.get(id);
     if (cached) return cached;
-    if (this.#cachedEntries > mostCachedEntries) {
+    if (this.#cachedEntries > maxCachedEntries) {
       this.#trees.clear();
       this.#cachedEntries = 0;
     }

@@ -5,7 +5,7 @@ import type { WritableTrees } from './edit-tree.js';
 import { type GitObject, headerOf, idOf } from './object.js';
 import { decodeTree, encodeTree, type Tree, type Trees } from './tree.js';
 
-const mostRecentTrees = 32;
+const maxRecentTrees = 32;
 
 /** The objects of one push, written as loose files on top of those that were fetched. */
 export class NewObjects implements WritableTrees {
@@ -33,7 +33,7 @@ export class NewObjects implements WritableTrees {
 
   addTree(tree: Tree): string {
     const id = this.add(encodeTree(tree));
-    if (this.#recent.size >= mostRecentTrees) this.#recent.clear();
+    if (this.#recent.size >= maxRecentTrees) this.#recent.clear();
     this.#recent.set(id, tree);
     return id;
   }

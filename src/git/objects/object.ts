@@ -9,7 +9,7 @@ export interface GitObject {
 }
 
 export const idBytes = 20;
-const mostObjectBytes = 32 * 1024 * 1024;
+const maxObjectBytes = 32 * 1024 * 1024;
 
 export function idOf(object: GitObject): string {
   return createHash('sha1').update(headerOf(object)).update(object.content).digest('hex');
@@ -25,7 +25,7 @@ export function headerOf({ type, content }: GitObject): Buffer {
 
 /** `name` says which file or object has this size. */
 export function checkSize(bytes: number, name: string): void {
-  if (bytes <= mostObjectBytes) return;
+  if (bytes <= maxObjectBytes) return;
   throw new FluxstrapError('invalid-input', {
     summary: `${name} is larger than 32 MiB, the limit for a file in Git`,
     remedy: 'Split it into smaller files.',

@@ -9,7 +9,7 @@ type Entry = { readonly data: Buffer } & ({ readonly type: ObjectType } | { read
 const types: Readonly<Record<number, ObjectType>> = { 1: 'commit', 2: 'tree', 3: 'blob', 4: 'tag' };
 const deltaByOffset = 6;
 const idsStart = 8 + 256 * 4;
-const longestHeader = 32;
+const maxHeaderBytes = 32;
 
 /**
  * Reads a pack that Git has fetched, checked and indexed (version 2, see gitformat-pack(5)). Asking Git instead
@@ -64,7 +64,7 @@ export class Pack {
   }
 
   #entryAt(file: number, offset: number, name: string): Entry {
-    const header = readBytes(file, offset, longestHeader);
+    const header = readBytes(file, offset, maxHeaderBytes);
     let at = 0;
     let byte = header.readUInt8(at++);
     const code = (byte >> 4) & 0x07;

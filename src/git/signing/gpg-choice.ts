@@ -11,7 +11,7 @@ export interface Choice {
 
 type Part = Key | Subkey;
 
-const mostListed = 20;
+const maxListed = 20;
 
 /** As with gpg, a primary key stands for its newest subkey that can sign, and failing that for itself. */
 export async function chooseKey(ring: readonly Key[], keyId: string | undefined): Promise<Choice> {
@@ -30,7 +30,7 @@ export async function chooseKey(ring: readonly Key[], keyId: string | undefined)
   throw ringError(
     `holds no key that can sign${keyId === undefined ? '' : ` under the id ${keyId}`}`,
     'Use another key, or renew this one and export it again with gpg --export-secret-keys.',
-    firstLines(obstacles, mostListed),
+    firstLines(obstacles, maxListed),
   );
 }
 
@@ -68,7 +68,7 @@ function unknownId(ring: readonly Key[], keyId: string | undefined): FluxstrapEr
   return new FluxstrapError('invalid-input', {
     field: 'git.gpgKeyId',
     summary: `\`git.gpgKeyId\` ${keyId} is not in \`git.gpgKeyRing\``,
-    detail: `It holds:\n${firstLines(present, mostListed)}`,
+    detail: `It holds:\n${firstLines(present, maxListed)}`,
     remedy: 'Name one of these, or leave the id out.',
   });
 }

@@ -4,7 +4,7 @@ import { collectWithin } from '../../support/bounded.js';
 import { FluxstrapError, systemCodeOf } from '../../support/errors.js';
 import { decodeText, localPath } from '../../support/text-file.js';
 
-const mostBytes = 4 * 1024 * 1024;
+const maxBytes = 4 * 1024 * 1024;
 export const exportAdvice = 'Export the key with gpg --export-secret-keys.';
 
 /**
@@ -31,7 +31,7 @@ export function ringError(complaint: string, remedy: string, detail?: string): F
 
 /** It may be a pipe, so its size is not known beforehand. */
 async function readRingFile(path: string): Promise<Buffer> {
-  const bytes = await collectWithin(createReadStream(localPath(path)), mostBytes).catch((error: unknown) => {
+  const bytes = await collectWithin(createReadStream(localPath(path)), maxBytes).catch((error: unknown) => {
     throw ringError(
       `names no file that can be read (${systemCodeOf(error)})`,
       'Give the path of an exported key, or its armoured text.',

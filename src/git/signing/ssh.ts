@@ -16,7 +16,7 @@ const formatVersion = 1;
 const hash = 'sha512';
 /** The namespace, a reserved field and the hash's name. */
 const purpose = strings('git', '', hash);
-const fewestRsaBits = 2048;
+const minRsaBits = 2048;
 const ecdsaHashes: Readonly<Record<string, string>> = {
   'ecdsa-sha2-nistp256': 'sha256',
   'ecdsa-sha2-nistp384': 'sha384',
@@ -27,11 +27,11 @@ const ecdsaHashes: Readonly<Record<string, string>> = {
 export async function sshSigner({ privateKey, passphrase, fields }: SshKey): Promise<Signer> {
   const { key, publicLine } = await loadPrivateKey(privateKey, passphrase, fields.key, fields.passphrase);
   const bits = key.asymmetricKeyDetails?.modulusLength;
-  if (bits !== undefined && bits < fewestRsaBits) {
+  if (bits !== undefined && bits < minRsaBits) {
     throw new FluxstrapError('invalid-input', {
       field: fields.key,
       summary: `\`${fields.key}\` is an RSA key of ${bits} bits, too weak to sign commits`,
-      remedy: `Use Ed25519, ECDSA, or RSA of at least ${fewestRsaBits} bits.`,
+      remedy: `Use Ed25519, ECDSA, or RSA of at least ${minRsaBits} bits.`,
     });
   }
   const [type = '', publicKey = ''] = publicLine.split(' ');

@@ -2,7 +2,7 @@ import type { FaultKind } from '../classify.js';
 import type { Answer } from '../transport.js';
 
 /** The first match wins. Lines that a hook may have printed are not matched. */
-const sshsWords: readonly (readonly [RegExp, FaultKind])[] = [
+const sshPatterns: readonly (readonly [RegExp, FaultKind])[] = [
   [/^Host key verification failed|no matching host key type found/m, 'host-key'],
   [/Permission denied \(|Too many authentication failures/, 'denied'],
   [/^Unable to negotiate/m, 'refusal'],
@@ -17,19 +17,19 @@ const sshsWords: readonly (readonly [RegExp, FaultKind])[] = [
  * For a server that accepted the login and then closed the connection before Git started. Each host words this
  * differently.
  */
-const hostsWords: readonly (readonly [RegExp, FaultKind])[] = [
+const hostPatterns: readonly (readonly [RegExp, FaultKind])[] = [
   [/try again|temporar|unavailable|internal (server |API )?(error|unreachable)|too many|rate limit/i, 'transient'],
   [/not (be )?found|(does not|doesn't) exist|cannot find|not appear to be a git repository/i, 'no-repository'],
 ];
 const neverBegan = 'fatal: Could not read from remote repository.';
-const gitsGuess =
+const gitGenericAdvice =
   /^(fatal: Could not read from remote repo|Please make sure you have the correct|and the repository exists).*/gm;
 
 /** Classifies a failure from the output of ssh, the server and Git. */
 export function readSshAnswer(output: string): Answer {
-  const text = output.replace(gitsGuess, '');
+  const text = output.replace(gitGenericAdvice, '');
   const own = text.replace(/^remote:.*$/gm, '');
-  const kind = sshsWords.find(([pattern]) => pattern.test(own))?.[1];
+  const kind = sshPatterns.find(([pattern]) => pattern.test(own))?.[1];
   if (kind || !output.includes(neverBegan)) return { text, kind };
-  return { text, kind: hostsWords.find(([pattern]) => pattern.test(text))?.[1] ?? 'denied' };
+  return { text, kind: hostPatterns.find(([pattern]) => pattern.test(text))?.[1] ?? 'denied' };
 }

@@ -20,7 +20,7 @@ interface Envelope {
 }
 
 /** An 8192-bit RSA key takes 7 KiB. */
-const longestKey = 64 * 1024;
+const maxKeyLength = 64 * 1024;
 /** The identifier that marks a curve given by its numbers and not by its name, as LibreSSL writes it. */
 const spelledOutCurve = Buffer.from('06072a8648ce3d0101', 'hex');
 
@@ -73,7 +73,7 @@ export function plainText(key: KeyObject): string {
 
 /** Without what may surround it: a byte order mark, indentation, curve parameters or a certificate. */
 function privateBlockOf(text: string): string {
-  if (text.length > longestKey) throw new Error('It is larger than 64 KiB');
+  if (text.length > maxKeyLength) throw new Error('It is larger than 64 KiB');
   const lines = text.split('\n').map((line) => line.trim());
   const markAt = (word: string): number =>
     lines.findIndex((line) => line.startsWith(`-----${word} `) && line.endsWith(' PRIVATE KEY-----'));

@@ -13,7 +13,7 @@ export interface OpensshFile {
 
 const magic = Buffer.from('openssh-key-v1\0');
 /** ssh-keygen's default is 16 or 24, and each round takes about 20 ms. */
-const mostRounds = 1024;
+const maxRounds = 1024;
 
 export function readOpensshFile(data: Buffer): OpensshFile {
   const reader = new WireReader(data);
@@ -47,7 +47,7 @@ export function formatEd25519(key: KeyObject): string {
 async function decrypt({ cipher, kdfOptions, sealed }: OpensshFile, passphrase: string): Promise<Buffer> {
   const options = new WireReader(kdfOptions);
   const [salt, rounds] = [options.string(), options.uint32()];
-  if (rounds > mostRounds) throw new Error(`Its passphrase is hashed in ${rounds} rounds; the limit is ${mostRounds}`);
+  if (rounds > maxRounds) throw new Error(`Its passphrase is hashed in ${rounds} rounds; the limit is ${maxRounds}`);
   const { default: bcrypt } = await import('bcrypt-pbkdf');
   const derive = (length: number): Buffer => {
     const [secret, derived] = [Buffer.from(passphrase), Buffer.alloc(length)];

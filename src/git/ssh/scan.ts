@@ -5,8 +5,8 @@ import type { Operation } from '../../support/operation.js';
 import { runProgram } from '../../support/program.js';
 import { withScratch } from '../../support/scratch.js';
 import { hostOf } from '../../support/tunnel.js';
+import { checkDiskSpace } from '../disk-space.js';
 import { faultOf, GitFault, TrustError } from '../fault.js';
-import { checkRoom } from '../room.js';
 import type { Answer } from '../transport.js';
 import type { HostKey, HostTrust } from '../types.js';
 import { algorithmsFor, hostNameOf, keysFor, keyTypeOf } from './known-hosts.js';
@@ -67,7 +67,7 @@ function handshake(url: URL, route: Route, algorithms: readonly string[], signal
     const { stderr } = await runProgram('ssh', [...options, ...destinationOf(url), 'true'], { signal, cwd, env });
     const written = await readFile(join(cwd, knownHostsFile), 'utf8').catch(() => '');
     // ssh does not report a failure to save the key.
-    if (!written) await checkRoom('', cwd, undefined);
+    if (!written) await checkDiskSpace('', cwd, undefined);
     return { keys: keysFor(written, hostOf(url)), answer: route.answerIn(stderr) };
   });
 }

@@ -3,7 +3,7 @@ import { Problem } from './problem.js';
 import type { Attributes, ValueType } from './types.js';
 import { type ObjectValue, unknown, type Value } from './value.js';
 
-/** Returns data the schema's shape: absent attributes become null, undeclared ones go, and a wrong type is refused. */
+/** Fits data to the schema: absent attributes become null, undeclared ones go, and a wrong type is refused. */
 export function conform(data: unknown, attributes: Attributes, path: readonly string[] = []): ObjectValue {
   if (!isRecord(data)) throw mismatch('object', path);
   return mapValues(attributes, ({ type, nested }, name) => {

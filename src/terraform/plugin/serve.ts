@@ -10,8 +10,8 @@ import type { Provider } from './types.js';
 // Not a secret: it only tells a start by Terraform from a start by hand.
 const magicCookie = 'd602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2';
 // Terraform kills a provider two seconds after asking it to go, and that would leave temporary folders behind.
-const mostMillisecondsPerClosingStep = 750;
-const millisecondsBetweenParentChecks = 1000;
+const shutdownStepTimeoutMs = 750;
+const parentCheckIntervalMs = 1000;
 
 /** Takes over the process to serve the provider. Resolves once it listens; the process exits when Terraform is done. */
 export async function serve(provider: Provider): Promise<void> {
@@ -34,7 +34,7 @@ export async function serve(provider: Provider): Promise<void> {
     closing = true;
     calls.stop();
     for (const step of [() => calls.settled(), () => provider.close()]) {
-      await Promise.race([step(), sleep(mostMillisecondsPerClosingStep)]).catch(logError);
+      await Promise.race([step(), sleep(shutdownStepTimeoutMs)]).catch(logError);
     }
     // A turn of the event loop lets the last replies leave.
     await sleep(0);
@@ -61,5 +61,5 @@ function whenOrphaned(act: () => void): void {
   const parent = process.ppid;
   setInterval(() => {
     if (process.ppid !== parent) act();
-  }, millisecondsBetweenParentChecks).unref();
+  }, parentCheckIntervalMs).unref();
 }

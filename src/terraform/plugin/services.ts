@@ -6,14 +6,14 @@ import { type DiagnosticSchema, Provider as service } from './protocol.generated
 import type { Diagnostic } from './types.js';
 
 // The default is 4 MiB, and one request to apply holds the prior state, the plan and the configuration.
-const mostMessageBytes = 256 * 1024 * 1024;
+const maxMessageBytes = 256 * 1024 * 1024;
 const severities = { error: 1, warning: 2 } as const;
 
 /** A gRPC server for the provider, not yet listening. `shutDown` is called when Terraform is done with it, or gone. */
 export function createServer(methods: Methods, calls: Calls, shutDown: () => void): Server {
   const server = new Server({
-    'grpc.max_receive_message_length': mostMessageBytes,
-    'grpc.max_send_message_length': mostMessageBytes,
+    'grpc.max_receive_message_length': maxMessageBytes,
+    'grpc.max_send_message_length': maxMessageBytes,
     'grpc.enable_channelz': 0,
   });
   for (const name of Object.keys(methods) as MethodName[]) register(server, name, methods, calls);

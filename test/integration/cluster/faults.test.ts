@@ -30,8 +30,8 @@ test('a stall is retried, before the reply or within it', async () => {
     else if (nth > 2) reply(response, 200, object);
   });
   const result = await runOperation({ timeout: 60_000 }, async (operation) => {
-    const patience = { unknownServer: 3000, knownServer: 200 };
-    const transport = createTransport(await resolveAccess(spec, operation), {}, operation, patience);
+    const idleTimeoutsMs = { unknownServer: 3000, knownServer: 200 };
+    const transport = createTransport(await resolveAccess(spec, operation), {}, operation, idleTimeoutsMs);
     return transport.request({ action: 'get it', path: '/it' });
   });
   expect(result).toEqual(object);

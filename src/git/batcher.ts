@@ -3,7 +3,7 @@ import type { Operation } from '../support/operation.js';
 import { SharedWork } from '../support/shared-work.js';
 
 /** Runs one batch at a time. Callers that join while a batch is running share the next one. */
-export class Rounds<Item, Result> {
+export class Batcher<Item, Result> {
   readonly #run: (items: readonly Item[], operation: Operation) => Promise<Result>;
   #next: { readonly items: Item[]; readonly work: SharedWork<Result> } | undefined;
   #lastEnded: Promise<void> = Promise.resolve();
