@@ -2,22 +2,22 @@ import { applyInStages } from '../cluster/apply.js';
 import { FluxstrapError } from '../support/errors.js';
 import { describeObject, objectId } from '../support/kube-object.js';
 import { firstNames } from '../support/wording.js';
-import { clusterChanges, isHealthy } from './changes.js';
-import { dropFormerProvider, publishClusterKey } from './credentials/cluster-login.js';
-import { secretRefs, staleSecrets, writeSecret } from './credentials/secrets.js';
-import type { Sources } from './draft.js';
-import { isTerminating, labels, namespaceRef, sourceOf } from './flux-objects.js';
+import { awaitDeletion } from './execute/await-deletion.js';
+import { type GitOutcome, publish } from './execute/deliver.js';
 import { foreignObjects } from './guards/owner.js';
-import { handOver, otherReaders, rootsToHold } from './handover.js';
-import { HealthWatch, requestReconcile } from './health/health.js';
-import { shieldFromPruning } from './hold.js';
+import { shieldFromPruning } from './model/annotations.js';
+import { isTerminating, labels, namespaceRef, sourceOf } from './model/flux-objects.js';
 import { markIfCreatedElsewhere } from './namespace.js';
-import { observe, survey } from './observe.js';
-import type { Plan } from './plan.js';
-import { type GitOutcome, publish } from './publish.js';
-import { awaitDeletion } from './removal/terminating.js';
+import { observe, survey } from './observe/cluster.js';
+import { handOver, otherReaders, rootsToHold } from './plan/hand-over.js';
+import { dropFormerProvider, publishClusterKey } from './plan/login.js';
+import { clusterChanges, isHealthy } from './plan/objects.js';
+import { secretRefs, staleSecrets, writeSecret } from './plan/secrets.js';
+import type { Plan } from './planning.js';
+import type { Sources } from './render/draft.js';
 import type { Run } from './run.js';
-import { confirmStillPublished } from './still-published.js';
+import { HealthWatch, requestReconcile } from './wait/health-watch.js';
+import { confirmStillPublished } from './wait/still-published.js';
 
 export interface Converged extends Omit<GitOutcome, 'plan'> {
   /** The objects that were created or changed. */
@@ -34,7 +34,7 @@ export async function converge(run: Run, sources: Sources): Promise<Converged> {
   if (!plan) return { ...outcome, applied: [], healthy: false };
   const planned = await withoutTerminating(run, plan);
   const { install, live, changes } = planned;
-  const applied = await run.takeTurn(() => apply(run, planned));
+  const applied = await run.withSlot(() => apply(run, planned));
   await warnOfFormerSources(run, planned);
   if (rootsToHold(install, live).length > 0) await handOver(run, install, live);
   if (run.spec.git.push !== 'direct') await shieldFromPruning(run.cluster, [live.find(install.root) ?? install.root]);

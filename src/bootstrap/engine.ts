@@ -6,30 +6,30 @@ import type { DoctorSpec, StatusSpec } from '../spec/diagnosis.js';
 import { resolveSpec, type Spec, type UninstallSpec } from '../spec/spec.js';
 import { describeObject } from '../support/kube-object.js';
 import { type Operation, type RunControls, runOperation } from '../support/operation.js';
-import { createTurns, type TakeTurn } from '../support/turns.js';
-import { committer } from './commit.js';
-import type { Files } from './content/files.js';
-import type { Settings } from './content/settings.js';
+import { createSlots, type WithSlot } from '../support/slots.js';
+import { ClusterClaims } from './claims.js';
 import { type Converged, converge } from './converge.js';
-import { Hosts } from './credentials/hosts.js';
+import { destroy, leaveRepository } from './destroy.js';
 import { type Check, Checkup } from './doctor/checkup.js';
 import { doctor } from './doctor/doctor.js';
-import { type Memory, previewFiles, type Sources } from './draft.js';
-import { ClusterClaims } from './guards/cluster-claims.js';
+import { committer } from './execute/committer.js';
+import { SharedDefinitions } from './execute/shared-definitions.js';
+import { removedObjects, uninstall } from './execute/stop-controllers.js';
+import { Hosts } from './hosts.js';
+import { discover, locateInstall } from './observe/import.js';
+import { reachUnlessGone } from './observe/reach.js';
+import { planRemoval } from './observe/removal.js';
 import { openRun } from './open-run.js';
-import { destroy, leaveRepository } from './removal/destroy.js';
-import { reachUnlessGone } from './removal/reach.js';
-import { planRemoval } from './removal/removal.js';
-import { removedObjects, uninstall } from './removal/uninstall.js';
-import { discover, locateInstall } from './reports/discover.js';
-import { type Inspection, inspect } from './reports/inspect.js';
-import { type LiveStatus, liveStatus } from './reports/live-status.js';
-import { withNewRepository, withoutHost } from './reports/new-repository.js';
-import { type Review, review } from './reports/review.js';
-import { type Status, status } from './reports/status.js';
+import { type Inspection, inspect } from './refresh.js';
+import { type Memory, previewFiles, type Sources } from './render/draft.js';
+import type { Files } from './render/files.js';
+import type { Settings } from './render/settings.js';
+import { warmUp } from './render/warm-up.js';
 import type { Run } from './run.js';
-import { SharedDefinitions } from './shared-definitions.js';
-import { warmUp } from './warm-up.js';
+import { type ClusterStatus, liveStatus } from './views/cluster-status.js';
+import { type Review, review } from './views/dry-run.js';
+import { withNewRepository, withoutHost } from './views/new-repository.js';
+import { type Status, status } from './views/status.js';
 
 export interface EngineOptions {
   /** How many installs may read or write their clusters at once; any number if unset. */
@@ -43,11 +43,11 @@ export class Engine {
   readonly #releases = new Releases();
   readonly #claims = new ClusterClaims();
   readonly #definitions = new SharedDefinitions();
-  readonly #takeTurn: TakeTurn;
+  readonly #withSlot: WithSlot;
   #warming: Promise<void> | undefined;
 
   constructor({ concurrency = Number.POSITIVE_INFINITY }: EngineOptions = {}) {
-    this.#takeTurn = createTurns(concurrency);
+    this.#withSlot = createSlots(concurrency);
   }
 
   converge(spec: Spec, controls: RunControls, memory: Memory = {}): Promise<Converged> {
@@ -74,7 +74,7 @@ export class Engine {
   }
 
   /** Needs no Git, and so knows of no drift. */
-  liveStatus(spec: StatusSpec, controls: RunControls): Promise<LiveStatus> {
+  liveStatus(spec: StatusSpec, controls: RunControls): Promise<ClusterStatus> {
     return runOperation(controls, async (operation) => {
       const cluster = await connect(spec.kubernetes, operation);
       operation.report({ type: 'step', message: 'Reading the cluster' });
@@ -152,8 +152,8 @@ export class Engine {
     cluster: Reached,
     operation: Operation,
   ): ReturnType<typeof openRun<Reached>> {
-    const takeTurn: Run['takeTurn'] = (work) => this.#takeTurn(operation.signal, work);
-    return openRun(spec, { cluster, operation, takeTurn }, this.#remotes, this.#hosts);
+    const withSlot: Run['withSlot'] = (work) => this.#withSlot(operation.signal, work);
+    return openRun(spec, { cluster, operation, withSlot }, this.#remotes, this.#hosts);
   }
 }
 

@@ -3,11 +3,11 @@ import { versionOfComponents } from '../manifests/recover.js';
 import type { Spec } from '../spec/spec.js';
 import { sha256 } from '../support/digest.js';
 import { FluxstrapError } from '../support/errors.js';
-import { recordPath } from './content/extra-files.js';
-import { filePaths } from './content/files.js';
-import { type Draft, draftCommit, type Sources } from './draft.js';
-import type { Survey } from './observe.js';
-import { type Plan, planDraft } from './plan.js';
+import type { Survey } from './observe/cluster.js';
+import { type Plan, planDraft } from './planning.js';
+import { type Draft, draftCommit, type Sources } from './render/draft.js';
+import { recordPath } from './render/extra-files.js';
+import { filePaths } from './render/files.js';
 import type { GitRun, Run } from './run.js';
 
 /** Where we may not push to the branch, the cluster gets what the branch holds, and so never fights it. */

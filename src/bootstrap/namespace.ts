@@ -1,6 +1,6 @@
 import type { Cluster } from '../cluster/client.js';
 import type { KubeObject } from '../support/kube-object.js';
-import { isFluxPart } from './flux-objects.js';
+import { isFluxPart } from './model/flux-objects.js';
 
 // On the namespace itself, so that the knowledge outlives any state file.
 const createdElsewhere = 'fluxstrap/created-elsewhere';

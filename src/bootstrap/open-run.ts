@@ -5,15 +5,15 @@ import type { RemoteBranch } from '../git/types.js';
 import type { Host } from '../hosts/host.js';
 import type { Access } from '../spec/git-access.js';
 import type { Spec } from '../spec/spec.js';
-import { ClusterSsh } from './credentials/cluster-ssh.js';
-import { heldPublicLine, readHeldSsh } from './credentials/held-ssh.js';
-import { trustHost } from './credentials/host-trust.js';
-import { type Hosts, reopening } from './credentials/hosts.js';
-import { RegisteredKey } from './credentials/registered-key.js';
-import { clusterIdOf } from './guards/cluster-claims.js';
+import { clusterIdOf } from './claims.js';
+import { type Hosts, reopening } from './hosts.js';
+import { trustHost } from './observe/host-trust.js';
+import { ClusterSsh } from './observe/login.js';
+import { heldPublicLine, readStoredSsh } from './observe/stored-ssh.js';
+import { RegisteredKey } from './plan/deploy-key.js';
 import type { Run } from './run.js';
 
-type Opening<Reached> = Pick<Run, 'operation' | 'takeTurn'> & { readonly cluster: Reached };
+type Opening<Reached> = Pick<Run, 'operation' | 'withSlot'> & { readonly cluster: Reached };
 
 /** Settles which keys log in and which servers are believed, before any credential is used. It writes nothing. */
 export async function openRun<Reached extends Cluster | undefined>(
@@ -27,7 +27,7 @@ export async function openRun<Reached extends Cluster | undefined>(
   const writesSshSecret = clusterAccess.login.kind === 'ssh' && !spec.install.disableSecretCreation;
   const { cluster, operation } = run;
   const usesSsh = access.login.kind === 'ssh' || writesSshSecret;
-  const held = cluster && usesSsh ? await run.takeTurn(() => readHeldSsh(cluster, spec.install)) : {};
+  const held = cluster && usesSsh ? await run.withSlot(() => readStoredSsh(cluster, spec.install)) : {};
   const context = { git: spec.git, held, remotes, operation };
 
   const connect = async (way: Access, key?: PrivateKey): Promise<RemoteBranch> => {
@@ -69,14 +69,14 @@ async function loadKeys(...ways: [Access, Access]): Promise<(PrivateKey | undefi
 
 async function openRegisteredKey(
   spec: Spec,
-  { cluster, operation, takeTurn }: Opening<Cluster | undefined>,
+  { cluster, operation, withSlot }: Opening<Cluster | undefined>,
   { hosts, host, held }: { readonly hosts: Hosts; readonly host: Host; readonly held: string | undefined },
 ): Promise<RegisteredKey | undefined> {
   const { host: place, deployKey } = spec.git;
   if (!place || !deployKey) return undefined;
   const [listed, clusterId] = await Promise.all([
     hosts.deployKeys(place, operation),
-    cluster && takeTurn(() => clusterIdOf(cluster)),
+    cluster && withSlot(() => clusterIdOf(cluster)),
   ]);
   const claim = (title: string): void => hosts.claimKeyTitle(place, title, clusterId ?? '');
   return new RegisteredKey({ spec, host, operation, listed, held, clusterId, claim });

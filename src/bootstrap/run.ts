@@ -4,8 +4,8 @@ import type { RemoteBranch } from '../git/types.js';
 import type { Host } from '../hosts/host.js';
 import type { Spec } from '../spec/spec.js';
 import type { Operation } from '../support/operation.js';
-import type { ClusterSsh } from './credentials/cluster-ssh.js';
-import type { RegisteredKey } from './credentials/registered-key.js';
+import type { ClusterSsh } from './observe/login.js';
+import type { RegisteredKey } from './plan/deploy-key.js';
 
 /** A run that needs the cluster alone. */
 export interface ClusterRun {
@@ -27,7 +27,7 @@ export interface GitRun {
 /** One install, its two ends and its deadline. */
 export interface Run extends ClusterRun, GitRun {
   /** Bounds how many installs work on their clusters at once. Waiting for Git or for Flux takes no turn. */
-  readonly takeTurn: <T>(work: () => Promise<T>) => Promise<T>;
+  readonly withSlot: <T>(work: () => Promise<T>) => Promise<T>;
   /** Undefined unless the cluster fetches over SSH, with a Secret that we write. */
   readonly clusterSsh: ClusterSsh | undefined;
   /** The repository at the cluster's address, with the cluster's login. */

@@ -1,6 +1,6 @@
 import type { Converged } from '../bootstrap/converge.js';
 import type { Engine } from '../bootstrap/engine.js';
-import type { Review } from '../bootstrap/reports/review.js';
+import type { Review } from '../bootstrap/views/dry-run.js';
 import type { Spec } from '../spec/spec.js';
 import type { RunControls } from '../support/operation.js';
 import type { Facts, Result } from './outcome.js';
@@ -12,7 +12,7 @@ type Action = (engine: Engine, spec: Spec, controls: RunControls) => Promise<Fac
 export const actions: Readonly<Record<ActionName, Action>> = {
   async plan(engine, spec, controls) {
     const { version, files, objects, healthy } = await engine.review(spec, controls);
-    return { result: resultOfReview({ files, objects }), healthy, version, files, objects };
+    return { result: resultOfDryRun({ files, objects }), healthy, version, files, objects };
   },
   async apply(engine, spec, controls) {
     const { version, commit, pushed, review, applied, healthy } = await engine.converge(spec, controls);
@@ -26,7 +26,7 @@ export const actions: Readonly<Record<ActionName, Action>> = {
   },
 };
 
-export function resultOfReview({ files, objects }: Pick<Review, 'files' | 'objects'>): Result {
+export function resultOfDryRun({ files, objects }: Pick<Review, 'files' | 'objects'>): Result {
   return files.length + objects.length > 0 ? 'would-change' : 'unchanged';
 }
 

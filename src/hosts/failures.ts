@@ -18,7 +18,7 @@ export interface HostFailure extends Failure {
   readonly status?: number | undefined;
 }
 
-const mostAttempts = 8;
+const maxAttempts = 8;
 const longestMessage = 2000;
 const checkAddress = 'Check `git.host.apiUrl`, and HTTPS_PROXY if you need a proxy.';
 
@@ -32,7 +32,7 @@ export function networkFailure(host: string, action: Action, cause: unknown, ans
     ? "Give the host's CA as `git.http.certificateAuthority`, and use an address that its certificate names."
     : checkAddress;
   const error = hostError(host, action, describeFault(cause), remedy);
-  return { error, attempts: answered ? mostAttempts : attemptsAtFirstContact(cause) };
+  return { error, attempts: answered ? maxAttempts : attemptsAtFirstContact(cause) };
 }
 
 /** `mask` takes the token out of the server's words. */
@@ -45,7 +45,7 @@ export function replyFailure(
   const words = mask(wordsOf(data)).replace(/\p{Cc}+/gu, ' ');
   const detail = `${words.slice(0, longestMessage) || 'No reason was given'} (HTTP ${status})`;
   if (isTransientStatus(status)) {
-    return { error: hostError(host, action, detail), attempts: mostAttempts, status };
+    return { error: hostError(host, action, detail), attempts: maxAttempts, status };
   }
   if (status === 401 || status === 403) {
     const { doing, field, remedy } = action;

@@ -103,8 +103,8 @@ export function pullRequestsOf({ type, api, owner, path: project, action }: Proj
 }
 
 /** Hosts trim text and change its line ends, which must not look like a difference on the next run. */
-function asStored(text: string, mostBytes = Infinity): string {
+function asStored(text: string, maxBytes = Infinity): string {
   const bytes = Buffer.from(text.replaceAll('\r\n', '\n').trim());
   // A streaming decoder holds back a character that was cut in two.
-  return new TextDecoder().decode(bytes.subarray(0, mostBytes), { stream: true }).trim();
+  return new TextDecoder().decode(bytes.subarray(0, maxBytes), { stream: true }).trim();
 }

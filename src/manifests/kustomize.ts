@@ -5,7 +5,7 @@ import { FluxstrapError, systemCodeOf } from '../support/errors.js';
 import type { Operation } from '../support/operation.js';
 import { type ProgramOptions, type ProgramResult, runProgram } from '../support/program.js';
 import { diskError, reportsFullDisk, withScratch } from '../support/scratch.js';
-import { createTurns } from '../support/turns.js';
+import { createSlots } from '../support/slots.js';
 import { nameOf } from './files.js';
 
 interface Build {
@@ -18,7 +18,7 @@ interface Build {
 }
 
 /** A process takes about 60 MB, and Terraform may ask for hundreds of builds at once. */
-const inTurn = createTurns(Math.min(4, availableParallelism()));
+const withSlot = createSlots(Math.min(4, availableParallelism()));
 
 /** What the real kustomize prints for `folder`, given only these files of the repository. */
 export function runKustomize(
@@ -36,13 +36,13 @@ export function runKustomize(
     const shorten = (words: string): string => words.replaceAll(`${root}${sep}`, '').replaceAll(root, '.');
     return printBuild({ folder, args: [join(root, folder)], scratch, shorten }, operation);
   };
-  return inTurn(operation.signal, () => withScratch(build));
+  return withSlot(operation.signal, () => withScratch(build));
 }
 
 /** What the real kustomize prints for a folder of this machine, unsorted as the flux CLI leaves it. */
 export function runKustomizeInPlace(folder: string, operation: Operation): Promise<string> {
   const args = ['--reorder=none', resolve(folder)];
-  return inTurn(operation.signal, () => withScratch((scratch) => printBuild({ folder, args, scratch }, operation)));
+  return withSlot(operation.signal, () => withScratch((scratch) => printBuild({ folder, args, scratch }, operation)));
 }
 
 async function printBuild({ folder, args, scratch, shorten }: Build, { signal, report }: Operation): Promise<string> {

@@ -12,13 +12,13 @@ import { filesOf } from './repository-files.js';
  * awaits review. Digests of the last few tell it from a file that the user edited.
  */
 
-const mostRemembered = 8;
+const maxRemembered = 8;
 
 export function rememberOverrides(config: ObjectValue, stored: Stored | undefined): Stored['memory'] {
   const recent = [textAt(config, 'kustomization_override'), overrideOf(stored)].flatMap((text) =>
     text ? digestOf(text) : [],
   );
-  const digests = [...new Set([...recent, ...(stored?.memory.overrides?.split(' ') ?? [])])].slice(0, mostRemembered);
+  const digests = [...new Set([...recent, ...(stored?.memory.overrides?.split(' ') ?? [])])].slice(0, maxRemembered);
   return digests.length > 0 ? { overrides: digests.join(' ') } : {};
 }
 

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Files } from '../bootstrap/content/files.js';
 import type { Engine } from '../bootstrap/engine.js';
+import type { Files } from '../bootstrap/render/files.js';
 import type { FolderClaims } from '../spec/claims.js';
 import { kustomizationFile } from '../spec/flux.js';
 import { followsLatest, type InstallSpec } from '../spec/install.js';
@@ -84,7 +84,7 @@ async function plannedFiles(
  * state that a later plan would have to clear.
  */
 async function sumUp(install: InstallSpec, before: Files, after: Files, call: Call): Promise<void> {
-  const { summarise } = await import('../bootstrap/reports/summary.js');
+  const { summarise } = await import('../bootstrap/views/summary.js');
   const lines = summarise(install, before, after);
   if (lines.length === 0) return;
   // Terraform folds warnings with equal summaries into one, and wraps lines that are not indented.

@@ -1,5 +1,5 @@
 import { brotliCompressSync, brotliDecompressSync, constants } from 'node:zlib';
-import type { Files } from '../bootstrap/content/files.js';
+import type { Files } from '../bootstrap/render/files.js';
 import { isRecord, valueAt } from '../support/data.js';
 import { sha256 } from '../support/digest.js';
 import { parseJson } from '../support/json.js';
@@ -11,7 +11,7 @@ import type { ObjectValue } from './plugin/value.js';
  * `repository_files` holds only their digests, the private state holds the texts, compressed.
  */
 
-const mostBytes = 256 * 1024 * 1024;
+const maxBytes = 256 * 1024 * 1024;
 
 /** The value of `repository_files`, in the format that `values` names. */
 export function presentFiles(values: ObjectValue, files: Files): Record<string, string> {
@@ -43,7 +43,7 @@ function keepsDigests(values: ObjectValue): boolean {
 /** The state is a cache: what cannot be read of it, the next refresh brings back. */
 function unpack({ files = '' }: Stored['memory']): unknown {
   try {
-    return parseJson(brotliDecompressSync(Buffer.from(files, 'base64'), { maxOutputLength: mostBytes }));
+    return parseJson(brotliDecompressSync(Buffer.from(files, 'base64'), { maxOutputLength: maxBytes }));
   } catch {
     return undefined;
   }

@@ -1,4 +1,4 @@
-import type { Memory } from '../bootstrap/draft.js';
+import type { Memory } from '../bootstrap/render/draft.js';
 import type { RawOptions } from '../spec/field.js';
 import { installFields } from '../spec/install.js';
 import { readFields } from '../spec/read-fields.js';

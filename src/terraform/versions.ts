@@ -1,4 +1,4 @@
-import type { VersionMemory } from '../bootstrap/content/version.js';
+import type { VersionMemory } from '../bootstrap/render/version.js';
 import { defaultFluxVersion, newest } from '../spec/flux.js';
 import { textAt } from '../support/data.js';
 import type { Stored } from './plugin/types.js';

@@ -12,7 +12,7 @@ const among = setting('AMONG', 'requests', 'requests|writes') as Point['among'];
 const recovery = setting('RECOVERY', 'finish', 'finish|undo') as 'finish' | 'undo';
 
 /** Each failure costs a new cluster, and often a timeout. */
-const mostFailures = 3;
+const maxFailures = 3;
 
 const moments = ['before', 'after'] as const;
 
@@ -96,7 +96,7 @@ async function tryNextPoint(trials: Trials, sweep: Sweep) {
   if (trials.killedAt) sweep.kills++;
   if (outcome?.killedAt && outcome.writes.length > 0) sweep.afterWrites++;
   if (!outcome) failures.push(title);
-  sweep.next = failures.length < mostFailures ? points.next(outcome).value : undefined;
+  sweep.next = failures.length < maxFailures ? points.next(outcome).value : undefined;
   return outcome !== undefined;
 }
 

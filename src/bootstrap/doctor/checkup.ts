@@ -33,13 +33,13 @@ export type Check = Explanation & { readonly name: CheckName } & (
 /** The findings of one run of the doctor. The last word on a check counts. */
 export class Checkup {
   readonly operation: Operation;
-  readonly #patience: number;
+  readonly #timeoutMs: number;
   readonly #checks = new Map<CheckName, Check>();
 
-  /** `patience` is the time for each attempt, in milliseconds, so that a link that hangs costs no other its turn. */
-  constructor(operation: Operation, patience: number) {
+  /** `timeoutMs` is the time for each attempt, in milliseconds, so that a link that hangs costs no other its turn. */
+  constructor(operation: Operation, timeoutMs: number) {
     this.operation = operation;
-    this.#patience = patience;
+    this.#timeoutMs = timeoutMs;
   }
 
   get checks(): Check[] {
@@ -51,10 +51,10 @@ export class Checkup {
     this.operation.report({ type: 'step', message: step });
     const expiry = new AbortController();
     const timeout = new FluxstrapError('timeout', {
-      summary: `${step} was not done after ${formatDuration(this.#patience)}`,
+      summary: `${step} was not done after ${formatDuration(this.#timeoutMs)}`,
       remedy: 'Look for a firewall or proxy that drops the traffic. If the server is only slow, raise the timeout.',
     });
-    const timer = setTimeout(() => expiry.abort(timeout), Math.min(this.#patience, longestTimer));
+    const timer = setTimeout(() => expiry.abort(timeout), Math.min(this.#timeoutMs, longestTimer));
     try {
       return await untilAborted(work(), expiry.signal);
     } catch (error) {

@@ -3,15 +3,15 @@ import type { GitRemotes } from '../../git/remotes.js';
 import type { DoctorSpec } from '../../spec/diagnosis.js';
 import type { Spec } from '../../spec/spec.js';
 import { FluxstrapError } from '../../support/errors.js';
-import type { Hosts } from '../credentials/hosts.js';
-import type { Sources } from '../draft.js';
+import type { Hosts } from '../hosts.js';
 import { openRun } from '../open-run.js';
-import { review } from '../reports/review.js';
+import type { Sources } from '../render/draft.js';
 import type { Run } from '../run.js';
+import { review } from '../views/dry-run.js';
 import type { Check, Checkup } from './checkup.js';
-import { checkCluster } from './cluster-links.js';
-import { checkGit } from './git-links.js';
-import { checkInstall } from './install-links.js';
+import { checkCluster } from './cluster-checks.js';
+import { checkGit } from './git-checks.js';
+import { checkInstall } from './install-checks.js';
 import { checkPrograms } from './programs.js';
 
 export interface DoctorTools {
@@ -21,17 +21,17 @@ export interface DoctorTools {
 }
 
 /** A run waits out a server's faults until its deadline. The doctor is there to tell of them. */
-const mostAttempts = 2;
+const maxAttempts = 2;
 
 /** Tries each link that a bootstrap needs, by the code that a bootstrap runs. It writes nothing. */
 export async function doctor(checkup: Checkup, given: DoctorSpec, tools: DoctorTools): Promise<Check[]> {
-  const spec = given.git ? { ...given, git: { ...given.git, retry: { maxAttempts: mostAttempts } } } : given;
-  const takeTurn: Run['takeTurn'] = (work) => work();
+  const spec = given.git ? { ...given, git: { ...given.git, retry: { maxAttempts: maxAttempts } } } : given;
+  const withSlot: Run['withSlot'] = (work) => work();
   const open = <Reached extends Cluster | undefined>(
     wanted: Spec,
     cluster: Reached,
   ): ReturnType<typeof openRun<Reached>> =>
-    openRun(wanted, { cluster, operation: checkup.operation, takeTurn }, tools.remotes, tools.hosts);
+    openRun(wanted, { cluster, operation: checkup.operation, withSlot }, tools.remotes, tools.hosts);
 
   await checkPrograms(checkup, spec);
   // Before Git, whose host keys may be in the cluster's Secret.

@@ -3,10 +3,10 @@ import { textAt } from '../../support/data.js';
 import { FluxstrapError } from '../../support/errors.js';
 import { describeId, describeObject, type KubeObject, objectId } from '../../support/kube-object.js';
 import { firstLines } from '../../support/wording.js';
-import { tryBuildPath } from '../content/as-synced.js';
-import { inventoryEntries, kindOfCrd, kustomizations } from '../flux-objects.js';
-import { droppedVersions, versionsOf } from '../migration.js';
-import type { Plan } from '../plan.js';
+import { droppedVersions, versionsOf } from '../execute/migrate.js';
+import { inventoryEntries, kindOfCrd, kustomizations } from '../model/flux-objects.js';
+import { tryBuildPath } from '../observe/build.js';
+import type { Plan } from '../planning.js';
 import type { Run } from '../run.js';
 
 /** An object as some manifest in Git declares it. */
@@ -16,7 +16,7 @@ interface Use {
   readonly applier: string;
 }
 
-const mostListed = 20;
+const maxListed = 20;
 
 /** Refuses to drop an API version that the cluster cannot be migrated from, or that manifests in Git still use. */
 export async function guardDroppedVersions(run: Run, plan: Plan, files: FileSource): Promise<void> {
@@ -37,7 +37,7 @@ export async function guardDroppedVersions(run: Run, plan: Plan, files: FileSour
   if (lines.length === 0) return;
   throw new FluxstrapError('refused', {
     summary: `Flux ${plan.version} drops API versions that your manifests still use`,
-    detail: firstLines(lines, mostListed),
+    detail: firstLines(lines, maxListed),
     remedy:
       'Change their apiVersion in Git, as "flux migrate -f ." does, let Flux sync that, and run again. With `force`, those Kustomizations fail until you have.',
   });

@@ -4,10 +4,10 @@ import { cleanPath, isWithin } from '../../spec/repository-path.js';
 import { listAt, textAt, valueAt } from '../../support/data.js';
 import { FluxstrapError } from '../../support/errors.js';
 import { describeObject, type KubeObject } from '../../support/kube-object.js';
-import { filePaths } from '../content/files.js';
-import type { Install } from '../content/install.js';
-import { pathOf, sourceOf } from '../flux-objects.js';
-import type { Live } from '../observe.js';
+import { pathOf, sourceOf } from '../model/flux-objects.js';
+import type { Install } from '../model/install.js';
+import type { Live } from '../observe/cluster.js';
+import { filePaths } from '../render/files.js';
 import type { Run } from '../run.js';
 import { selfPrune } from './prune.js';
 

@@ -3,10 +3,10 @@ import { howToMove } from '../../spec/repository-path.js';
 import { valueAt } from '../../support/data.js';
 import { FluxstrapError } from '../../support/errors.js';
 import { describeObject, type KubeObject, objectId } from '../../support/kube-object.js';
-import type { Install } from '../content/install.js';
-import { crds, isKind, labelOf, labels, namespaceRef, pathOf } from '../flux-objects.js';
-import { isSuspendedByUser } from '../hold.js';
-import type { Live } from '../observe.js';
+import { isSuspendedByUser } from '../model/annotations.js';
+import { crds, isKind, labelOf, labels, namespaceRef, pathOf } from '../model/flux-objects.js';
+import type { Install } from '../model/install.js';
+import type { Live } from '../observe/cluster.js';
 
 /** Refuses a cluster that is not this configuration's to change. */
 export function guardOwner(spec: InstallSpec, install: Install, live: Live, server: string): void {

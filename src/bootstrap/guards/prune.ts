@@ -2,10 +2,10 @@ import type { FileSource } from '../../manifests/build.js';
 import { listAt, textAt, valueAt } from '../../support/data.js';
 import { FluxstrapError } from '../../support/errors.js';
 import { describeObject, type KubeObject, objectId } from '../../support/kube-object.js';
-import { buildAsSynced } from '../content/as-synced.js';
-import { findInstall, type Install } from '../content/install.js';
-import { crds, inventoryOf, isFluxPart, isKind, kindOfCrd, labelOf, noPruning } from '../flux-objects.js';
-import { getAll, type Live } from '../observe.js';
+import { crds, inventoryOf, isFluxPart, isKind, kindOfCrd, labelOf, noPruning } from '../model/flux-objects.js';
+import { findInstall, type Install } from '../model/install.js';
+import { buildAsSynced } from '../observe/build.js';
+import { getAll, type Live } from '../observe/cluster.js';
 import type { Run } from '../run.js';
 
 export interface Succession {

@@ -1,9 +1,9 @@
 import type { Cluster, Right } from '../../cluster/client.js';
 import type { Explanation } from '../../support/errors.js';
 import { groupOf, type ObjectRef } from '../../support/kube-object.js';
-import { crds, deployments, gitRepositories, isKind, kustomizations } from '../flux-objects.js';
+import { crds, deployments, gitRepositories, isKind, kustomizations } from '../model/flux-objects.js';
 
-const mostLines = 12;
+const maxLines = 12;
 
 /** Whether our user could install these objects from nothing, and wait for them. */
 export function missingRights(cluster: Cluster, objects: readonly ObjectRef[]): Promise<Explanation | undefined> {
@@ -25,10 +25,10 @@ export async function lackingOf(cluster: Cluster, rights: readonly Right[]): Pro
   const answers = await Promise.all(rights.map((right) => cluster.allows(right)));
   const lines = describeRights(rights.filter((_, index) => answers[index] === false));
   if (lines.length === 0) return undefined;
-  const more = lines.length > mostLines ? [`and rights on ${lines.length - mostLines} more kinds`] : [];
+  const more = lines.length > maxLines ? [`and rights on ${lines.length - maxLines} more kinds`] : [];
   return {
     summary: `Our user lacks rights on the cluster at ${cluster.server}`,
-    detail: ['It may not:', ...lines.slice(0, mostLines), ...more].join('\n  '),
+    detail: ['It may not:', ...lines.slice(0, maxLines), ...more].join('\n  '),
     remedy: 'Installing Flux takes cluster-admin. Grant that, or use credentials that have it.',
   };
 }

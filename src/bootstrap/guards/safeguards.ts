@@ -4,10 +4,10 @@ import { valueAt } from '../../support/data.js';
 import { FluxstrapError } from '../../support/errors.js';
 import { describeObject, type KubeObject, objectId } from '../../support/kube-object.js';
 import { firstNames } from '../../support/wording.js';
-import { type Files, filePaths } from '../content/files.js';
-import { type Install, isContentError } from '../content/install.js';
-import { inventoryOf, isFluxPart, sourceOf } from '../flux-objects.js';
-import type { Live } from '../observe.js';
+import { inventoryOf, isFluxPart, sourceOf } from '../model/flux-objects.js';
+import { type Install, isContentError } from '../model/install.js';
+import type { Live } from '../observe/cluster.js';
+import { type Files, filePaths } from '../render/files.js';
 import { prunes } from './prune.js';
 
 /** Without these a cluster would run unsigned commits, or stop at its first encrypted Secret. */

@@ -2,12 +2,12 @@ import { type FileSource, includesFolder } from '../../manifests/build.js';
 import { FluxstrapError } from '../../support/errors.js';
 import { describeId, describeObject, objectId } from '../../support/kube-object.js';
 import { firstNames } from '../../support/wording.js';
-import { tryBuildPath } from '../content/as-synced.js';
-import { type Install, tryBuildInstall } from '../content/install.js';
-import { inventoryOf, isFluxPart, pathOf, sourceOf } from '../flux-objects.js';
-import type { Live } from '../observe.js';
+import { inventoryOf, isFluxPart, pathOf, sourceOf } from '../model/flux-objects.js';
+import { type Install, tryBuildInstall } from '../model/install.js';
+import { describeOrigin, followsBranch, isOurRepository, refOf, sameOrigin, snapshotFor } from '../model/origin.js';
+import { tryBuildPath } from '../observe/build.js';
+import type { Live } from '../observe/cluster.js';
 import type { Run } from '../run.js';
-import { describeOrigin, followsBranch, isOurRepository, refOf, sameOrigin, snapshotFor } from '../source-ref.js';
 import { guardFilters } from './filters.js';
 import { prunes, selfPrune } from './prune.js';
 

@@ -1,6 +1,6 @@
 import type { Converged } from '../../bootstrap/converge.js';
-import type { Review } from '../../bootstrap/reports/review.js';
-import { resultOfConverging, resultOfReview } from '../../fleet/actions.js';
+import type { Review } from '../../bootstrap/views/dry-run.js';
+import { resultOfConverging, resultOfDryRun } from '../../fleet/actions.js';
 import type { InstallSpec } from '../../spec/install.js';
 import { counted } from '../../support/wording.js';
 import type { Command, Flags, Invocation } from '../command.js';
@@ -83,13 +83,13 @@ function realFacts(converged: Converged): Facts {
 
 /** Prints the diff too, unless it is to go into the document. */
 async function dryRunFacts(dryRun: DryRun, { flags, terminal }: Invocation): Promise<Facts> {
-  const [{ reviewDiff }, { summarise }] = await Promise.all([
-    import('../diff/review-diff.js'),
-    import('../../bootstrap/reports/summary.js'),
+  const [{ dryRunDiff }, { summarise }] = await Promise.all([
+    import('../diff/dry-run-diff.js'),
+    import('../../bootstrap/views/summary.js'),
   ]);
   const { install, contents, healthy, version, files, objects } = dryRun;
-  const [lines, summary] = [reviewDiff(dryRun), summarise(install, contents.before, contents.after)];
-  const result = resultOfReview(dryRun);
+  const [lines, summary] = [dryRunDiff(dryRun), summarise(install, contents.before, contents.after)];
+  const result = resultOfDryRun(dryRun);
   if (!flags.json) {
     const counts = `${counted(files.length, 'file')} and ${counted(objects.length, 'object')}`;
     const verdict = `Dry run: ${result === 'unchanged' ? 'nothing' : counts} would change.`;

@@ -14,18 +14,18 @@ export interface Line {
 }
 
 /** The search takes time by the square of this. */
-const mostEdits = 5000;
+const maxEdits = 5000;
 const colours: Readonly<Record<string, Colour>> = { '+': 'green', '-': 'red', '\\': 'dim' };
 
 /** `place` stands where Git's diffs have `a` and `b`. */
 export function unified(place: string, { name, before, after }: Comparison): Line[] {
   const title = (text: string | undefined): string => (text === undefined ? '/dev/null' : `${place}/${name}`);
-  const patch = structuredPatch('', '', before ?? '', after ?? '', '', '', { context: 3, maxEditLength: mostEdits });
+  const patch = structuredPatch('', '', before ?? '', after ?? '', '', '', { context: 3, maxEditLength: maxEdits });
   const hunks = (patch?.hunks ?? []).flatMap(({ oldStart, oldLines, newStart, newLines, lines }): Line[] => [
     { text: `@@ -${range(oldStart, oldLines)} +${range(newStart, newLines)} @@`, colour: 'cyan' },
     ...lines.map((text) => ({ text, colour: colours[text.charAt(0)] })),
   ]);
-  const note = patch ? 'No key or value changes' : `More than ${mostEdits} lines change, which are not shown`;
+  const note = patch ? 'No key or value changes' : `More than ${maxEdits} lines change, which are not shown`;
   return [
     { text: `--- ${title(before)}`, colour: 'bold' },
     { text: `+++ ${title(after)}`, colour: 'bold' },

@@ -1,4 +1,4 @@
-import { secretRef, secretText } from '../../bootstrap/flux-objects.js';
+import { secretRef, secretText } from '../../bootstrap/model/flux-objects.js';
 import type { Cluster } from '../../cluster/client.js';
 import type { DeployKey, Host } from '../../hosts/host.js';
 import { credentialTitle, type Spec } from '../../spec/spec.js';

@@ -1,6 +1,6 @@
 import type { Converged } from '../../bootstrap/converge.js';
 import { type Engine, withEngine } from '../../bootstrap/engine.js';
-import { namespaceRef } from '../../bootstrap/flux-objects.js';
+import { namespaceRef } from '../../bootstrap/model/flux-objects.js';
 import { type Cluster, connect } from '../../cluster/client.js';
 import { loadLoginKey } from '../../git/ssh/keys.js';
 import { openHost } from '../../hosts/host.js';

@@ -1,16 +1,16 @@
-import type { LiveStatus, Part } from '../../bootstrap/reports/live-status.js';
+import type { ClusterStatus, Part } from '../../bootstrap/views/cluster-status.js';
 import type { Explanation, Reason } from '../../support/errors.js';
 import { describeObject } from '../../support/kube-object.js';
 import { commandDocument } from './json.js';
 import { oneLine, type Terminal } from './terminal.js';
 
 interface RunResult {
-  readonly found?: LiveStatus;
+  readonly found?: ClusterStatus;
   readonly warnings?: readonly Explanation[];
   readonly errors?: readonly Reason[];
 }
 
-export function statusText(found: LiveStatus, terminal: Terminal): string {
+export function statusText(found: ClusterStatus, terminal: Terminal): string {
   const { health, version, namespace, server, controllers, source, root, problems } = found;
   const verdict = terminal.paint(health === 'healthy' ? 'green' : 'red', health);
   const rows = (part: Part, facts: Record<string, string | undefined>): string[] => [

@@ -1,6 +1,6 @@
 import { expect } from 'vitest';
 import { withEngine } from '../../../src/bootstrap/engine.js';
-import { reviewDiff } from '../../../src/cli/diff/review-diff.js';
+import { dryRunDiff } from '../../../src/cli/diff/dry-run-diff.js';
 import { resolveSpec } from '../../../src/spec/spec.js';
 import type { ProgressEvent } from '../../../src/support/operation.js';
 import type { useScene } from './scene.js';
@@ -17,7 +17,7 @@ export async function dryRun({ repository, cluster, options }: ReturnType<typeof
     const review = await withEngine((engine) =>
       engine.review(resolveSpec(options(changes)), { timeout: 120_000, onProgress }),
     );
-    const lines = reviewDiff(review).map(({ text }) => text);
+    const lines = dryRunDiff(review).map(({ text }) => text);
     return { files: review.files, objects: review.objects, diff: lines.join('\n'), warnings };
   } finally {
     expect(await state()).toEqual(before);

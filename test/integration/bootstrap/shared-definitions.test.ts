@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { SharedDefinitions } from '../../../src/bootstrap/shared-definitions.js';
+import { SharedDefinitions } from '../../../src/bootstrap/execute/shared-definitions.js';
 import { applyInStages } from '../../../src/cluster/apply.js';
 import { connect } from '../../../src/cluster/client.js';
 import { runOperation } from '../../../src/support/operation.js';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { defaultKustomization, filePaths, wantedFiles } from '../../../src/bootstrap/content/files.js';
+import { defaultKustomization, filePaths, wantedFiles } from '../../../src/bootstrap/render/files.js';
 import { resolveSpec } from '../../../src/spec/spec.js';
 import { patched, withProxy, workload } from '../../support/flux.js';
 import { seeded } from '../../support/random.js';

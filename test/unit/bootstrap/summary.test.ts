@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { summarise } from '../../../src/bootstrap/reports/summary.js';
+import { summarise } from '../../../src/bootstrap/views/summary.js';
 import { resolveSpec } from '../../../src/spec/spec.js';
 
 const { install } = resolveSpec({ kubernetes: {}, git: { url: 'https://git.invalid/fleet.git' }, path: 'prod' });

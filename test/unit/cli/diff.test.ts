@@ -1,13 +1,13 @@
 import { expect, test } from 'vitest';
-import type { ObjectChange } from '../../../src/bootstrap/reports/object-changes.js';
-import { reviewDiff } from '../../../src/cli/diff/review-diff.js';
+import type { ObjectChange } from '../../../src/bootstrap/views/object-changes.js';
+import { dryRunDiff } from '../../../src/cli/diff/dry-run-diff.js';
 
 type Texts = Record<string, string>;
 
 function diff(before: Texts, after: Texts, changes: ObjectChange[] = [], fillsFromSecret = false) {
   const files = Object.keys({ ...before, ...after }).filter((path) => before[path] !== after[path]);
   const contents = { before: new Map(Object.entries(before)), after: new Map(Object.entries(after)) };
-  return reviewDiff({
+  return dryRunDiff({
     files,
     objects: changes.map(({ name }) => name),
     contents: { ...contents, changes, fillsFromSecret },

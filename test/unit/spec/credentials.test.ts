@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { syncLogin } from '../../../src/bootstrap/content/sync-login.js';
+import { syncLogin } from '../../../src/bootstrap/render/sync-login.js';
 import { resolveSpec } from '../../../src/spec/spec.js';
 
 const url = 'https://github.com/acme/fleet.git';

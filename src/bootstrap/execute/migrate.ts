@@ -1,0 +1,66 @@
+import { retryConflicts } from '../../cluster/api-error.js';
+import type { Cluster } from '../../cluster/client.js';
+import { listAt, textAt, valueAt } from '../../support/data.js';
+import { describeObject, type KubeObject } from '../../support/kube-object.js';
+import { crds, isKind, isTerminating, kindOfCrd } from '../model/flux-objects.js';
+import type { ClusterRun } from '../run.js';
+
+/** The versions that a live CRD has and the wanted one lacks, or no longer serves. None for any other object. */
+export function droppedVersions(wanted: KubeObject, found: KubeObject | undefined): string[] {
+  if (!found || !isKind(wanted, crds) || isTerminating(found)) return [];
+  const [kept, served] = [versionsOf(wanted), versionsOf(wanted, 'served')];
+  const wasServed = versionsOf(found, 'served');
+  return versionsOf(found).filter((name) => !(wasServed.includes(name) ? served : kept).includes(name));
+}
+
+export function versionsOf(crd: KubeObject, flag?: 'served' | 'storage'): string[] {
+  const versions = listAt(crd, 'spec', 'versions').filter((each) => !flag || valueAt(each, flag) === true);
+  return versions.flatMap((each) => textAt(each, 'name') ?? []);
+}
+
+/**
+ * Leaves nothing in the cluster that refers to a version which these CRDs are about to drop. No object's content
+ * changes, so it is safe before the push, and safe to repeat.
+ */
+export async function migrate({ cluster, operation }: ClusterRun, wantedCrds: readonly KubeObject[]): Promise<void> {
+  for (const wanted of wantedCrds) {
+    operation.report({ type: 'step', message: `Migrating the objects of ${describeObject(wanted)}` });
+    await retryConflicts(async () => {
+      const found = await cluster.get(wanted);
+      if (found) await migrateKind(cluster, found, droppedVersions(wanted, found));
+    });
+    await cluster.apply(wanted, { dryRun: true });
+    operation.report({ type: 'done', message: `Migrated the objects of ${describeObject(wanted)}` });
+  }
+}
+
+async function migrateKind(cluster: Cluster, crd: KubeObject, dropped: readonly string[]): Promise<void> {
+  const kind = kindOfCrd(crd);
+  const isDropped = (apiVersion = ''): boolean => dropped.some((version) => apiVersion.endsWith(`/${version}`));
+  const isStored = listAt(crd, 'status', 'storedVersions').some((version) => dropped.includes(String(version)));
+
+  // Any write stores an object anew. A server-side apply also fails while a field manager names a lost version.
+  const rewrite = async (object: KubeObject | undefined): Promise<void> => {
+    const { managedFields = [], resourceVersion } = object?.metadata ?? {};
+    const isOutdated = managedFields.some(({ apiVersion }) => isDropped(apiVersion));
+    if (!object || !(isStored || isOutdated)) return;
+    const current = managedFields.map((entry) =>
+      isDropped(entry.apiVersion) ? { ...entry, apiVersion: kind.apiVersion } : entry,
+    );
+    await cluster.patch(object, isOutdated ? { metadata: { resourceVersion, managedFields: current } } : {});
+  };
+  const objects = await cluster.list(kind, { metadataOnly: true });
+  await Promise.all(
+    objects.map((listed) => {
+      let attempts = 0;
+      return retryConflicts(async () =>
+        rewrite(attempts++ ? await cluster.get(listed, { metadataOnly: true }) : listed),
+      );
+    }),
+  );
+  if (!isStored) return;
+  // Should the storage version have changed meanwhile, this conflicts and the kind is migrated again.
+  const { resourceVersion } = crd.metadata;
+  const status = { storedVersions: versionsOf(crd, 'storage') };
+  await cluster.patch(crd, { metadata: { resourceVersion }, status }, { subresource: 'status' });
+}

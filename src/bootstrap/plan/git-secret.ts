@@ -1,0 +1,89 @@
+import type { Access } from '../../spec/git-access.js';
+import { githubApi } from '../../spec/git-host.js';
+import type { InstallSpec } from '../../spec/install.js';
+import { textAt } from '../../support/data.js';
+import type { KubeObject, ObjectRef } from '../../support/kube-object.js';
+import { isLeftToFlux, wroteKey } from '../guards/secret-owner.js';
+import { secretRef } from '../model/flux-objects.js';
+import type { Install } from '../model/install.js';
+import { urlOf } from '../model/origin.js';
+import type { Live } from '../observe/cluster.js';
+import type { Run } from '../run.js';
+import type { WantedSecret } from './secrets.js';
+
+type Data = WantedSecret['data'];
+
+const httpKeys = ['username', 'bearerToken'];
+/** `password` is also the passphrase of `identity`. */
+const sshKeys = ['password', 'identity', 'identity.pub', 'known_hosts'];
+const appKeys = [
+  'githubAppID',
+  'githubAppInstallationID',
+  'githubAppInstallationOwner',
+  'githubAppPrivateKey',
+  'githubAppBaseURL',
+];
+
+export function gitSecretRefs(spec: InstallSpec, { source }: Install): ObjectRef[] {
+  const names = new Set([spec.secretName, textAt(source, 'spec', 'secretRef', 'name') ?? spec.secretName]);
+  return [...names].map((name) => secretRef(name, source.metadata.namespace));
+}
+
+/** The Secrets with the cluster's Git login. One that is no longer needed is emptied of its login, but not created. */
+export async function gitSecrets(run: Run, install: Install, live: Live): Promise<WantedSecret[]> {
+  const { install: spec, git } = run.spec;
+  if (spec.disableSecretCreation || awaitsMerge(run, install, live)) return [];
+  const isOurs = (ref: ObjectRef, found = live.find(ref)): boolean => {
+    if (!found) return git.clusterAccess.usesSecret;
+    // A Secret that only a patch names is the user's, unless it is we who made it.
+    return ref.metadata.name === spec.secretName || wroteKey(found);
+  };
+  const refs = gitSecretRefs(spec, install).filter((ref) => isOurs(ref) && !isLeftToFlux(ref, install, live));
+  return Promise.all(refs.map(async (ref) => ({ ref, type: 'Opaque', data: await secretData(run, live.find(ref)) })));
+}
+
+/** Until a new address or provider is merged, the login for it would lock the cluster out of the old one. */
+function awaitsMerge({ spec }: Run, install: Install, live: Live): boolean {
+  const { url, provider } = spec.git.clusterAccess;
+  const holdsOurApp = gitSecretRefs(spec.install, install).some((ref) => wroteKey(live.find(ref), 'githubAppID'));
+  const changesProvider =
+    (provider !== undefined || holdsOurApp) && textAt(install.source, 'spec', 'provider') !== provider;
+  return spec.git.push !== 'direct' && live.roots.length > 0 && (urlOf(install.source) !== url || changesProvider);
+}
+
+async function secretData(run: Run, live: KubeObject | undefined): Promise<Data> {
+  const { login, certificateAuthority } = run.spec.git.clusterAccess;
+  // A CA that somebody else added may be all that lets the cluster trust a server which this machine trusts anyway.
+  const setsAuthority = certificateAuthority !== undefined || wroteKey(live, 'ca.crt');
+  return {
+    ...Object.fromEntries(keysToClear(run, live).map((key) => [key, null])),
+    ...((await run.clusterSsh?.secretData(live)) ?? loginData(login)),
+    ...(setsAuthority && { 'ca.crt': certificateAuthority ?? null }),
+  };
+}
+
+function keysToClear({ spec, clusterSsh }: Run, live: KubeObject | undefined): string[] {
+  const { deployKey, clusterAccess } = spec.git;
+  const { login, withholdsLogin, provider } = clusterAccess;
+  // Where the configuration names no provider, a patch may, for an App that the user added by hand.
+  const staleApp = provider || deployKey ? appKeys : appKeys.filter((key) => wroteKey(live, key));
+  if (login.kind === 'none' && !withholdsLogin) return staleApp;
+  if (!clusterSsh?.keepsKeyOf(live)) return [...staleApp, ...httpKeys, ...sshKeys];
+  return deployKey ? [...staleApp, ...httpKeys] : staleApp;
+}
+
+function loginData(login: Access['login']): Data {
+  if (login.kind === 'basic') return { username: login.username, password: login.password };
+  if (login.kind === 'bearer') return { bearerToken: login.token };
+  if (login.kind !== 'github-app') return {};
+  const { appId, installationId, privateKey, apiUrl, repository } = login;
+  return {
+    githubAppID: String(appId),
+    // Flux wants exactly one of these two.
+    ...(installationId === undefined
+      ? { githubAppInstallationOwner: repository.split('/')[0] ?? '' }
+      : { githubAppInstallationID: String(installationId) }),
+    githubAppPrivateKey: privateKey,
+    githubAppBaseURL: apiUrl === githubApi ? null : apiUrl,
+  };
+}

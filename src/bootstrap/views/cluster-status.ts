@@ -1,0 +1,160 @@
+import type { Cluster } from '../../cluster/client.js';
+import { readiness } from '../../cluster/readiness.js';
+import { coreComponents, extraComponents, newest, requiredComponents } from '../../spec/flux.js';
+import { numberAt, textAt } from '../../support/data.js';
+import { describeObject, type KubeObject, type ObjectRef, objectId } from '../../support/kube-object.js';
+import { isHeld, isSuspendedByUser } from '../model/annotations.js';
+import {
+  containerOf,
+  deployments,
+  gitRepositories,
+  inventoryOf,
+  isKind,
+  isSuspended,
+  labelOf,
+  pathOf,
+  sourceOf,
+} from '../model/flux-objects.js';
+import { refOf, urlOf } from '../model/origin.js';
+import { podTrouble } from '../model/pods.js';
+import { getServed, rootsOf, type Survey, survey, wasBootstrapped } from '../observe/cluster.js';
+import { fluxInstances } from '../observe/import.js';
+
+export interface Part {
+  readonly ref: ObjectRef;
+  readonly ready: boolean;
+  readonly message: string;
+}
+
+export interface ControllerStatus extends Part {
+  readonly image?: string | undefined;
+}
+
+export interface SourceStatus extends Part {
+  readonly url?: string;
+  readonly gitRef?: string | undefined;
+  readonly revision?: string | undefined;
+  readonly suspended: boolean;
+}
+
+export interface RootStatus extends Part {
+  readonly path: string;
+  readonly revision: string | undefined;
+  /** By a user. */
+  readonly suspended: boolean;
+  readonly held: boolean;
+}
+
+export interface ClusterStatus {
+  readonly server: string;
+  readonly namespace: string;
+  readonly health: 'healthy' | 'unhealthy' | 'absent';
+  readonly version?: string | undefined;
+  readonly controllers: readonly ControllerStatus[];
+  readonly source?: SourceStatus | undefined;
+  readonly root?: RootStatus | undefined;
+  readonly problems: readonly string[];
+}
+
+/** What the cluster alone tells of the Flux in a namespace. */
+export async function liveStatus(cluster: Cluster, namespace: string): Promise<ClusterStatus> {
+  const known = await survey(cluster, namespace);
+  const found = findRoot(known, namespace);
+  if (!found && known.controllers.length === 0) return absence(cluster, namespace);
+
+  const [running, source] = await Promise.all([
+    Promise.all(known.controllers.map((controller) => controllerStatus(cluster, controller))),
+    found && sourceStatus(cluster, sourceOf(found)),
+  ]);
+  const controllers = [...running, ...missingControllers(known, found, namespace)];
+  const root = found && rootStatus(found);
+  const problems = [
+    ...[...controllers, source, root].flatMap((part) =>
+      part?.ready === false ? `${describeObject(part.ref)}: ${part.message}` : [],
+    ),
+    ...(root ? [] : ['No Kustomization syncs this Flux from Git.']),
+  ];
+  const version = newest(known.controllers.map((controller) => labelOf(controller, 'version')));
+  const health = problems.length > 0 ? 'unhealthy' : 'healthy';
+  return { server: cluster.server, namespace, health, version, controllers, source, root, problems };
+}
+
+async function absence(cluster: Cluster, namespace: string): Promise<ClusterStatus> {
+  const others = await fluxInstances(cluster);
+  const hint = others.length > 0 ? ` Flux runs in: ${others.join(', ')}.` : '';
+  const problems = [`There is no Flux in the namespace ${namespace}.${hint}`];
+  return { server: cluster.server, namespace, health: 'absent', controllers: [], problems };
+}
+
+/** In the midst of a rename there are two, and the held one is the one to know of. */
+function findRoot(known: Survey, namespace: string): KubeObject | undefined {
+  const roots = rootsOf(known, namespace);
+  const own = new Set(known.controllers.map(objectId));
+  return (
+    roots.find(isHeld) ??
+    roots.find((root) => inventoryOf(root).some((id) => own.has(id))) ??
+    roots[0] ??
+    known.kustomizations.find(wasBootstrapped)
+  );
+}
+
+async function controllerStatus(cluster: Cluster, controller: KubeObject): Promise<ControllerStatus> {
+  const image = textAt(containerOf(controller), 'image');
+  const part = { ...partOf(controller), image };
+  if (numberAt(controller, 'spec', 'replicas') === 0)
+    return { ...part, ready: false, message: 'It is scaled to zero.' };
+  const trouble = part.ready ? undefined : await podTrouble(cluster, controller);
+  return trouble ? { ...part, message: `${part.message} ${trouble.text}` } : part;
+}
+
+/** Those that every install needs, and those that the root has applied. */
+function missingControllers({ controllers }: Survey, root: KubeObject | undefined, namespace: string): Part[] {
+  const present = new Set(controllers.flatMap((each) => [each.metadata.name, labelOf(each, 'component')]));
+  const applied = new Set(root && inventoryOf(root));
+  return [...coreComponents, ...extraComponents]
+    .filter((name) => !present.has(name))
+    .map((name) => ({ ...deployments, metadata: { name, namespace } }))
+    .filter((ref) => applied.has(objectId(ref)) || requiredComponents.some((name) => name === ref.metadata.name))
+    .map(missing);
+}
+
+async function sourceStatus(cluster: Cluster, ref: ObjectRef): Promise<SourceStatus> {
+  const source = await getServed(cluster, ref);
+  if (!source) return { ...missing(ref), suspended: false };
+  return {
+    ...partOf(source),
+    url: withoutLogins(urlOf(source)),
+    gitRef: isKind(source, gitRepositories) ? refOf(source) : undefined,
+    revision: textAt(source, 'status', 'artifact', 'revision'),
+    suspended: isSuspended(source),
+  };
+}
+
+function rootStatus(root: KubeObject): RootStatus {
+  const held = isHeld(root);
+  return {
+    ...partOf(root),
+    ...(held && {
+      ready: false,
+      message: 'An unfinished run holds it suspended. Bootstrap again to finish the change.',
+    }),
+    path: `./${pathOf(root)}`,
+    revision: textAt(root, 'status', 'lastAppliedRevision'),
+    suspended: isSuspendedByUser(root),
+    held,
+  };
+}
+
+function partOf(object: KubeObject): Part {
+  const { state, message } = readiness(object);
+  return { ref: object, ready: state === 'ready', message: withoutLogins(message) };
+}
+
+function missing(ref: ObjectRef): Part {
+  return { ref, ready: false, message: 'It does not exist.' };
+}
+
+/** Controllers quote the URL in their messages. Over HTTP the user alone may be a token; over SSH it is not. */
+function withoutLogins(text: string): string {
+  return text.replace(/(ssh:\/\/[^\s/:@]*):[^\s/]*@/gi, '$1@').replace(/(https?:\/\/)[^\s/]*@/gi, '$1');
+}

@@ -1,0 +1,52 @@
+import type { Review } from '../../bootstrap/views/dry-run.js';
+import type { ObjectChange } from '../../bootstrap/views/object-changes.js';
+import { fileViews } from './file-views.js';
+import { Masks } from './masks.js';
+import { objectView } from './object-views.js';
+import { type Line, unified } from './unified.js';
+
+/** What a run would do to Git, to the cluster and at the Git host, fit to be shown to anyone. */
+export function dryRunDiff({ files, objects, contents }: Pick<Review, 'files' | 'objects' | 'contents'>): Line[] {
+  const { before, after, changes, fillsFromSecret } = contents;
+  if (files.length + objects.length === 0) return [];
+  const masks = new Masks();
+  const views = [...fileViews(before, after, masks).values()];
+  const isPublic = (text: string): boolean =>
+    !fillsFromSecret || views.some((view) => view.before?.includes(text) || view.after?.includes(text));
+  const shown = changes.map((change) => ({ change, view: objectView(change, masks, isPublic) }));
+  const atHost = objects.filter((name) => !changes.some((change) => change.name === name));
+
+  const blocks: Line[][] = [
+    ...views.filter(({ name }) => files.includes(name)).map((view) => unified('git', view)),
+    ...shown.flatMap(({ view }) => (view ? [unified('cluster', view)] : [])),
+    section(
+      'In the cluster:',
+      shown.flatMap(({ change, view }) => (view ? [] : mention(change))),
+    ),
+    section(
+      'At the Git host:',
+      atHost.map((name) => ({ text: `~ ${name}`, colour: 'yellow' })),
+    ),
+  ];
+  return blocks
+    .flatMap((block): Line[] => (block.length > 0 ? [...block, { text: '' }] : []))
+    .map((line) => ({ ...line, text: harmless(masks.finish(line.text)) }));
+}
+
+function section(title: string, lines: readonly Line[]): Line[] {
+  return lines.length > 0 ? [{ text: title, colour: 'bold' }, ...lines] : [];
+}
+
+function mention({ name, action }: ObjectChange): Line {
+  if (action === 'create') return { text: `+ ${name}`, colour: 'green' };
+  if (action === 'delete') return { text: `- ${name}, once its successor has taken over`, colour: 'red' };
+  return { text: `~ ${name} is suspended until its source has the change`, colour: 'yellow' };
+}
+
+/** Spelled out, not dropped: a reviewer must see a character that steers the terminal or reverses the text. */
+function harmless(text: string): string {
+  return text.replace(
+    /[^\P{Cc}\t]|[\p{Cf}\p{Zl}\p{Zp}]/gu,
+    (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`,
+  );
+}
