@@ -25,21 +25,23 @@ export interface BootstrapResult {
   readonly review: string | undefined;
   /** The objects that were created or changed, such as `Deployment flux-system/source-controller`. */
   readonly applied: readonly string[];
+  /** Every write, in its order, such as `{ action: 'create', object: 'Namespace flux-system' }`. */
+  readonly steps: readonly { readonly action: string; readonly object: string }[];
 }
 
 /** Installs, updates, adopts or repairs Flux. A second call changes nothing. */
 export async function bootstrap(options: BootstrapOptions, controls: Controls = {}): Promise<BootstrapResult> {
   const spec = resolveSpec(options);
-  const { version, commit, pushed, review, applied } = await withEngine((engine) =>
+  const { version, commit, pushed, review, applied, steps } = await withEngine((engine) =>
     engine.converge(spec, limited(controls)),
   );
-  return { version, commit, pushed, review, applied };
+  return { version, commit, pushed, review, applied, steps };
 }
 
 /** Says what is missing from Git, and where the cluster has fallen away from what Git holds. It writes nothing. */
 export async function findDrift(options: BootstrapOptions, controls: Controls = {}): Promise<readonly string[]> {
   const spec = resolveSpec(options);
-  return (await withEngine((engine) => engine.inspect(spec, limited(controls)))).drift;
+  return (await withEngine((engine) => engine.refresh(spec, limited(controls)))).drift;
 }
 
 /** Uninstalls Flux, and then removes its files from Git. Workloads keep running. */

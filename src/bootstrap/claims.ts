@@ -1,38 +1,43 @@
-import type { Cluster } from '../cluster/client.js';
-import { FluxstrapError } from '../support/errors.js';
-import { namespaceRef } from './model/flux-objects.js';
-import type { Run } from './run.js';
+import type { Facts } from './model/facts.js';
+import { refusal } from './model/finding.js';
+import { keyTitle } from './plan/deploy-key.js';
 
-/** Installs that start together each find the cluster empty, so only we can see that two aim at the same one. */
-export class ClusterClaims {
+/** Installs that start together each find their place empty, so only we can see that two aim at the same one. */
+export class Claims {
   readonly #paths = new Map<string, string>();
+  readonly #keyTitles = new Map<string, string>();
 
-  /** Identifies the place of an install. */
-  async placeOf({ cluster, spec }: Run): Promise<string> {
-    return `${await clusterIdOf(cluster)} ${spec.install.namespace}`;
-  }
-
-  claim(place: string, { cluster, spec }: Run): void {
+  claim(clusterId: string, { spec, server }: Pick<Facts, 'spec' | 'server'>): void {
     const { syncFolder, namespace } = spec.install;
-    const other = this.#paths.get(place) ?? syncFolder;
-    this.#paths.set(place, other);
-    if (other === syncFolder) return;
-    throw new FluxstrapError('refused', {
-      summary: `./${syncFolder} and ./${other} both aim at the namespace ${namespace} of ${cluster.server}`,
-      remedy: 'Check `kubernetes` for each: one of them names the wrong cluster.',
+    const other = firstOf(this.#paths, `${clusterId} ${namespace}`, syncFolder);
+    if (other !== syncFolder) {
+      throw refusal({
+        summary: `./${syncFolder} and ./${other} both aim at the namespace ${namespace} of ${server}`,
+        remedy: 'Check `kubernetes` for each: one of them names the wrong cluster.',
+      });
+    }
+    const { host, deployKey } = spec.git;
+    const title = deployKey && keyTitle(spec, clusterId);
+    // Two clusters with one title would remove each other's keys at every run.
+    if (
+      !title ||
+      firstOf(this.#keyTitles, JSON.stringify([host?.apiUrl, host?.repository, title]), clusterId) === clusterId
+    )
+      return;
+    throw refusal({
+      summary: `Two clusters want the deploy key ${title}`,
+      remedy: 'Give each cluster a `path` of its own, or set `git.push` to never for all but one.',
+      field: 'git.cluster.deployKey',
     });
   }
 
-  release(place: string): void {
-    this.#paths.delete(place);
+  release(clusterId: string, namespace: string): void {
+    this.#paths.delete(`${clusterId} ${namespace}`);
   }
 }
 
-/** One address may lead to many clusters, and many to one. */
-export async function clusterIdOf(cluster: Cluster): Promise<string> {
-  const system = await cluster.get(namespaceRef('kube-system'), { metadataOnly: true }).catch((error: unknown) => {
-    if (error instanceof FluxstrapError && error.code === 'cluster-login') return undefined;
-    throw error;
-  });
-  return system?.metadata.uid ?? cluster.server;
+function firstOf(claims: Map<string, string>, place: string, claimant: string): string {
+  const first = claims.get(place) ?? claimant;
+  claims.set(place, first);
+  return first;
 }

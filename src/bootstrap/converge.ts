@@ -1,25 +1,31 @@
-import { applyInStages } from '../cluster/apply.js';
-import { FluxstrapError } from '../support/errors.js';
-import { describeObject, objectId } from '../support/kube-object.js';
-import { firstNames } from '../support/wording.js';
-import { awaitDeletion } from './execute/await-deletion.js';
-import { type GitOutcome, publish } from './execute/deliver.js';
-import { foreignObjects } from './guards/owner.js';
-import { shieldFromPruning } from './model/annotations.js';
-import { isTerminating, labels, namespaceRef, sourceOf } from './model/flux-objects.js';
-import { markIfCreatedElsewhere } from './namespace.js';
-import { observe, survey } from './observe/cluster.js';
-import { handOver, otherReaders, rootsToHold } from './plan/hand-over.js';
-import { dropFormerProvider, publishClusterKey } from './plan/login.js';
-import { clusterChanges, isHealthy } from './plan/objects.js';
-import { secretRefs, staleSecrets, writeSecret } from './plan/secrets.js';
-import type { Plan } from './planning.js';
-import type { Sources } from './render/draft.js';
-import type { Run } from './run.js';
-import { HealthWatch, requestReconcile } from './wait/health-watch.js';
+import type { Snapshot } from '../git/types.js';
+import { describeObject } from '../support/kube-object.js';
+import { committer } from './committer.js';
+import type { Delivered } from './execute/deliver.js';
+import { deliver } from './execute/deliver.js';
+import { Executor } from './execute/executor.js';
+import { Journal } from './execute/journal.js';
+import { lacksRepository } from './model/facts.js';
+import { isHealthy, isReady } from './model/health.js';
+import type { Install } from './model/install.js';
+import type { Plan, Step } from './model/step.js';
+import { isChange } from './model/step.js';
+import type { Survey } from './observe/cluster.js';
+import { survey } from './observe/cluster.js';
+import type { PlanInputs, Planned } from './planning.js';
+import { planRun } from './planning.js';
+import type { Files } from './render/files.js';
+import type { Reader, Run } from './run.js';
+import type { Write } from './views/writes.js';
+import { changedObjects, logWrites } from './views/writes.js';
 import { confirmStillPublished } from './wait/still-published.js';
 
-export interface Converged extends Omit<GitOutcome, 'plan'> {
+export interface Converged extends Delivered {
+  readonly version: string;
+  /** Our files, as the branch holds them. */
+  readonly files: Files;
+  /** What was written, in its order. */
+  readonly steps: readonly Write[];
   /** The objects that were created or changed. */
   readonly applied: readonly string[];
   /** False after a warning about health, and where that was not waited for. */
@@ -28,98 +34,73 @@ export interface Converged extends Omit<GitOutcome, 'plan'> {
 }
 
 /** Create, update, adopt and repair: closes whatever gap there is between the spec, Git and the cluster. */
-export async function converge(run: Run, sources: Sources): Promise<Converged> {
-  const { plan, ...published } = await publish(run, sources);
-  const outcome = { ...published, server: run.cluster.server };
-  if (!plan) return { ...outcome, applied: [], healthy: false };
-  const planned = await withoutTerminating(run, plan);
-  const { install, live, changes } = planned;
-  const applied = await run.withSlot(() => apply(run, planned));
-  await warnOfFormerSources(run, planned);
-  if (rootsToHold(install, live).length > 0) await handOver(run, install, live);
-  if (run.spec.git.push !== 'direct') await shieldFromPruning(run.cluster, [live.find(install.root) ?? install.root]);
-  const healthy = await checkHealth(run, planned, outcome.pushed || applied.length > 0 || changes.deferred);
-  if (outcome.pushed && outcome.commit && healthy) {
-    await confirmStillPublished(run, planned, outcome.commit);
+export async function converge(
+  open: () => Promise<Run>,
+  inputs: PlanInputs,
+  journal: Journal = new Journal(),
+): Promise<Converged> {
+  const run = await open();
+  const { spec, cluster, operation } = run;
+  const executor = new Executor(run, journal);
+  const signer = await committer(run);
+  operation.report({ type: 'step', message: 'Reading Git and the cluster' });
+  const { planned, ...delivered } = await deliver(run, executor, signer, plannerFor(run, inputs));
+  const { draft, facts, plan } = planned;
+  if (plan.setup.length > 0) {
+    await executor.run(plan.setup);
+    // Only a new repository has more to tell. A key from a namespace that has now gone is worth keeping.
+    return converge(lacksRepository(run.atHost) ? open : async () => run, inputs, journal);
   }
-  return { ...outcome, applied, healthy };
-}
 
-/** Nothing can be applied over an object that is being deleted, or into such a namespace. */
-async function withoutTerminating(run: Run, planned: Plan): Promise<Plan> {
-  const { spec, cluster } = run;
-  const { install } = planned;
-  const { namespace } = spec.install;
-  const others = secretRefs(spec, install);
-  const refs = [namespaceRef(namespace), ...install.objects, ...others];
-  const terminating = [...new Set(refs.flatMap((ref) => planned.live.find(ref) ?? []))].filter(isTerminating);
-  if (terminating.length === 0) return planned;
-  await awaitDeletion(run, terminating, namespace);
-  const live = await observe(cluster, await survey(cluster, namespace), { install, namespace, others });
-  return withoutTerminating(run, { ...planned, live, changes: clusterChanges(install, live, true) });
-}
-
-async function apply(run: Run, { install, live, changes }: Plan): Promise<string[]> {
-  const { cluster, operation } = run;
-  const secrets = await staleSecrets(run, install, live);
-  const applied = [...changes.apply, ...secrets.map(({ ref }) => ref)].map(describeObject);
-  const handsOver = rootsToHold(install, live).length > 0;
-  if (applied.length > 0) operation.report({ type: 'step', message: `Applying ${applied.length} objects` });
-
-  const namespaces = changes.apply.filter(({ kind }) => kind === 'Namespace');
-  for (const namespace of namespaces) await markIfCreatedElsewhere(cluster, live.find(namespace));
-  await applyInStages(cluster, namespaces);
-  // Before the Deployments, so that the first image pull and the first fetch have their credentials.
-  await Promise.all(secrets.map((secret) => writeSecret(cluster, secret)));
-  applied.push(...(await publishClusterKey(run, { install, live })));
-  await dropFormerProvider(run, { install, live });
-  const rest = changes.apply.filter(
-    (object) => !namespaces.includes(object) && !(handsOver && object === install.root),
-  );
-  await applyInStages(cluster, rest);
-  for (const taken of foreignObjects(install, live)) {
-    await cluster.patch(taken, { metadata: { labels: { [labels.managedBy]: null } } });
-  }
-  operation.report({
-    type: 'done',
-    message: applied.length > 0 ? `Applied ${applied.length} objects` : 'The cluster is up to date',
-  });
-  return applied;
-}
-
-async function warnOfFormerSources(
-  { cluster, operation }: Run,
-  { install, live }: Pick<Plan, 'install' | 'live'>,
-): Promise<void> {
-  const built = new Set(install.objects.map(objectId));
-  for (const source of live.roots.flatMap((root) => live.find(sourceOf(root)) ?? [])) {
-    const readers = built.has(objectId(source)) ? [] : await otherReaders(cluster, source, live);
-    if (readers.length === 0) continue;
-    operation.report({
-      type: 'warning',
-      summary: `${describeObject(source)} is now called ${install.source.metadata.name}`,
-      detail: `These still name the old one: ${firstNames(readers.map(describeObject), 10)}.`,
-      remedy: 'Change their sourceRef in Git. Until then their workloads keep running, but get no updates.',
-    });
-  }
-}
-
-async function checkHealth(run: Run, { install, live }: Plan, changed: boolean): Promise<boolean> {
-  const { spec, operation } = run;
-  const { healthCheck } = spec.install;
-  const refresh = live.roots.length > 0 || live.find(install.source) !== undefined;
-  let healthy = !changed && isHealthy(install, live);
-  if (healthCheck === 'skip') {
-    if (changed && refresh) await requestReconcile(run, install.source);
-    return healthy;
-  }
-  try {
-    if (!healthy) operation.report({ type: 'step', message: 'Waiting for Flux to become healthy' });
-    healthy ||= await new HealthWatch(run, install).everything({ refresh });
+  await executor.run(plan.after);
+  if (facts && !journal.steps.some(isChange)) operation.report({ type: 'done', message: 'The cluster is up to date' });
+  await executor.run(plan.verify);
+  const healthy =
+    facts !== undefined && (executor.healthy ?? (isUndisturbed(plan) && isHealthy(facts.install, facts.live)));
+  if (healthy && plan.verify.length === 0 && spec.install.healthCheck !== 'skip')
     operation.report({ type: 'done', message: 'Flux is running' });
-  } catch (error) {
-    if (healthCheck !== 'warn' || !(error instanceof FluxstrapError) || error.code !== 'unhealthy') throw error;
-    operation.report({ type: 'warning', summary: error.summary, detail: error.detail });
-  }
-  return healthy;
+  if (facts) await retireLogin(run, executor, facts.install, plan.cleanup);
+  if (facts && delivered.pushed && delivered.commit && healthy)
+    await confirmStillPublished(run, facts, delivered.commit);
+
+  logWrites(journal.writes, 'Done', operation);
+  return {
+    ...delivered,
+    version: (facts?.draft ?? draft).version,
+    files: spec.git.push === 'direct' ? draft.wanted : draft.existing,
+    steps: journal.writes,
+    applied: changedObjects(journal.steps),
+    healthy,
+    server: cluster.server,
+  };
+}
+
+/** Git calls it again for each tip that concerns us. The first look at the cluster runs beside the fetch. */
+function plannerFor(reader: Reader, inputs: PlanInputs): (snapshot: Snapshot) => Promise<Planned> {
+  const look = (): Promise<Survey> => reader.withSlot(() => survey(reader.cluster, reader.spec.install.namespace));
+  let early: Promise<Survey> | undefined = look();
+  early.catch(() => {});
+  return async (snapshot) => {
+    const known = await (early ?? look());
+    early = undefined;
+    return reader.withSlot(() => planRun(reader, { snapshot, known }, inputs));
+  };
+}
+
+function isUndisturbed(plan: Plan): boolean {
+  return (
+    (!plan.commit || plan.commit.sideBranch !== undefined) && plan.deferred.length === 0 && !plan.after.some(isChange)
+  );
+}
+
+async function retireLogin(
+  { cluster, operation }: Run,
+  executor: Executor,
+  { source }: Install,
+  steps: readonly Step[],
+): Promise<void> {
+  if (steps.length === 0) return;
+  if (isReady(await cluster.get(source))) return executor.run(steps);
+  const summary = `The cluster keeps its former login, since ${describeObject(source)} does not yet work with the new one`;
+  operation.report({ type: 'warning', summary, remedy: 'Run again once it does.' });
 }

@@ -4,31 +4,34 @@ import type { Freshness } from '../git/types.js';
 import { Releases } from '../manifests/releases.js';
 import type { DoctorSpec, StatusSpec } from '../spec/diagnosis.js';
 import { resolveSpec, type Spec, type UninstallSpec } from '../spec/spec.js';
-import { describeObject } from '../support/kube-object.js';
 import { type Operation, type RunControls, runOperation } from '../support/operation.js';
 import { createSlots, type WithSlot } from '../support/slots.js';
-import { ClusterClaims } from './claims.js';
+import { Claims } from './claims.js';
+import { committer } from './committer.js';
 import { type Converged, converge } from './converge.js';
-import { destroy, leaveRepository } from './destroy.js';
+import { destroy, leaveRepository, uninstall } from './destroy.js';
 import { type Check, Checkup } from './doctor/checkup.js';
 import { doctor } from './doctor/doctor.js';
-import { committer } from './execute/committer.js';
 import { SharedDefinitions } from './execute/shared-definitions.js';
-import { removedObjects, uninstall } from './execute/stop-controllers.js';
+import { guardSafeguardsInText } from './guards/safeguards.js';
 import { Hosts } from './hosts.js';
+import { enforce } from './model/finding.js';
+import { clusterIdOf } from './observe/cluster.js';
 import { discover, locateInstall } from './observe/import.js';
 import { reachUnlessGone } from './observe/reach.js';
-import { planRemoval } from './observe/removal.js';
 import { openRun } from './open-run.js';
-import { type Inspection, inspect } from './refresh.js';
-import { type Memory, previewFiles, type Sources } from './render/draft.js';
+import type { PlanInputs } from './planning.js';
+import type { Refreshed } from './refresh.js';
+import { refresh } from './refresh.js';
+import type { PriorRun } from './render/draft.js';
+import { renderOffline } from './render/draft.js';
 import type { Files } from './render/files.js';
 import type { Settings } from './render/settings.js';
 import { warmUp } from './render/warm-up.js';
 import type { Run } from './run.js';
-import { type ClusterStatus, liveStatus } from './views/cluster-status.js';
-import { type Review, review } from './views/dry-run.js';
-import { withNewRepository, withoutHost } from './views/new-repository.js';
+import { type ClusterStatus, clusterStatus } from './views/cluster-status.js';
+import type { DryRun } from './views/dry-run.js';
+import { dryRun } from './views/dry-run.js';
 import { type Status, status } from './views/status.js';
 
 export interface EngineOptions {
@@ -41,7 +44,7 @@ export class Engine {
   readonly #remotes = new GitRemotes();
   readonly #hosts = new Hosts();
   readonly #releases = new Releases();
-  readonly #claims = new ClusterClaims();
+  readonly #claims = new Claims();
   readonly #definitions = new SharedDefinitions();
   readonly #withSlot: WithSlot;
   #warming: Promise<void> | undefined;
@@ -50,23 +53,17 @@ export class Engine {
     this.#withSlot = createSlots(concurrency);
   }
 
-  converge(spec: Spec, controls: RunControls, memory: Memory = {}): Promise<Converged> {
+  converge(spec: Spec, controls: RunControls, prior: PriorRun = {}): Promise<Converged> {
     // The run itself meets, and reports, whatever fails here.
     this.#warming ??= warmUp(spec).catch(() => {});
-    return this.#run(spec, controls, (run) =>
-      converge({ ...run, cluster: this.#definitions.clusterFor(run) }, this.#sources(memory)),
-    );
+    return runOperation(controls, async (operation) => {
+      const cluster = this.#definitions.clusterFor({ cluster: await connect(spec.kubernetes, operation), operation });
+      return converge(() => this.#open(spec, cluster, operation), this.#inputs(prior));
+    });
   }
 
-  review(spec: Spec, controls: RunControls): Promise<Review> {
-    return this.#run(spec, controls, (run) => review(run, this.#sources({})));
-  }
-
-  /** For a repository that has yet to be created. */
-  reviewNew(spec: Spec, controls: RunControls): Promise<Review> {
-    return this.#run(withoutHost(spec), controls, async (run) =>
-      review(await withNewRepository(run), this.#sources({})),
-    );
+  dryRun(spec: Spec, controls: RunControls, prior: PriorRun = {}, freshness?: Freshness): Promise<DryRun> {
+    return this.#run(spec, controls, (run) => dryRun(run, this.#inputs(prior), freshness));
   }
 
   status(spec: Spec, controls: RunControls): Promise<Status> {
@@ -74,33 +71,38 @@ export class Engine {
   }
 
   /** Needs no Git, and so knows of no drift. */
-  liveStatus(spec: StatusSpec, controls: RunControls): Promise<ClusterStatus> {
+  clusterStatus(spec: StatusSpec, controls: RunControls): Promise<ClusterStatus> {
     return runOperation(controls, async (operation) => {
       const cluster = await connect(spec.kubernetes, operation);
       operation.report({ type: 'step', message: 'Reading the cluster' });
-      return liveStatus(cluster, spec.namespace);
+      return clusterStatus(cluster, spec.namespace);
     });
   }
 
   /** The timeout holds for each check. */
   doctor(spec: DoctorSpec, controls: RunControls): Promise<Check[]> {
-    const tools = { remotes: this.#remotes, hosts: this.#hosts, sources: this.#sources({}) };
+    const tools = { remotes: this.#remotes, hosts: this.#hosts, inputs: this.#inputs({}) };
     return runOperation({ ...controls, timeout: Number.POSITIVE_INFINITY }, (operation) =>
       doctor(new Checkup(operation, controls.timeout), spec, tools),
     );
   }
 
   /** Of a cluster that is taken to be gone, it gives back what was remembered. */
-  inspect(spec: Spec, controls: RunControls, files: Files = new Map(), freshness: Freshness = {}): Promise<Inspection> {
+  refresh(spec: Spec, controls: RunControls, files: Files = new Map(), freshness: Freshness = {}): Promise<Refreshed> {
     return runOperation(controls, async (operation) => {
       const cluster = await reachUnlessGone(spec, operation);
       if (!cluster) return { files, drift: ['The cluster cannot be reached'], version: undefined, latest: undefined };
-      return inspect(await this.#open(spec, cluster, operation), this.#releases, files, freshness);
+      return refresh(await this.#open(spec, cluster, operation), this.#releases, files, freshness);
     });
   }
 
-  preview(spec: Spec, controls: RunControls, memory: Memory): Promise<Files> {
-    return runOperation(controls, (operation) => previewFiles(spec, this.#sources(memory), operation));
+  /** What converging would make of the remembered files, with no look at Git or the cluster. */
+  renderOffline(spec: Spec, controls: RunControls, prior: PriorRun): Promise<Files> {
+    return runOperation(controls, async (operation) => {
+      const files = await renderOffline(spec, this.#inputs(prior), operation);
+      enforce(guardSafeguardsInText(spec.install, prior.files ?? new Map(), files));
+      return files;
+    });
   }
 
   /** The settings of an existing install. `options` need only say where to look, and in which namespace. */
@@ -113,32 +115,28 @@ export class Engine {
     });
   }
 
-  destroy(spec: Spec, controls: RunControls, memory: Memory = {}): Promise<void> {
+  destroy(spec: Spec, controls: RunControls, prior: PriorRun = {}): Promise<void> {
     return runOperation(controls, async (operation) => {
       const { cluster, ...run } = await this.#open(spec, await reachUnlessGone(spec, operation), operation);
       if (!cluster) return leaveRepository(run, await committer(run));
-      this.#claims.release(await this.#claims.placeOf({ ...run, cluster }));
-      return destroy({ ...run, cluster }, memory);
+      this.#claims.release(await clusterIdOf(cluster), spec.install.namespace);
+      return destroy({ ...run, cluster }, prior);
     });
   }
 
   /** Leaves Git alone. Gives the objects that were deleted, or in a dry run would be. */
   uninstall(spec: UninstallSpec, controls: RunControls): Promise<string[]> {
-    return runOperation(controls, async (operation) => {
-      const cluster = await connect(spec.kubernetes, operation);
-      operation.report({ type: 'step', message: 'Reading the cluster' });
-      const removal = await planRemoval(cluster, spec);
-      if (!spec.dryRun) await uninstall({ cluster, operation }, removal, spec.namespace);
-      return removedObjects(removal).map(describeObject);
-    });
+    return runOperation(controls, async (operation) =>
+      uninstall({ cluster: await connect(spec.kubernetes, operation), operation }, spec),
+    );
   }
 
   close(): Promise<void> {
     return this.#remotes.close();
   }
 
-  #sources(memory: Memory): Sources {
-    return { releases: this.#releases, claims: this.#claims, memory };
+  #inputs(prior: PriorRun): PlanInputs {
+    return { releases: this.#releases, claims: this.#claims, prior };
   }
 
   #run<T>(spec: Spec, controls: RunControls, work: (run: Run) => Promise<T>): Promise<T> {
@@ -165,3 +163,14 @@ export async function withEngine<T>(work: (engine: Engine) => Promise<T>, option
     await engine.close();
   }
 }
+
+export type { Converged } from './converge.js';
+export type { Check } from './doctor/checkup.js';
+export type { PriorRun } from './render/draft.js';
+export type { Files } from './render/files.js';
+export type { Settings } from './render/settings.js';
+export type { VersionMemory } from './render/version.js';
+export type { ClusterStatus, Part } from './views/cluster-status.js';
+export type { DryRun, ObjectChange } from './views/dry-run.js';
+export { summarise } from './views/summary.js';
+export type { Write } from './views/writes.js';

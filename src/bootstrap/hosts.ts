@@ -1,6 +1,5 @@
 import type { DeployKey, Host, HostAccess } from '../hosts/host.js';
 import type { AppLogin, HostSpec } from '../spec/git-host.js';
-import { FluxstrapError } from '../support/errors.js';
 import { type Operation, runOperation } from '../support/operation.js';
 import { SharedWork } from '../support/shared-work.js';
 
@@ -16,7 +15,6 @@ const renewalMargin = 20 * 60_000;
 export class Hosts {
   readonly #tokens = new Map<string, Shared<string>>();
   readonly #listings = new Map<string, Shared<DeployKey[]>>();
-  readonly #keyTitles = new Map<string, string>();
 
   /** Equal for all who ask until it is renewed, so that they share one branch and its pushes. */
   appToken(app: AppLogin, certificateAuthority: string | undefined, operation: Operation): Promise<string> {
@@ -45,19 +43,6 @@ export class Hosts {
       await (await this.open(spec, shared)).deployKeys(),
       0,
     ]);
-  }
-
-  /** Two clusters with one title would remove each other's keys at every run. */
-  claimKeyTitle({ apiUrl, repository }: HostSpec, title: string, clusterId: string): void {
-    const place = JSON.stringify([apiUrl, repository, title]);
-    const holder = this.#keyTitles.get(place) ?? clusterId;
-    this.#keyTitles.set(place, holder);
-    if (holder === clusterId) return;
-    throw new FluxstrapError('refused', {
-      summary: `Two clusters want the deploy key ${title}`,
-      remedy: 'Give each cluster a `path` of its own, or set `git.push` to never for all but one.',
-      field: 'git.cluster.deployKey',
-    });
   }
 
   async #accessTo({ login, ...place }: HostSpec, operation: Operation): Promise<HostAccess> {

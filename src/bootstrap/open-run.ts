@@ -1,34 +1,53 @@
 import type { Cluster } from '../cluster/client.js';
 import type { GitRemotes } from '../git/remotes.js';
-import { loadLoginKey, type PrivateKey, plainText } from '../git/ssh/keys.js';
-import type { RemoteBranch } from '../git/types.js';
-import type { Host } from '../hosts/host.js';
+import type { PrivateKey } from '../git/ssh/keys.js';
+import { loadLoginKey, plainText } from '../git/ssh/keys.js';
+import type { RemoteBranch, Snapshot } from '../git/types.js';
 import type { Access } from '../spec/git-access.js';
 import type { Spec } from '../spec/spec.js';
-import { clusterIdOf } from './claims.js';
 import { type Hosts, reopening } from './hosts.js';
+import type { SshFacts } from './model/facts.js';
+import { lacksRepository } from './model/facts.js';
+import { observeHost, withHostFacts } from './observe/host.js';
 import { trustHost } from './observe/host-trust.js';
-import { ClusterSsh } from './observe/login.js';
-import { heldPublicLine, readStoredSsh } from './observe/stored-ssh.js';
-import { RegisteredKey } from './plan/deploy-key.js';
+import { loadStoredKey, observeSsh, readStoredSsh } from './observe/ssh.js';
 import type { Run } from './run.js';
 
 type Opening<Reached> = Pick<Run, 'operation' | 'withSlot'> & { readonly cluster: Reached };
 
+const emptyRepository: Snapshot = {
+  commit: undefined,
+  entry: async () => undefined,
+  list: async () => [],
+  read: async () => new Map(),
+};
+
 /** Settles which keys log in and which servers are believed, before any credential is used. It writes nothing. */
 export async function openRun<Reached extends Cluster | undefined>(
-  spec: Spec,
+  given: Spec,
   run: Opening<Reached>,
   remotes: GitRemotes,
   hosts: Hosts,
 ): Promise<Omit<Run, 'cluster'> & { readonly cluster: Reached }> {
-  const { access, clusterAccess, branch, retry } = spec.git;
-  const [pushKey, clusterKey] = await loadKeys(access, clusterAccess);
-  const writesSshSecret = clusterAccess.login.kind === 'ssh' && !spec.install.disableSecretCreation;
-  const { cluster, operation } = run;
+  const { cluster, operation, withSlot } = run;
+  const { access, branch, retry } = given.git;
+  const [pushKey, clusterKey] = await loadKeys(access, given.git.clusterAccess);
+  const writesSshSecret = given.git.clusterAccess.login.kind === 'ssh' && !given.install.disableSecretCreation;
   const usesSsh = access.login.kind === 'ssh' || writesSshSecret;
-  const held = cluster && usesSsh ? await run.withSlot(() => readStoredSsh(cluster, spec.install)) : {};
-  const context = { git: spec.git, held, remotes, operation };
+  const stored = cluster && usesSsh ? await withSlot(() => readStoredSsh(cluster, given.install)) : {};
+  const storedKey = writesSshSecret && !clusterKey ? await loadStoredKey(stored) : undefined;
+
+  const place = given.git.host;
+  const host = place && (await hosts.open(place, operation));
+  const atHost = await observeHost(given, run, {
+    host,
+    deployKeys: async () => (place ? hosts.deployKeys(place, operation) : []),
+    storedKey: storedKey instanceof Error ? undefined : storedKey?.publicLine,
+    givenKey: clusterKey?.publicLine,
+  });
+  const spec = withHostFacts(given, atHost);
+  const { clusterAccess } = spec.git;
+  const context = { git: spec.git, stored, remotes, operation };
 
   const connect = async (way: Access, key?: PrivateKey): Promise<RemoteBranch> => {
     const { url, login, certificateAuthority } = way;
@@ -43,22 +62,27 @@ export async function openRun<Reached extends Cluster | undefined>(
     const opened = { ...login, key: key && { text: plainText(key.key), group: login.key?.group ?? 'git.ssh' } };
     return remotes.branch({ url, branch, login: opened, hostTrust: await trustHost(way, context) }, retry);
   };
+  const remote = await connect(access, pushKey);
+  const isMissing = lacksRepository(atHost);
 
-  const host = spec.git.host && (await hosts.open(spec.git.host, operation));
-  const keptLine = writesSshSecret && !clusterKey ? await heldPublicLine(held) : undefined;
-  const registeredKey = host && (await openRegisteredKey(spec, run, { hosts, host, held: keptLine }));
-  // A cluster that is to have a key of its own must not go on with the one that pushes.
-  const replacesKey = keptLine !== undefined && (keptLine === pushKey?.publicLine || !!registeredKey?.hasWrongRights);
-  const connectAsCluster = (key?: PrivateKey): Promise<RemoteBranch> => connect(clusterAccess, key);
-  const clusterSsh = writesSshSecret
-    ? new ClusterSsh(spec, {
-        configuredKey: clusterKey,
-        held,
-        replacesKey,
-        trust: () => trustHost(clusterAccess, context),
-      })
-    : undefined;
-  return { ...run, spec, host, registeredKey, clusterSsh, connectAsCluster, branch: await connect(access, pushKey) };
+  let sshFacts: Promise<SshFacts> | undefined;
+  const observeOnce = async (): Promise<SshFacts> => {
+    // The host tells its SSH address only for a repository that exists, so until then there is no server to ask.
+    const hostKeys = isMissing ? [] : (await trustHost(clusterAccess, context)).keys;
+    return observeSsh(spec, { configuredKey: clusterKey, storedKey, pushKey, hostKeys, atHost });
+  };
+  return {
+    ...run,
+    spec,
+    host,
+    atHost,
+    branch: isMissing ? asEmpty(remote) : remote,
+    connectAsCluster: async (key) => (isMissing ? asEmpty(remote) : connect(clusterAccess, key)),
+    async ssh() {
+      if (writesSshSecret) sshFacts ??= observeOnce();
+      return sshFacts;
+    },
+  };
 }
 
 async function loadKeys(...ways: [Access, Access]): Promise<(PrivateKey | undefined)[]> {
@@ -67,17 +91,7 @@ async function loadKeys(...ways: [Access, Access]): Promise<(PrivateKey | undefi
   return [pushKey, clusters?.group === ours?.group ? pushKey : clusters && (await loadLoginKey(clusters))];
 }
 
-async function openRegisteredKey(
-  spec: Spec,
-  { cluster, operation, withSlot }: Opening<Cluster | undefined>,
-  { hosts, host, held }: { readonly hosts: Hosts; readonly host: Host; readonly held: string | undefined },
-): Promise<RegisteredKey | undefined> {
-  const { host: place, deployKey } = spec.git;
-  if (!place || !deployKey) return undefined;
-  const [listed, clusterId] = await Promise.all([
-    hosts.deployKeys(place, operation),
-    cluster && withSlot(() => clusterIdOf(cluster)),
-  ]);
-  const claim = (title: string): void => hosts.claimKeyTitle(place, title, clusterId ?? '');
-  return new RegisteredKey({ spec, host, operation, listed, held, clusterId, claim });
+/** A repository that has yet to be created reads as it will just after that. */
+function asEmpty(branch: RemoteBranch): RemoteBranch {
+  return { ...branch, snapshot: async () => emptyRepository, snapshotOf: async () => undefined, tags: async () => [] };
 }

@@ -1,35 +1,46 @@
-import type { Cluster } from '../cluster/client.js';
+import type { Cluster, ClusterReader } from '../cluster/client.js';
 import type { PrivateKey } from '../git/ssh/keys.js';
-import type { RemoteBranch } from '../git/types.js';
-import type { Host } from '../hosts/host.js';
+import type { ReadableBranch, RemoteBranch } from '../git/types.js';
+import type { Host, HostReader } from '../hosts/host.js';
 import type { Spec } from '../spec/spec.js';
 import type { Operation } from '../support/operation.js';
-import type { ClusterSsh } from './observe/login.js';
-import type { RegisteredKey } from './plan/deploy-key.js';
+import type { HostFacts, SshFacts } from './model/facts.js';
 
-/** A run that needs the cluster alone. */
-export interface ClusterRun {
-  readonly cluster: Cluster;
+/** All that observing may use of a cluster. */
+export interface ClusterRead {
+  readonly cluster: ClusterReader;
   readonly operation: Operation;
 }
 
-/** A run that needs Git alone. */
-export interface GitRun {
+/** All that observing may use of Git and its host. */
+export interface GitRead {
   readonly spec: Spec;
-  readonly branch: RemoteBranch;
+  readonly branch: ReadableBranch;
   /** Undefined unless the kind of Git host and a login for its API are known. */
-  readonly host: Host | undefined;
-  /** Undefined unless the cluster is to have a deploy key that we register. */
-  readonly registeredKey: RegisteredKey | undefined;
+  readonly host: HostReader | undefined;
+  /** As it was when the run began. */
+  readonly atHost: HostFacts;
   readonly operation: Operation;
 }
 
-/** One install, its two ends and its deadline. */
-export interface Run extends ClusterRun, GitRun {
-  /** Bounds how many installs work on their clusters at once. Waiting for Git or for Flux takes no turn. */
+/** One install, its two ends and its deadline, with no way to write to either end. */
+export interface Reader extends ClusterRead, GitRead {
+  /** Bounds how many installs work on their clusters at once. Waiting for Git or for Flux takes no slot. */
   readonly withSlot: <T>(work: () => Promise<T>) => Promise<T>;
-  /** Undefined unless the cluster fetches over SSH, with a Secret that we write. */
-  readonly clusterSsh: ClusterSsh | undefined;
+  /** Undefined unless the cluster fetches over SSH, with a Secret that we write. The first call may generate a key. */
+  readonly ssh: () => Promise<SshFacts | undefined>;
   /** The repository at the cluster's address, with the cluster's login. */
-  readonly connectAsCluster: (key?: PrivateKey) => Promise<RemoteBranch>;
+  readonly connectAsCluster: (key?: PrivateKey) => Promise<ReadableBranch>;
 }
+
+export interface GitRun extends GitRead {
+  readonly branch: RemoteBranch;
+  readonly host: Host | undefined;
+}
+
+export interface ClusterRun extends ClusterRead {
+  readonly cluster: Cluster;
+}
+
+/** The same with the means to write, for `execute/`. */
+export type Run = ClusterRun & GitRun & Omit<Reader, keyof ClusterRun | keyof GitRun>;

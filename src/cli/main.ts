@@ -2,7 +2,7 @@
 import { renameOptions } from '../spec/field.js';
 import { InvalidOptionsError } from '../spec/problems.js';
 import type { Reason } from '../support/errors.js';
-import { FluxstrapError, unexpected } from '../support/errors.js';
+import { FluxstrapError, Refusals, unexpected } from '../support/errors.js';
 import { version } from '../support/version.js';
 import { flagName } from './command.js';
 import { commands } from './commands/all.js';
@@ -48,6 +48,7 @@ async function main(args: readonly string[]): Promise<number> {
 
 function problemsOf(error: unknown): readonly Reason[] {
   if (error instanceof InvalidOptionsError) return error.problems.map((problem) => ({ ...problem, code: error.code }));
+  if (error instanceof Refusals) return error.reasons;
   if (error instanceof FluxstrapError) return [error];
   return [unexpected(error)];
 }

@@ -13,7 +13,7 @@ import { snapshots } from './watch.js';
 export type { Kind, Right, Selection };
 
 /** Absence is a result: of an object, its kind or its version. Everything else that fails is an error. */
-export interface Cluster {
+export interface ClusterReader {
   /** For messages. It holds no secret. */
   readonly server: string;
   /** Such as `v1.34.3`. Of a server that emulates an older release, that one. */
@@ -24,13 +24,8 @@ export interface Cluster {
   list(kind: Kind, selection?: Selection): Promise<KubeObject[]>;
   /** The kind at its preferred served version. */
   servedKind(group: string, kind: string): Promise<Kind | undefined>;
-  /** Server-side and forced, as the manager `flux` unless another is named. */
-  apply(object: KubeObject, options?: { dryRun?: boolean; fieldManager?: string }): Promise<KubeObject>;
-  /** When a reply is lost, the repeated request meets the first one's object and fails with `AlreadyExists`. */
-  create(object: KubeObject): Promise<KubeObject>;
-  patch(ref: ObjectRef, mergePatch: object, options?: { subresource?: 'status' }): Promise<KubeObject | undefined>;
-  /** Dependents go in the background. False when the object was absent. */
-  delete(ref: ObjectRef, options?: { uid?: string; resourceVersion?: string }): Promise<boolean>;
+  /** The server judges these as writes, and stores nothing. */
+  readonly dryRun: Writes;
   /**
    * Calls `decide` with the whole current set, at first and after every change, until it returns something
    * other than undefined. It outlasts dropped watches and restarts. `signal` ends it with the signal's reason.
@@ -46,6 +41,22 @@ export interface Cluster {
     decide: (object: KubeObject | undefined) => T | undefined,
     signal?: AbortSignal,
   ): Promise<T>;
+}
+
+interface Writes {
+  /** Server-side and forced, as the manager `flux` unless another is named. */
+  apply(object: KubeObject, options?: { fieldManager?: string }): Promise<KubeObject>;
+  /** When a reply is lost, the repeated request meets the first one's object and fails with `AlreadyExists`. */
+  create(object: KubeObject): Promise<KubeObject>;
+  patch(ref: ObjectRef, mergePatch: object, options?: { subresource?: 'status' }): Promise<KubeObject | undefined>;
+}
+
+export interface Cluster extends ClusterReader, Writes {
+  /** Dependents go in the background. False when the object was absent. */
+  delete(
+    ref: ObjectRef,
+    options?: { uid?: string | undefined; resourceVersion?: string | undefined },
+  ): Promise<boolean>;
 }
 
 /** Sends nothing yet. Every call is bound to the operation's signal, which also closes the sockets. */
@@ -76,6 +87,28 @@ function createCluster(server: string, transport: Transport, operation: Operatio
     throw signal.reason;
   };
 
+  const writes = (dryRun: 'All' | undefined): Writes => ({
+    apply: (object, { fieldManager = 'flux' } = {}) =>
+      send('apply', object, {
+        method: 'PATCH',
+        contentType: 'application/apply-patch+yaml',
+        query: { fieldManager, force: 'true', dryRun },
+        body: normalize(object),
+      }),
+    create: (object) =>
+      send('create', object, { method: 'POST', query: { fieldManager: 'fluxstrap', dryRun }, body: object }),
+    patch: (ref, body, { subresource } = {}) =>
+      unlessAbsent(
+        send('patch', ref, {
+          method: 'PATCH',
+          contentType: 'application/merge-patch+json',
+          query: { fieldManager: 'fluxstrap', dryRun },
+          subresource,
+          body,
+        }),
+      ),
+  });
+
   return {
     server,
     version: () => serverVersion(transport),
@@ -87,24 +120,8 @@ function createCluster(server: string, transport: Transport, operation: Operatio
       const path = await resources.listPath(kind, selection.namespace);
       return (path ? await listAll(transport, { kind, path, selection }) : undefined)?.objects ?? [];
     },
-    apply: (object, { dryRun, fieldManager = 'flux' } = {}) =>
-      send('apply', object, {
-        method: 'PATCH',
-        contentType: 'application/apply-patch+yaml',
-        query: { fieldManager, force: 'true', dryRun: dryRun ? 'All' : undefined },
-        body: normalize(object),
-      }),
-    create: (object) => send('create', object, { method: 'POST', query: { fieldManager: 'fluxstrap' }, body: object }),
-    patch: (ref, body, { subresource } = {}) =>
-      unlessAbsent(
-        send('patch', ref, {
-          method: 'PATCH',
-          contentType: 'application/merge-patch+json',
-          query: { fieldManager: 'fluxstrap' },
-          subresource,
-          body,
-        }),
-      ),
+    ...writes(undefined),
+    dryRun: writes('All'),
     async delete(ref, { uid, resourceVersion } = {}) {
       const body = { propagationPolicy: 'Background', preconditions: { uid, resourceVersion } };
       return (await unlessAbsent(send('delete', ref, { method: 'DELETE', body }))) !== undefined;

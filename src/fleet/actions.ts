@@ -1,6 +1,4 @@
-import type { Converged } from '../bootstrap/converge.js';
-import type { Engine } from '../bootstrap/engine.js';
-import type { Review } from '../bootstrap/views/dry-run.js';
+import type { Converged, DryRun, Engine } from '../bootstrap/engine.js';
 import type { Spec } from '../spec/spec.js';
 import type { RunControls } from '../support/operation.js';
 import type { Facts, Result } from './outcome.js';
@@ -11,13 +9,20 @@ type Action = (engine: Engine, spec: Spec, controls: RunControls) => Promise<Fac
 /** What each command does to one cluster. */
 export const actions: Readonly<Record<ActionName, Action>> = {
   async plan(engine, spec, controls) {
-    const { version, files, objects, healthy } = await engine.review(spec, controls);
-    return { result: resultOfDryRun({ files, objects }), healthy, version, files, objects };
+    const { version, files, objects, steps, healthy } = await engine.dryRun(spec, controls);
+    return { result: resultOfDryRun({ files, objects }), healthy, version, files, objects, steps };
   },
   async apply(engine, spec, controls) {
-    const { version, commit, pushed, review, applied, healthy } = await engine.converge(spec, controls);
+    const { version, commit, pushed, review, applied, steps, healthy } = await engine.converge(spec, controls);
     // A canary whose change still awaits review has shown nothing yet.
-    const facts = { healthy: healthy && review === undefined, version, revision: commit, pushed, objects: applied };
+    const facts = {
+      healthy: healthy && review === undefined,
+      version,
+      revision: commit,
+      pushed,
+      objects: applied,
+      steps,
+    };
     return { result: resultOfConverging({ pushed, applied, review }), review, ...facts };
   },
   async status(engine, spec, controls) {
@@ -26,7 +31,7 @@ export const actions: Readonly<Record<ActionName, Action>> = {
   },
 };
 
-export function resultOfDryRun({ files, objects }: Pick<Review, 'files' | 'objects'>): Result {
+export function resultOfDryRun({ files, objects }: Pick<DryRun, 'files' | 'objects'>): Result {
   return files.length + objects.length > 0 ? 'would-change' : 'unchanged';
 }
 

@@ -1,3 +1,4 @@
+import type { Write } from '../bootstrap/engine.js';
 import { type Explanation, FluxstrapError, type Reason, unexpected } from '../support/errors.js';
 import { inAttributeNames } from './attributes.js';
 import type { Member } from './load.js';
@@ -19,6 +20,7 @@ export interface Facts {
   readonly files?: readonly string[];
   /** The objects that were applied, or would be. */
   readonly objects?: readonly string[];
+  readonly steps?: readonly Write[];
   readonly problems?: readonly string[];
   /** Why it failed or was skipped. */
   readonly error?: Reason;

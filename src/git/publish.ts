@@ -80,10 +80,12 @@ export class Publication<Plan extends Edit> {
     if (this.#proposal?.holdsIn(reader.trees, tip.tree)) return this.#proposal;
     const snapshot = reader.snapshotAt(tip, this.#operation);
     const plan = await untilAborted(this.#change.prepare(snapshot), this.#operation.signal);
-    this.#proposal = new Proposal(plan, this.#change, snapshot);
+    const proposal = new Proposal(plan, this.#change, snapshot);
+    claims.stake(this.#claim, proposal.writes);
+    await untilAborted(Promise.resolve(this.#change.beforePush?.(plan)), this.#operation.signal);
+    this.#proposal = proposal;
     this.#failed = [];
-    claims.stake(this.#claim, this.#proposal.writes);
-    return this.#proposal;
+    return proposal;
   }
 
   /** Hosts word a lost race in many ways, so the state of the branch decides wherever the words leave doubt. */

@@ -75,6 +75,8 @@ export interface Committer {
 export interface Change<Plan extends Edit> extends Committer {
   /** Called again when somebody else changes a path that it read or that its plan writes. */
   prepare(snapshot: Snapshot): Promise<Plan>;
+  /** Called once for each plan that is published, before its first push, and also if it turns out to need none. */
+  beforePush?(plan: Plan): Promise<void>;
 }
 
 export interface Published<Plan> {
@@ -105,3 +107,5 @@ export interface RemoteBranch {
   propose(side: string, change: Change<Edit>, operation: Operation): Promise<boolean>;
   publish<Plan extends Edit>(change: Change<Plan>, operation: Operation, options?: Freshness): Promise<Published<Plan>>;
 }
+
+export type ReadableBranch = Pick<RemoteBranch, 'snapshot' | 'snapshotOf' | 'tags'>;

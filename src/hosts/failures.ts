@@ -1,4 +1,5 @@
 import { isRecord, textAt, valueAt } from '../support/data.js';
+import type { Explanation } from '../support/errors.js';
 import { FluxstrapError } from '../support/errors.js';
 import { describeFault } from '../support/http.js';
 import { attemptsAtFirstContact, isTransientStatus, isUntrustedCertificate } from '../support/http-faults.js';
@@ -16,6 +17,16 @@ export interface Action {
 export interface HostFailure extends Failure {
   /** Set when the API itself answered, and not some other web server. */
   readonly status?: number | undefined;
+}
+
+/** The API's own answer that it will not do something. */
+export class HostError extends FluxstrapError {
+  readonly status: number;
+
+  constructor(status: number, explanation: Explanation) {
+    super(status === 401 || status === 403 ? 'host-login' : 'host', explanation);
+    this.status = status;
+  }
 }
 
 const maxAttempts = 8;
@@ -47,17 +58,21 @@ export function replyFailure(
   if (isTransientStatus(status)) {
     return { error: hostError(host, action, detail), attempts: maxAttempts, status };
   }
+  const summary = `Cannot ${action.doing} on ${host}`;
   if (status === 401 || status === 403) {
-    const { doing, field, remedy } = action;
-    const error = new FluxstrapError('host-login', { summary: `Cannot ${doing} on ${host}`, detail, field, remedy });
-    return { error, attempts: 1, status };
+    const { field, remedy } = action;
+    return { error: new HostError(status, { summary, detail, field, remedy }), attempts: 1, status };
   }
   if (data === undefined) {
     const stranger = `The reply (HTTP ${status}) did not come from its API.`;
     return { error: hostError(host, action, stranger, checkAddress), attempts: 1 };
   }
   const hidden = `Check the name. The host also answers so to hide what a login may not see: ${action.remedy}`;
-  return { error: hostError(host, action, detail, status === 404 ? hidden : undefined), attempts: 1, status };
+  return {
+    error: new HostError(status, { summary, detail, remedy: status === 404 ? hidden : undefined }),
+    attempts: 1,
+    status,
+  };
 }
 
 /** GitHub and Gitea put details in `errors`. GitLab nests them in `message`, or uses OAuth's fields. */

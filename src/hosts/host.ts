@@ -12,6 +12,11 @@ export type { HostAccess } from './project.js';
 /** One repository, through the API of GitHub, GitLab or Gitea. */
 export interface Host extends DeployKeys, DeployTokens, PullRequests, Repositories, Teams {}
 
+export type HostReader = Pick<
+  Host,
+  'deployKeys' | 'deployTokens' | 'hasPullRequest' | 'repository' | 'user' | 'ownerIsGroup' | 'hasTeam' | 'teamRole'
+>;
+
 /** Sends nothing until it is used. Its connections close when the operation ends. */
 export function openHost(access: HostAccess, operation: Operation): Host {
   const project = openProject(access, operation);

@@ -12,6 +12,7 @@ interface Text {
 }
 
 export interface PullRequests {
+  hasPullRequest(request: Branches): Promise<boolean>;
   /** Opens it, or updates the open one if its text differs. Gives its web URL. */
   openPullRequest(request: Branches & Text): Promise<string>;
   /** False when none is open. */
@@ -74,6 +75,7 @@ export function pullRequestsOf({ type, api, owner, path: project, action }: Proj
   };
 
   return {
+    hasPullRequest: async (request) => (await find(request)) !== undefined,
     async openPullRequest(request) {
       const title = asStored(request.title.replace(/\s+/g, ' '), longest.title);
       // GitLab runs a line that starts with a slash as a command, such as /merge.

@@ -1,5 +1,5 @@
+import { type Visibility, visibilities } from '../spec/hosting.js';
 import { numberAt, textAt, valueAt } from '../support/data.js';
-import { type Visibility, visibilities } from './access.js';
 import { type Project, route } from './project.js';
 
 export interface HostedRepository {

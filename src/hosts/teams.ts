@@ -1,5 +1,5 @@
+import { type Role, roles } from '../spec/hosting.js';
 import { listAt, numberAt, textAt } from '../support/data.js';
-import { type Role, roles } from './access.js';
 import { type Project, route } from './project.js';
 
 /** A team is named by its slug on GitHub, by a group's full path on GitLab, and by its name on Gitea. */

@@ -77,7 +77,7 @@ async function runFirstFound(args: readonly string[], folder: string, options: P
       if (!(error instanceof FluxstrapError) || systemCodeOf(error.cause) !== 'ENOENT') throw error;
     }
   }
-  throw new FluxstrapError('missing-program', {
+  throw new MissingKustomize('missing-program', {
     summary: `Building ${nameOf(folder)} needs kustomize, and neither kustomize nor kubectl was found`,
     detail: 'Its kustomization does more than list plain files, or they use YAML that kustomize reads in its own way.',
     remedy: 'Install one of the two, and put it on PATH.',
@@ -89,3 +89,5 @@ function environment(scratch: string): NodeJS.ProcessEnv {
   const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('KUSTOMIZE_'));
   return { ...Object.fromEntries(inherited), TMPDIR: scratch, GIT_TERMINAL_PROMPT: '0' };
 }
+
+export class MissingKustomize extends FluxstrapError {}

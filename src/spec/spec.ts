@@ -1,6 +1,7 @@
 import type { Fields, Filled, Given } from './field.js';
 import { type GitSpec, gitConflicts, gitFields, resolveGit } from './git.js';
 import { secretConflicts } from './git-conflicts.js';
+import type { Hosting } from './hosting.js';
 import { type InstallSpec, installConflicts, installFields, resolveInstall } from './install.js';
 import { type KubernetesSpec, kubernetesFields } from './kubernetes.js';
 import { refuseProblems } from './problems.js';
@@ -25,6 +26,7 @@ export interface Spec {
   readonly kubernetes: KubernetesSpec;
   readonly install: InstallSpec;
   readonly destroyWithoutCluster: boolean;
+  readonly hosting?: Hosting | undefined;
 }
 
 /** Takes options of any shape, since they come from users. */

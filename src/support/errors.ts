@@ -55,6 +55,18 @@ export class FluxstrapError extends Error implements Explanation {
   }
 }
 
+/** All that the guards have against a run. It reads as the first reason, with the others after its remedy. */
+export class Refusals extends FluxstrapError {
+  readonly reasons: readonly FluxstrapError[];
+
+  constructor(first: FluxstrapError, others: readonly FluxstrapError[]) {
+    const { code, summary, detail, field } = first;
+    const remedy = [first.remedy, ...others.map((other) => `Also: ${explain(other)}`)].filter(Boolean).join('\n');
+    super(code, { summary, detail, field, remedy: remedy || undefined });
+    this.reasons = [first, ...others];
+  }
+}
+
 /** For whatever is thrown and is no FluxstrapError. */
 export function unexpected(error: unknown): Reason {
   return { code: 'unexpected', summary: 'fluxstrap failed unexpectedly', detail: messageOf(error) };

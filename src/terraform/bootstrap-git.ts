@@ -4,7 +4,7 @@ import { defaultFluxVersion } from '../spec/flux.js';
 import { installConflicts } from '../spec/install.js';
 import { problem, refuseProblems } from '../spec/problems.js';
 import { checkedFields } from '../spec/read-fields.js';
-import { isRecord, textAt } from '../support/data.js';
+import { isRecord, listAt, textAt } from '../support/data.js';
 import { FluxstrapError } from '../support/errors.js';
 import { optionsOf } from './attributes.js';
 import { Connection } from './connection.js';
@@ -15,7 +15,7 @@ import { rememberOverrides } from './overrides.js';
 import { changesOnlyFormat, planResource } from './plan.js';
 import type { Attributes, Call, Resource, Stored } from './plugin/types.js';
 import { isKnown, type ObjectValue, unknown } from './plugin/value.js';
-import { filesOf, presentFiles, withTexts } from './repository-files.js';
+import { changedPaths, filesOf, presentFiles, withTexts } from './repository-files.js';
 import { resourceAttributes, resourceFields, withResourceDefaults } from './resource-schema.js';
 import { controlsOf, memoryOf, rememberSecrets, specOfConfig, specOfState } from './state.js';
 import { refreshedVersion, rememberVersion } from './versions.js';
@@ -67,9 +67,9 @@ export class BootstrapGit implements Resource {
     const engine = await this.#engine();
     try {
       // Terraform refreshes before it changes anything, so one fetch serves all the resources on a branch.
-      const found = await engine.inspect(spec, controlsOf(state, 'read', call), filesOf(stored), { notBefore: 0 });
-      const { files, drift, version, latest, server } = found;
-      const { lockout: _, ...kept } = withTexts(memory, state, files);
+      const found = await engine.refresh(spec, controlsOf(state, 'read', call), filesOf(stored), { notBefore: 0 });
+      const { files, drift, version, latest, running, server } = found;
+      const { lockout: _, running: __, ...kept } = withTexts(memory, state, files);
       return {
         state: {
           ...state,
@@ -81,6 +81,7 @@ export class BootstrapGit implements Resource {
           defaultVersion: defaultFluxVersion,
           ...kept,
           ...(latest && { latest }),
+          ...(running && running !== version && { running }),
           ...(server && { server }),
           cluster: connection.fingerprint,
         },
@@ -103,12 +104,15 @@ export class BootstrapGit implements Resource {
     }
     const spec = specOfConfig(connection, config);
     const controls = controlsOf(config, prior ? 'update' : 'create', call);
+    // Without a refresh, the plan that was reviewed showed the files as unknown.
+    const wasRefreshed = prior !== undefined && !listAt(prior.state, 'drift').includes(notInspected);
+    const mayChange = wasRefreshed ? changedPaths(prior.state, planned.state) : undefined;
     const {
       files,
       version,
       server,
       review = null,
-    } = await (await this.#engine()).converge(spec, controls, memoryOf(config, planned, prior));
+    } = await (await this.#engine()).converge(spec, controls, { ...memoryOf(config, planned, prior), mayChange });
     // What was planned must come back even if Git has moved since; the next refresh reads the truth.
     const promised = planned.state.repository_files;
     const paths = isRecord(promised) ? Object.keys(promised) : [...files.keys()];

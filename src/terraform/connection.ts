@@ -16,6 +16,10 @@ export const providerFields = {
   git: { type: 'group', fields: gitFields, doc: connectionFields.git.doc },
   kubernetes: { type: 'group', fields: kubernetesFields, doc: connectionFields.kubernetes.doc },
   destroyWithoutCluster: connectionFields.destroyWithoutCluster,
+  strictPlan: {
+    type: 'bool',
+    doc: 'Fail a plan whose apply would be refused. Without it, the plan only warns.',
+  },
 } as const satisfies Fields;
 
 /** The provider block: the way to Git and to the cluster. */
@@ -34,6 +38,10 @@ export class Connection {
   /** False while it depends on something that this apply has yet to create. */
   get isKnown(): boolean {
     return isKnown(this.#config);
+  }
+
+  get isStrict(): boolean {
+    return this.#config.strict_plan === true;
   }
 
   get mayReview(): boolean {
@@ -61,7 +69,7 @@ export class Connection {
   }
 
   options(): RawOptions {
-    const { git, kubernetes, ...others } = optionsOf(providerFields, this.#config);
+    const { git, kubernetes, strictPlan: _, ...others } = optionsOf(providerFields, this.#config);
     const missing = Object.entries({ git, kubernetes }).flatMap(([name, value]) =>
       value === undefined ? `\`${name}\`` : [],
     );

@@ -1,13 +1,14 @@
 import { fieldAt, renameOptions } from '../spec/field.js';
 import { installFields } from '../spec/install.js';
 import { InvalidOptionsError } from '../spec/problems.js';
-import { type Explanation, FluxstrapError, unexpected } from '../support/errors.js';
+import { type Explanation, FluxstrapError, Refusals, unexpected } from '../support/errors.js';
 import type { ProgressEvent } from '../support/operation.js';
 import { attributeName } from './attributes.js';
 import type { Call, Diagnostic } from './plugin/types.js';
 
 export function diagnosticsOf(error: unknown): Diagnostic[] {
   if (error instanceof InvalidOptionsError) return error.problems.map((problem) => diagnostic('error', problem));
+  if (error instanceof Refusals) return error.reasons.map((reason) => diagnostic('error', reason));
   if (error instanceof FluxstrapError) return [diagnostic('error', error)];
   const { summary, detail } = unexpected(error);
   return [{ severity: 'error', summary, detail }];

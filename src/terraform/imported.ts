@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Settings } from '../bootstrap/render/settings.js';
+import type { Settings } from '../bootstrap/engine.js';
 import { snakeCase } from '../spec/field.js';
 import { isRecord, textAt, valueAt } from '../support/data.js';
 import { parseDuration } from '../support/duration.js';

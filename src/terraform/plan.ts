@@ -1,16 +1,17 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Engine } from '../bootstrap/engine.js';
-import type { Files } from '../bootstrap/render/files.js';
+import type { Engine, Files } from '../bootstrap/engine.js';
 import type { FolderClaims } from '../spec/claims.js';
 import { kustomizationFile } from '../spec/flux.js';
 import { followsLatest, type InstallSpec } from '../spec/install.js';
 import { cleanPath, howToMove } from '../spec/repository-path.js';
+import type { Spec } from '../spec/spec.js';
 import { mapValues, textAt } from '../support/data.js';
 import { FluxstrapError } from '../support/errors.js';
 import type { Connection } from './connection.js';
 import { isImported, meansTheSame } from './imported.js';
 import { refuseSameConnection } from './lockout.js';
 import { rememberOverrides } from './overrides.js';
+import { runGuards } from './plan-guards.js';
 import type { Call, Stored } from './plugin/types.js';
 import { isKnown, type ObjectValue, unknown, unordered, type Value } from './plugin/value.js';
 import { filesOf, presentFiles } from './repository-files.js';
@@ -26,7 +27,7 @@ export interface PlanRequest {
   readonly engine: () => Promise<Engine>;
 }
 
-/** Terraform plans again at apply and demands the same answer, so this looks at neither Git nor the cluster. */
+/** Terraform plans again at apply and demands the same values, so those come from neither Git nor the cluster. */
 export async function planResource(request: PlanRequest, call: Call): Promise<Stored & { replace: readonly string[] }> {
   const { config, connection } = request;
   const values = withResourceDefaults(config);
@@ -36,20 +37,56 @@ export async function planResource(request: PlanRequest, call: Call): Promise<St
   if (prior) refuseNewPath(prior.state, config);
   if (prior) refuseSameConnection(prior, config);
 
-  const memory = { ...prior?.memory, ...rememberOverrides(config, prior) };
+  // Fails here, and not at apply, when the provider block is incomplete.
+  connection.options();
+  const spec = connection.isKnown && isKnown(config) ? specOfConfig(connection, config) : undefined;
+  if (spec) request.claims.claim(spec, 'another flux_bootstrap_git');
+  const controls = controlsOf(config, 'read', call);
   const planned: ObjectValue = {
     ...values,
     id: values.namespace ?? null,
     version: plannedVersion(config, prior),
     drift: [],
   };
-  const files = await plannedFiles({ ...request, prior }, { state: planned, memory }, call);
-  const wanted: ObjectValue = { ...planned, repository_files: files };
-  const differs = !isDeepStrictEqual(comparable(wanted), prior && comparable(prior.state));
+  const render = async (memory: Stored['memory']): Promise<Files | undefined> => {
+    // Resolved here, `latest` could mean something else by the second plan.
+    if (!spec || !prior || (followsLatest(spec.install) && memory.latest === undefined)) return undefined;
+    return (await request.engine()).renderOffline(spec, controls, memoryOf(config, { state: planned, memory }, prior));
+  };
+  const withFiles = (files: Files | undefined): ObjectValue => ({
+    ...planned,
+    repository_files: spec && files ? shown(spec, config, files) : unknown,
+  });
+
+  const memory = { ...prior?.memory, ...rememberOverrides(config, prior) };
+  const { running, ...withoutRunning } = memory;
+  let rendered = await render(withoutRunning);
+  const differs = !isDeepStrictEqual(comparable(withFiles(rendered)), prior && comparable(prior.state));
+  // An apply brings an unset version up to the controllers', but that alone is no reason for an apply.
+  if (running && (differs || movedCluster(prior, connection))) rendered = await render(memory);
+  const wanted = withFiles(rendered);
+  const files = wanted.repository_files;
   // An unknown value forces the update that a new cluster needs. What the first plan knew, the second must too.
   const movesCluster = !differs && movedCluster(prior, connection);
   const state: ObjectValue = { ...wanted, drift: prior && (files === unknown || movesCluster) ? unknown : [] };
   const isUnchanged = prior && isImported(prior) && meansTheSame(prior.state, state);
+  // What a replacement would meet depends on the destroy before it. Terraform plans its creation apart.
+  if (
+    spec &&
+    (differs || movesCluster) &&
+    !isUnchanged &&
+    !replaces &&
+    !(prior && changesOnlyFormat(prior, state, connection))
+  ) {
+    const check = {
+      spec,
+      controls,
+      prior: memoryOf(config, { state: planned, memory }, prior),
+      isStrict: connection.isStrict,
+    };
+    await runGuards({ ...check, engine: await request.engine() }, call);
+  }
+  if (spec && rendered) await sumUp(spec.install, filesOf(prior), rendered, call);
   const awaitsLink = connection.mayReview && (differs || movesCluster);
   const review_url = connection.mayReview ? (prior?.state.review_url ?? null) : null;
   return {
@@ -59,22 +96,7 @@ export async function planResource(request: PlanRequest, call: Call): Promise<St
   };
 }
 
-async function plannedFiles(
-  { config, prior, connection, claims, engine }: PlanRequest,
-  planned: Stored,
-  call: Call,
-): Promise<Value> {
-  // Fails here, and not at apply, when the provider block is incomplete.
-  connection.options();
-  if (!connection.isKnown || !isKnown(config)) return unknown;
-  const spec = specOfConfig(connection, config);
-  claims.claim(spec, 'another flux_bootstrap_git');
-  // Resolved here, `latest` could mean something else by the second plan.
-  const awaitsLatest = followsLatest(spec.install) && planned.memory.latest === undefined;
-  if (!prior || awaitsLatest) return unknown;
-  const memory = memoryOf(config, planned, prior);
-  const files = await (await engine()).preview(spec, controlsOf(config, 'read', call), memory);
-  await sumUp(spec.install, memory.files ?? new Map(), files, call);
+function shown(spec: Spec, config: ObjectValue, files: Files): Value {
   if (spec.git.push === 'never') return presentFiles(config, files);
   return { [cleanPath(spec.install.fluxFolder, kustomizationFile)]: unknown, ...presentFiles(config, files) };
 }
@@ -84,7 +106,7 @@ async function plannedFiles(
  * state that a later plan would have to clear.
  */
 async function sumUp(install: InstallSpec, before: Files, after: Files, call: Call): Promise<void> {
-  const { summarise } = await import('../bootstrap/views/summary.js');
+  const { summarise } = await import('../bootstrap/engine.js');
   const lines = summarise(install, before, after);
   if (lines.length === 0) return;
   // Terraform folds warnings with equal summaries into one, and wraps lines that are not indented.

@@ -1,5 +1,5 @@
 import { brotliCompressSync, brotliDecompressSync, constants } from 'node:zlib';
-import type { Files } from '../bootstrap/render/files.js';
+import type { Files } from '../bootstrap/engine.js';
 import { isRecord, valueAt } from '../support/data.js';
 import { sha256 } from '../support/digest.js';
 import { parseJson } from '../support/json.js';
@@ -47,4 +47,11 @@ function unpack({ files = '' }: Stored['memory']): unknown {
   } catch {
     return undefined;
   }
+}
+
+/** The paths that a plan does not show as unchanged. Undefined where it could tell nothing of the files. */
+export function changedPaths(prior: ObjectValue, planned: ObjectValue): string[] | undefined {
+  const [before, after] = [prior.repository_files, planned.repository_files];
+  if (!isRecord(before) || !isRecord(after)) return undefined;
+  return Object.keys({ ...before, ...after }).filter((path) => before[path] !== after[path]);
 }

@@ -1,4 +1,4 @@
-import type { Memory } from '../bootstrap/render/draft.js';
+import type { PriorRun } from '../bootstrap/engine.js';
 import type { RawOptions } from '../spec/field.js';
 import { installFields } from '../spec/install.js';
 import { readFields } from '../spec/read-fields.js';
@@ -48,7 +48,7 @@ export function rememberSecrets({
   return names.length > 0 ? { secrets: names.join(' ') } : {};
 }
 
-export function memoryOf(config: ObjectValue, planned: Stored, prior: Stored | undefined): Memory {
+export function memoryOf(config: ObjectValue, planned: Stored, prior: Stored | undefined): PriorRun {
   return { files: filesOf(prior), formerOverride: formerOverrideOf(prior), ...versionMemoryOf(planned, config) };
 }
 

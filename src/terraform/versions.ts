@@ -1,4 +1,4 @@
-import type { VersionMemory } from '../bootstrap/render/version.js';
+import type { VersionMemory } from '../bootstrap/engine.js';
 import { defaultFluxVersion, newest } from '../spec/flux.js';
 import { textAt } from '../support/data.js';
 import type { Stored } from './plugin/types.js';
@@ -17,7 +17,11 @@ export function plannedVersion(config: ObjectValue, prior: Stored | undefined): 
 }
 
 export function versionMemoryOf({ state, memory }: Stored, config: ObjectValue): VersionMemory {
-  return { baseline: config.version === null ? textAt(state, 'version') : undefined, latest: memory.latest };
+  return {
+    baseline: config.version === null ? textAt(state, 'version') : undefined,
+    latest: memory.latest,
+    running: memory.running,
+  };
 }
 
 export function rememberVersion(config: ObjectValue, installed: string): Stored['memory'] {

@@ -1,7 +1,11 @@
+import { randomUUID } from 'node:crypto';
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { afterAll, beforeAll, expect } from 'vitest';
 import { type Cluster, type GitServer, type Lab, type Repository, startLab } from '../lab/lab.js';
 import { login, workload } from '../support/flux.js';
 import { fluxModule } from '../support/hcl.js';
+import { expectOnePlan, loggedSteps } from '../support/one-plan.js';
 import { installProviderIn } from '../support/product.js';
 
 interface SiteOptions {
@@ -49,6 +53,23 @@ export function useScene(defaults: { components?: string[] } = {}) {
     await workspace.init();
     return {
       ...workspace,
+      /** Its plan, its report and its writes must agree. */
+      async apply({ env, ...options }: Parameters<typeof workspace.apply>[0] = {}) {
+        const logFile = join(workspace.dir, '..', `${randomUUID()}.log`);
+        const run = async () => {
+          const output = await workspace.apply({
+            ...options,
+            env: { TF_LOG_PROVIDER: 'DEBUG', TF_LOG_PATH: logFile, ...env },
+          });
+          return { output, log: await readFile(env?.TF_LOG_PATH ?? logFile, 'utf8') };
+        };
+        const { output } = await expectOnePlan(scene.lab, run, ({ output, log }) => {
+          const changed = output.match(/^flux_bootstrap_git\S+ (Creating|Modifying|Destroying)/gm) ?? [];
+          if (changed.length > 1 || /Destroying/.test(output)) return undefined;
+          return { planned: loggedSteps(log, 'Planned'), reported: loggedSteps(log, 'Done') };
+        });
+        return output;
+      },
       cluster,
       repository,
       provider,

@@ -6,6 +6,8 @@ export interface Write {
   readonly verb: string;
   /** The API path, without the query. */
   readonly path: string;
+  /** Such as `secrets flux-system/flux-system`. */
+  readonly object: string;
   /** The HTTP status: refused writes are listed too. */
   readonly status: number;
 }
@@ -30,11 +32,14 @@ export async function readWrites(log: string): Promise<Write[]> {
   return lines
     .map((line) => JSON.parse(line))
     .filter(({ requestURI }) => !/[?&]dryRun=All/.test(requestURI))
-    .map(({ user, userAgent = '', verb, requestURI, responseStatus }) => ({
-      user: user.username,
-      userAgent,
-      verb,
-      path: requestURI.replace(/\?.*/, ''),
-      status: responseStatus.code,
-    }));
+    .map(
+      ({ user, userAgent = '', verb, requestURI, objectRef: { resource, namespace, name } = {}, responseStatus }) => ({
+        object: `${resource} ${namespace && resource !== 'namespaces' ? `${namespace}/` : ''}${name}`,
+        user: user.username,
+        userAgent,
+        verb,
+        path: requestURI.replace(/\?.*/, ''),
+        status: responseStatus.code,
+      }),
+    );
 }

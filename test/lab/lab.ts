@@ -23,6 +23,8 @@ export interface Lab {
   /** A temporary folder that goes with the lab. Tests may put their own files in it. */
   readonly dir: string;
   cluster(options?: ClusterOptions): Promise<Cluster>;
+  /** All that it has started. */
+  clusters(): Cluster[];
   apiFront(cluster: Cluster): Promise<ApiFront>;
   gitServer(options?: GitServerOptions): Promise<GitServer>;
   sshServer(options?: SshServerOptions): Promise<SshServer>;
@@ -42,6 +44,7 @@ interface Part {
 export async function startLab(): Promise<Lab> {
   const dir = await mkdtemp(join(tmpdir(), 'fluxstrap-lab-'));
   const parts: Promise<Part>[] = [];
+  const clusters: Cluster[] = [];
   let etcd: Promise<Etcd> | undefined;
 
   const own = <T extends Part>(part: Promise<T>): Promise<T> => {
@@ -51,12 +54,15 @@ export async function startLab(): Promise<Lab> {
   const newCluster = async (options?: ClusterOptions): Promise<Cluster> => {
     etcd ??= own(startEtcd(dir));
     const { url } = await etcd;
-    return startCluster(await mkdtemp(join(dir, 'cluster-')), url, options);
+    const cluster = await startCluster(await mkdtemp(join(dir, 'cluster-')), url, options);
+    clusters.push(cluster);
+    return cluster;
   };
 
   return {
     dir,
     cluster: (options) => own(newCluster(options)),
+    clusters: () => [...clusters],
     apiFront: (cluster) => own(startApiFront(cluster)),
     gitServer: (options) => own(startGitServer(options)),
     sshServer: (options) => own(startSshServer(dir, options)),

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { appendFile, mkdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -71,6 +72,13 @@ export async function createRepository(
   return repository;
 }
 
+const opened = new Map<string, Repository>();
+
+/** All those of this test file that still exist. */
+export function openedRepositories(): Repository[] {
+  return [...opened.values()].filter(({ dir }) => existsSync(join(dir, 'HEAD')));
+}
+
 export function openRepository(dir: string, url: string, defaultBranch = 'main'): Repository {
   // Without the padding, glibc returns zlib's buffers to the kernel after every imported object.
   const env = { ...gitEnvironment(), MALLOC_TOP_PAD_: String(16 * 2 ** 20) };
@@ -98,7 +106,7 @@ export function openRepository(dir: string, url: string, defaultBranch = 'main')
       Buffer.concat([Buffer.from(commitHeader(branch, message, parent)), ...Object.entries(changes).map(fileCommand)]),
     );
 
-  return {
+  const repository: Repository = {
     url,
     dir,
     head,
@@ -130,6 +138,8 @@ export function openRepository(dir: string, url: string, defaultBranch = 'main')
     },
     keepCommitting: (everyMs) => repeat(everyMs, (turn) => commit({ 'busy/counter.txt': `${turn}\n` })),
   };
+  opened.set(dir, repository);
+  return repository;
 }
 
 function serverSettings(filters: boolean): string {

@@ -4,6 +4,7 @@ import { withoutSystemAuthorities } from '../lab/certificates.js';
 import type { Lab } from '../lab/lab.js';
 import { outputOf, type RunOptions, startProgram } from '../lab/processes.js';
 import { pathWith } from '../lab/programs.js';
+import { expectOnePlan, loggedSteps, type Step } from './one-plan.js';
 
 /** The built product, run as users run it. */
 
@@ -21,8 +22,19 @@ export async function startCli(lab: Lab, args: readonly string[], options: RunOp
   return startProgram(process.execPath, [cliPath, ...args], { ...options, env });
 }
 
+/** A bootstrap is preceded by its dry run, which it must agree with. */
 export async function runCli(lab: Lab, args: readonly string[], options?: RunOptions) {
-  return (await startCli(lab, args, options)).finished;
+  const run = async (...more: string[]) => (await startCli(lab, [...args, ...more], options)).finished;
+  if (args[0] !== 'bootstrap' || args.some((arg) => /^--(dry-run|help)/.test(arg))) return run();
+  let planned: Step[] | undefined;
+  const both = async () => {
+    const { status, stderr } = await run('--dry-run', '--verbose');
+    planned = status === 0 ? loggedSteps(stderr, 'Planned') : undefined;
+    return run('--verbose');
+  };
+  return expectOnePlan(lab, both, ({ status, stderr }) =>
+    status === 0 ? { planned, reported: loggedSteps(stderr, 'Done') } : undefined,
+  );
 }
 
 /** With `input` piped in. Throws if the run fails. */

@@ -10,7 +10,7 @@ import { checkedUrl } from '../../spec/git-url.js';
 import type { Spec } from '../../spec/spec.js';
 import { FluxstrapError } from '../../support/errors.js';
 import { trustHost } from '../observe/host-trust.js';
-import { readStoredSsh } from '../observe/stored-ssh.js';
+import { readStoredSsh } from '../observe/ssh.js';
 import type { CheckName, Checkup } from './checkup.js';
 
 export interface GitTools {
@@ -45,15 +45,15 @@ export async function checkGit(
   if (checkup.skipAfterFailure(allChecks, overSsh ? ['git', 'ssh'] : ['git'])) return undefined;
 
   // The host keys in the cluster's Secret count where it can be read. Where not, a check of the cluster says why.
-  const held =
+  const stored =
     cluster && overSsh && (await checkup.attempt('Reading the Secret', () => readStoredSsh(cluster, spec.install)));
-  const isHeld = held && !(held instanceof FluxstrapError);
+  const isStored = stored && !(stored instanceof FluxstrapError);
   const progress: Progress = {};
   const branch = await checkup.attempt('Fetching from Git', async () => {
-    const context = { git, held: isHeld ? held : {}, remotes: tools.remotes, operation };
+    const context = { git, stored: isStored ? stored : {}, remotes: tools.remotes, operation };
     if (overSsh) progress.trust = await trustHost(git.access, context);
     // Deploy keys are the plan's business.
-    const opened = await tools.open({ ...spec, git: { ...git, deployKey: undefined } }, isHeld ? cluster : undefined);
+    const opened = await tools.open({ ...spec, git: { ...git, deployKey: undefined } }, isStored ? cluster : undefined);
     progress.snapshot = await opened.branch.snapshot(operation);
     return opened.branch;
   });

@@ -7,9 +7,12 @@ import { componentsFile } from '../../spec/flux.js';
 import type { InstallSpec } from '../../spec/install.js';
 import { FluxstrapError } from '../../support/errors.js';
 import type { KubeObject, ObjectRef } from '../../support/kube-object.js';
-import { missingRights } from '../guards/rights.js';
+import { guardKubernetes } from '../guards/kubernetes-version.js';
+import { guardRights } from '../guards/rights.js';
+import { enforce } from '../model/finding.js';
 import { deployments, gitRepositories, instanceSelector, kustomizations, secretRef } from '../model/flux-objects.js';
-import { checkKubernetes } from '../observe/probe.js';
+import { lackingRights } from '../observe/probe.js';
+import { rightsToInstall } from '../plan/rights.js';
 import { type Files, filePaths, readFiles } from '../render/files.js';
 import { type Components, wantedComponents } from '../render/version.js';
 import type { Checkup } from './checkup.js';
@@ -37,12 +40,12 @@ export async function checkInstall(checkup: Checkup, spec: DoctorSpec, ends: End
   const { cluster } = ends;
   if (!cluster || release instanceof FluxstrapError) return;
   await checkup.check('cluster-version', "Asking for Kubernetes' version", async () => {
-    await checkKubernetes({ spec, cluster, operation }, { version: release.version, existing, live: { controllers } });
-    return `Kubernetes ${await cluster.version()}`;
+    const version = await cluster.version();
+    enforce(guardKubernetes(install, { version: release.version, existing }, controllers, version), operation.report);
+    return `Kubernetes ${version}`;
   });
   await checkup.check('cluster-rights', 'Asking for our rights', async () => {
-    const missing = await missingRights(cluster, objectsOf(install, release));
-    if (missing) throw new FluxstrapError('cluster', missing);
+    enforce(guardRights(await lackingRights(cluster, rightsToInstall(objectsOf(install, release))), cluster.server));
     return 'The user may install Flux';
   });
 }

@@ -1,8 +1,11 @@
+import { conditionOf } from '../../cluster/readiness.js';
 import { describeObject, type KubeObject, objectId } from '../../support/kube-object.js';
 import { pause } from '../../support/operation.js';
 import { isTerminating, labelOf } from '../model/flux-objects.js';
+import type { StepOf } from '../model/step.js';
+import { listFluxCrds } from '../observe/cluster.js';
 import type { ClusterRun } from '../run.js';
-import { dropFluxFinalizer, listFluxCrds, listObjectsOf, runningComponents } from './finalizers.js';
+import { dropFluxFinalizer, listObjectsOf, runningComponents } from './finalizers.js';
 
 const recheckAfter = 1000;
 
@@ -10,14 +13,11 @@ const recheckAfter = 1000;
  * Waits until objects that are being deleted are gone. A deleted namespace takes the controllers with it, and
  * then nobody is left to lift Flux's finalizers, so we do.
  */
-export async function awaitDeletion(
-  run: ClusterRun,
-  objects: readonly KubeObject[],
-  namespace: string,
-  givesUpOn: (object: KubeObject) => boolean = () => false,
-): Promise<void> {
+export async function awaitGone(run: ClusterRun, steps: readonly StepOf<'await-deletion'>[]): Promise<void> {
   const { cluster, operation } = run;
-  operation.report({ type: 'step', message: `Waiting for ${objects.map(describeObject).join(', ')} to be deleted` });
+  const objects = steps.map(({ ref }) => ref);
+  const { namespace = '', mayLinger = false } = steps[0] ?? {};
+  const givesUpOn = (found: KubeObject): boolean => mayLinger && isStuckOnOthers(run, found);
   const gone = Promise.all(
     objects.map((object) =>
       cluster.watchObject(object, (found) =>
@@ -40,4 +40,14 @@ async function freeOrphans({ cluster }: ClusterRun, blocked: readonly KubeObject
     const orphans = (await listObjectsOf(cluster, crd)).filter((object) => isTerminating(object) && blocks(object));
     await Promise.all(orphans.map((object) => dropFluxFinalizer(cluster, object)));
   }
+}
+
+/** An emptied namespace lingers while any API of the cluster is down, as is usual once its nodes have gone. */
+function isStuckOnOthers({ operation }: ClusterRun, namespace: KubeObject): boolean {
+  const failure = conditionOf(namespace, 'NamespaceDeletionDiscoveryFailure');
+  if (failure?.status !== 'True' || conditionOf(namespace, 'NamespaceContentRemaining')?.status !== 'False')
+    return false;
+  const summary = `${describeObject(namespace)} is empty, but goes only once every API of the cluster answers`;
+  operation.report({ type: 'warning', summary, detail: failure.message });
+  return true;
 }

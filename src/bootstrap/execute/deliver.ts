@@ -1,25 +1,22 @@
-import type { Committer, Snapshot } from '../../git/types.js';
+import type { Change, Committer, Edit, Snapshot } from '../../git/types.js';
 import { FluxstrapError } from '../../support/errors.js';
-import { describeObject, type KubeObject } from '../../support/kube-object.js';
-import { follow, requestReview } from '../follow.js';
-import { hold, release, shieldFromPruning } from '../model/annotations.js';
-import { isSuspended } from '../model/flux-objects.js';
-import { type Survey, survey } from '../observe/cluster.js';
-import { rootsToHold } from '../plan/hand-over.js';
-import { guardClusterLogin } from '../plan/login.js';
-import { type Plan, plan } from '../planning.js';
-import type { Sources } from '../render/draft.js';
-import { editsBetween, type Files, readFiles } from '../render/files.js';
-import type { Run } from '../run.js';
-import { committer } from './committer.js';
-import { migrate } from './migrate.js';
+import { describeObject } from '../../support/kube-object.js';
+import { lacksRepository } from '../model/facts.js';
+import { distinctObjects } from '../model/flux-objects.js';
+import { only } from '../model/step.js';
+import { planFileRemoval } from '../plan/removal.js';
+import { sideBranchOf } from '../plan/review.js';
+import type { Planned } from '../planning.js';
+import type { Files } from '../render/files.js';
+import { editsBetween, readFiles } from '../render/files.js';
+import type { GitRun, Run } from '../run.js';
+import { writesOfCommit } from '../views/writes.js';
+import type { Executor } from './executor.js';
+import { requestReview } from './review.js';
 
-export interface GitOutcome {
-  /** The work for the cluster; undefined while a first install awaits review. */
-  readonly plan: Plan | undefined;
-  readonly version: string;
-  /** Our files, as the branch holds them. */
-  readonly files: Files;
+/** The Git half of a run, with the steps that must precede it. */
+
+export interface Delivered {
   /** Our commit, or the tip where the branch got none. */
   readonly commit: string | undefined;
   readonly pushed: boolean;
@@ -27,48 +24,54 @@ export interface GitOutcome {
   readonly review: string | undefined;
 }
 
-/** The Git half of converging. */
-export async function publish(run: Run, sources: Sources): Promise<GitOutcome> {
-  const signer = await committer(run);
-  run.operation.report({ type: 'step', message: 'Reading Git and the cluster' });
-  return run.spec.git.push === 'direct' ? pushDirectly(run, signer, sources) : leaveToOthers(run, signer, sources);
+type Outcome = Delivered & { readonly planned: Planned };
+type Planner = (snapshot: Snapshot) => Promise<Planned>;
+
+/** A plan that has setup steps is given back with nothing done. */
+export async function deliver(run: Run, executor: Executor, signer: Committer, planner: Planner): Promise<Outcome> {
+  if (run.spec.git.push === 'direct' && !lacksRepository(run.atHost)) return push(run, executor, signer, planner);
+  const snapshot = await run.branch.snapshot(run.operation);
+  const planned = await planner(snapshot);
+  const outcome = { planned, commit: snapshot.commit, pushed: false, review: undefined };
+  const { setup, before, commit } = planned.plan;
+  if (setup.length > 0) return outcome;
+  await executor.run(before);
+  if (!commit) return outcome;
+  const review = await requestReview(run, signer, commit);
+  executor.journal.add(writesOfCommit(commit));
+  return { ...outcome, review };
 }
 
-async function pushDirectly(run: Run, signer: Committer, sources: Sources): Promise<GitOutcome> {
-  const { spec, cluster, branch, operation } = run;
-  const look = (): Promise<Survey> => run.withSlot(() => survey(cluster, spec.install.namespace));
-  // The first look at the cluster runs beside the fetch.
-  let early: Promise<Survey> | undefined = look();
-  early.catch(() => {});
-  const stopped: KubeObject[] = [];
-  let found: Files | undefined;
-
-  const prepare = async (snapshot: Snapshot): Promise<Plan> => {
-    const known = await (early ?? look());
-    early = undefined;
-    const planned = await run.withSlot(() => plan(run, snapshot, known, sources));
-    await guardClusterLogin(run, planned);
-    await migrate(run, planned.migrations);
-    found ??= planned.existing;
-    for (const root of rootsToHold(planned.install, planned.live)) {
-      if (!isSuspended(root)) stopped.push(root);
-      await hold(cluster, root);
-    }
-    if (planned.files.size > 0) operation.report({ type: 'step', message: `Pushing to ${spec.git.branch}` });
-    return planned;
+async function push(run: Run, executor: Executor, signer: Committer, planner: Planner): Promise<Outcome> {
+  const { spec, branch, operation } = run;
+  let filesFound: Files | undefined;
+  const change: Change<Edit & { readonly planned: Planned }> = {
+    ...signer,
+    async prepare(snapshot) {
+      const planned = await planner(snapshot);
+      const { setup, commit } = planned.plan;
+      return { ...(commit && setup.length === 0 ? commit : { files: new Map(), message: '' }), planned };
+    },
+    async beforePush({ files, planned: { plan, draft } }) {
+      if (plan.setup.length > 0) return;
+      filesFound ??= draft.existing;
+      await executor.run(plan.before);
+      if (files.size > 0) operation.report({ type: 'step', message: `Pushing to ${spec.git.branch}` });
+    },
   };
   try {
-    const { plan: planned, commit, pushed } = await branch.publish({ ...signer, prepare }, operation);
-    operation.report({
-      type: 'done',
-      message: pushed ? `Pushed ${commit?.slice(0, 7)} to ${spec.git.branch}` : 'Git is up to date',
-    });
-    return { plan: planned, version: planned.version, files: planned.wanted, commit, pushed, review: undefined };
+    const { plan: edit, commit, pushed } = await branch.publish(change, operation);
+    if (pushed) executor.journal.add(writesOfCommit(edit));
+    const message = pushed ? `Pushed ${commit?.slice(0, 7)} to ${spec.git.branch}` : 'Git is up to date';
+    if (edit.planned.plan.setup.length === 0) operation.report({ type: 'done', message });
+    return { planned: edit.planned, commit, pushed, review: undefined };
   } catch (error) {
-    const refused = stopped.length > 0 && found !== undefined && (await leftGitAlone(run, error, found));
-    for (const root of stopped) {
-      if (refused) await release(cluster, root);
-      else operation.report({ type: 'warning', summary: `${describeObject(root)} stays suspended until the next run` });
+    const roots = distinctObjects(only('suspend', executor.journal.steps).map(({ ref }) => ref));
+    if (roots.length > 0 && filesFound && (await leftGitAlone(run, error, filesFound))) {
+      await executor.run(roots.map((ref) => ({ do: 'resume', ref })));
+    } else {
+      for (const root of roots)
+        operation.report({ type: 'warning', summary: `${describeObject(root)} stays suspended until the next run` });
     }
     throw error;
   }
@@ -85,22 +88,21 @@ async function leftGitAlone({ spec, branch, operation }: Run, error: unknown, be
   );
 }
 
-async function leaveToOthers(run: Run, signer: Committer, sources: Sources): Promise<GitOutcome> {
-  const { spec, cluster, branch, operation } = run;
-  const snapshot = await branch.snapshot(operation);
-  const {
-    draft,
-    plan: planned,
-    migrations,
-  } = await run.withSlot(async () => follow(run, snapshot, await survey(cluster, spec.install.namespace), sources));
-  if (planned) await guardClusterLogin(run, planned);
-  await migrate(run, migrations);
-  if (planned) {
-    for (const root of rootsToHold(planned.install, planned.live)) await hold(cluster, root);
-    // Before the request, which may be merged at once.
-    await shieldFromPruning(cluster, planned.live.roots);
+/** Takes our files out of the branch, as they are at its tip, or asks for that. */
+export async function deliverRemoval(run: GitRun, signer: Committer): Promise<void> {
+  const { spec, branch, host, operation } = run;
+  if (!spec.install.deleteGitManifests || spec.git.push === 'never') return;
+  const prepare = async (tip: Snapshot): Promise<Edit> => planFileRemoval(spec, await readFiles(tip, spec.install, []));
+  if (spec.git.push === 'review') {
+    const edit = await prepare(await branch.snapshot(operation));
+    if (edit.files.size > 0) await requestReview(run, signer, edit);
+    else await host?.closePullRequest({ head: sideBranchOf(spec), base: spec.git.branch });
+    return;
   }
-  const review = spec.git.push === 'review' ? await requestReview(run, signer, draft) : undefined;
-  const { version } = planned ?? draft;
-  return { plan: planned, version, files: draft.existing, commit: snapshot.commit, pushed: false, review };
+  operation.report({ type: 'step', message: `Removing Flux's files from ${spec.git.branch}` });
+  const { pushed } = await branch.publish({ ...signer, prepare }, operation);
+  operation.report({
+    type: 'done',
+    message: pushed ? "Removed Flux's files from Git" : "Git holds none of Flux's files",
+  });
 }

@@ -2,14 +2,9 @@ import { retryConflicts } from '../../cluster/api-error.js';
 import type { Cluster } from '../../cluster/client.js';
 import { numberAt } from '../../support/data.js';
 import type { KubeObject } from '../../support/kube-object.js';
-import { anyFlux, crds, deployments, kindOfCrd, labelOf, podKind } from '../model/flux-objects.js';
+import { deployments, kindOfCrd, labelOf, podKind } from '../model/flux-objects.js';
 
 const fluxFinalizer = 'finalizers.fluxcd.io';
-
-export async function listFluxCrds(cluster: Cluster): Promise<KubeObject[]> {
-  const labelled = await cluster.list(crds, { labelSelector: anyFlux });
-  return labelled.filter(({ metadata }) => metadata.name.endsWith('.fluxcd.io'));
-}
 
 /** The metadata of a CRD's objects, in one namespace or all. */
 export function listObjectsOf(cluster: Cluster, crd: KubeObject, namespace?: string): Promise<KubeObject[]> {

@@ -1,37 +1,20 @@
 import { retryConflicts } from '../../cluster/api-error.js';
 import type { Cluster } from '../../cluster/client.js';
-import { listAt, textAt, valueAt } from '../../support/data.js';
-import { describeObject, type KubeObject } from '../../support/kube-object.js';
-import { crds, isKind, isTerminating, kindOfCrd } from '../model/flux-objects.js';
-import type { ClusterRun } from '../run.js';
-
-/** The versions that a live CRD has and the wanted one lacks, or no longer serves. None for any other object. */
-export function droppedVersions(wanted: KubeObject, found: KubeObject | undefined): string[] {
-  if (!found || !isKind(wanted, crds) || isTerminating(found)) return [];
-  const [kept, served] = [versionsOf(wanted), versionsOf(wanted, 'served')];
-  const wasServed = versionsOf(found, 'served');
-  return versionsOf(found).filter((name) => !(wasServed.includes(name) ? served : kept).includes(name));
-}
-
-export function versionsOf(crd: KubeObject, flag?: 'served' | 'storage'): string[] {
-  const versions = listAt(crd, 'spec', 'versions').filter((each) => !flag || valueAt(each, flag) === true);
-  return versions.flatMap((each) => textAt(each, 'name') ?? []);
-}
+import { listAt } from '../../support/data.js';
+import type { KubeObject } from '../../support/kube-object.js';
+import { droppedVersions, versionsOf } from '../model/definitions.js';
+import { kindOfCrd } from '../model/flux-objects.js';
 
 /**
- * Leaves nothing in the cluster that refers to a version which these CRDs are about to drop. No object's content
+ * Leaves nothing in the cluster that refers to a version which this CRD is about to drop. No object's content
  * changes, so it is safe before the push, and safe to repeat.
  */
-export async function migrate({ cluster, operation }: ClusterRun, wantedCrds: readonly KubeObject[]): Promise<void> {
-  for (const wanted of wantedCrds) {
-    operation.report({ type: 'step', message: `Migrating the objects of ${describeObject(wanted)}` });
-    await retryConflicts(async () => {
-      const found = await cluster.get(wanted);
-      if (found) await migrateKind(cluster, found, droppedVersions(wanted, found));
-    });
-    await cluster.apply(wanted, { dryRun: true });
-    operation.report({ type: 'done', message: `Migrated the objects of ${describeObject(wanted)}` });
-  }
+export async function migrate(cluster: Cluster, wanted: KubeObject): Promise<void> {
+  await retryConflicts(async () => {
+    const found = await cluster.get(wanted);
+    if (found) await migrateKind(cluster, found, droppedVersions(wanted, found));
+  });
+  await cluster.dryRun.apply(wanted);
 }
 
 async function migrateKind(cluster: Cluster, crd: KubeObject, dropped: readonly string[]): Promise<void> {

@@ -1,5 +1,13 @@
-import { isNewer } from '../../spec/flux.js';
+import { versionOfComponents } from '../../manifests/recover.js';
+import { isNewer, newest } from '../../spec/flux.js';
+import type { InstallSpec } from '../../spec/install.js';
 import type { Explanation } from '../../support/errors.js';
+import type { KubeObject } from '../../support/kube-object.js';
+import type { Finding } from '../model/finding.js';
+import { refusal } from '../model/finding.js';
+import { runningVersion } from '../model/flux-objects.js';
+import type { Draft } from '../render/draft.js';
+import { filePaths } from '../render/files.js';
 
 /** The oldest Kubernetes 1.x that Flux supports from each release on, newest first, as `flux check` has them. */
 const minimums: readonly (readonly [flux: string, kubernetesMinor: number])[] = [
@@ -12,6 +20,24 @@ const minimums: readonly (readonly [flux: string, kubernetesMinor: number])[] = 
   ['v2.1.0', 25],
   ['v2.0.0', 24],
 ];
+
+/** Only a step to a more demanding release is refused. A repair or a patch release must not be held up. */
+export function* guardKubernetes(
+  spec: InstallSpec,
+  { version, existing }: Pick<Draft, 'version' | 'existing'>,
+  controllers: readonly KubeObject[],
+  kubernetesVersion: string | undefined,
+): Iterable<Finding> {
+  const running = runningVersion(controllers);
+  const shortfall = version === running ? undefined : kubernetesShortfall(kubernetesVersion ?? '', version);
+  if (!shortfall) return;
+  const inGit = versionOfComponents(existing.get(filePaths(spec).components) ?? '');
+  const asksForMore = leastKubernetes(version) > leastKubernetes(newest([running, inGit]) ?? '');
+  const remedy = `${shortfall.remedy} To go on regardless, set \`allowUnsupportedKubernetes\`.`;
+  yield asksForMore && !spec.allowUnsupportedKubernetes
+    ? refusal({ ...shortfall, remedy })
+    : { type: 'warning', ...shortfall };
+}
 
 /** Why a cluster is too old for a Flux release, if it is. A version that cannot be read passes. */
 export function kubernetesShortfall(kubernetesVersion: string, fluxVersion: string): Explanation | undefined {

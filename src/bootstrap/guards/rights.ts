@@ -1,36 +1,19 @@
-import type { Cluster, Right } from '../../cluster/client.js';
-import type { Explanation } from '../../support/errors.js';
-import { groupOf, type ObjectRef } from '../../support/kube-object.js';
-import { crds, deployments, gitRepositories, isKind, kustomizations } from '../model/flux-objects.js';
+import type { Right } from '../../cluster/access-review.js';
+import { FluxstrapError } from '../../support/errors.js';
+import { groupOf } from '../../support/kube-object.js';
+import type { Finding } from '../model/finding.js';
 
 const maxLines = 12;
 
-/** Whether our user could install these objects from nothing, and wait for them. */
-export function missingRights(cluster: Cluster, objects: readonly ObjectRef[]): Promise<Explanation | undefined> {
-  return lackingOf(cluster, [...objects.flatMap((ref) => rightsToWrite(ref, false)), ...objects.flatMap(rightsToWait)]);
-}
-
-export function rightsToWrite(ref: ObjectRef, exists: boolean): Right[] {
-  return [{ verb: 'patch', ref }, ...(exists ? [] : [{ verb: 'create', ref } as const])];
-}
-
-export function rightsToWait(ref: ObjectRef): Right[] {
-  const isWatched = [crds, deployments, gitRepositories, kustomizations].some((kind) => isKind(ref, kind));
-  return isWatched ? (['list', 'watch'] as const).map((verb) => ({ verb, ref })) : [];
-}
-
-/** It costs a cluster's administrator one request. */
-export async function lackingOf(cluster: Cluster, rights: readonly Right[]): Promise<Explanation | undefined> {
-  if (rights.length === 0 || (await cluster.allows()) !== false) return undefined;
-  const answers = await Promise.all(rights.map((right) => cluster.allows(right)));
-  const lines = describeRights(rights.filter((_, index) => answers[index] === false));
-  if (lines.length === 0) return undefined;
+export function* guardRights(lacking: readonly Right[], server: string): Iterable<Finding> {
+  const lines = describeRights(lacking);
+  if (lines.length === 0) return;
   const more = lines.length > maxLines ? [`and rights on ${lines.length - maxLines} more kinds`] : [];
-  return {
-    summary: `Our user lacks rights on the cluster at ${cluster.server}`,
+  yield new FluxstrapError('cluster', {
+    summary: `Our user lacks rights on the cluster at ${server}`,
     detail: ['It may not:', ...lines.slice(0, maxLines), ...more].join('\n  '),
     remedy: 'Installing Flux takes cluster-admin. Grant that, or use credentials that have it.',
-  };
+  });
 }
 
 /** A line for each kind and namespace. */

@@ -1,9 +1,10 @@
 import type { Kind } from '../../cluster/client.js';
 import { podSpecOf } from '../../manifests/edit.js';
 import { componentLabel, instanceLabel, partOfLabel, versionLabel } from '../../manifests/generated.js';
+import { newest } from '../../spec/flux.js';
 import { cleanPath } from '../../spec/repository-path.js';
 import { isRecord, listAt, textAt, valueAt } from '../../support/data.js';
-import { groupOf, type KubeObject, type ObjectRef } from '../../support/kube-object.js';
+import { groupOf, type KubeObject, type ObjectRef, objectId } from '../../support/kube-object.js';
 
 /** How to read the objects that make up Flux. */
 
@@ -122,4 +123,13 @@ export function kindOfCrd(crd: KubeObject): Kind {
   const version = served.find((candidate) => valueAt(candidate, 'storage') === true) ?? served[0];
   const apiVersion = `${textAt(crd, 'spec', 'group')}/${textAt(version, 'name')}`;
   return { apiVersion, kind: textAt(crd, 'spec', 'names', 'kind') ?? '' };
+}
+
+export function distinctObjects<T extends ObjectRef>(objects: readonly T[]): T[] {
+  return [...new Map(objects.map((object) => [objectId(object), object])).values()];
+}
+
+/** The newest Flux release among some controllers. */
+export function runningVersion(controllers: readonly KubeObject[]): string | undefined {
+  return newest(controllers.map((controller) => labelOf(controller, 'version')));
 }

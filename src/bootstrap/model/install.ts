@@ -1,13 +1,10 @@
-import { buildFolder, type FileSource } from '../../manifests/build.js';
 import { requiredComponents } from '../../spec/flux.js';
 import type { InstallSpec } from '../../spec/install.js';
 import { isWithin } from '../../spec/repository-path.js';
 import { textAt } from '../../support/data.js';
 import { FluxstrapError } from '../../support/errors.js';
 import { describeObject, groupOf, type KubeObject, objectId } from '../../support/kube-object.js';
-import { withVariables } from '../observe/variables.js';
 import { filePaths } from '../render/files.js';
-import type { Run } from '../run.js';
 import {
   crds,
   deployments,
@@ -27,23 +24,6 @@ export interface Install {
   /** The Kustomization that syncs the cluster's path. */
   readonly root: KubeObject;
   readonly source: KubeObject;
-}
-
-/** Refuses anything short of a whole install. */
-export async function buildInstall(run: Run, files: FileSource): Promise<Install> {
-  const spec = run.spec.install;
-  const { objects, root } = findInstall(await buildFolder(files, spec.fluxFolder, run.operation), spec);
-  return findInstall(await withVariables(run, objects, root), spec);
-}
-
-/** For what Git holds now, which may be anything: the reason, where it is no whole install. */
-export async function tryBuildInstall(run: Run, files: FileSource): Promise<Install | FluxstrapError> {
-  try {
-    return await buildInstall(run, files);
-  } catch (error) {
-    if (isContentError(error)) return error;
-    throw error;
-  }
 }
 
 /** Whether the files are at fault, and not the network or a missing program. */

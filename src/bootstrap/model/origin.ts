@@ -1,9 +1,8 @@
-import type { Snapshot } from '../../git/types.js';
 import type { GitSpec } from '../../spec/git.js';
 import { sameRepository } from '../../spec/git-url.js';
 import { textAt } from '../../support/data.js';
-import type { KubeObject } from '../../support/kube-object.js';
-import type { Run } from '../run.js';
+import type { KubeObject, ObjectRef } from '../../support/kube-object.js';
+import { secretRef } from './flux-objects.js';
 
 /** What a source checks out: a full ref name, a commit, or a range of tags. */
 export function refOf(source: KubeObject): string {
@@ -32,8 +31,8 @@ export function sameOrigin(a: KubeObject, b: KubeObject): boolean {
 }
 
 /** Whether what we push is what the source fetches. */
-export function followsBranch({ spec }: Run, source: KubeObject): boolean {
-  return isOurRepository(spec.git, source) && refOf(source) === `refs/heads/${spec.git.branch}`;
+export function followsBranch(git: GitSpec, source: KubeObject): boolean {
+  return isOurRepository(git, source) && refOf(source) === `refs/heads/${git.branch}`;
 }
 
 /** Under the address that we push to, or the one given for the cluster. */
@@ -43,12 +42,11 @@ export function isOurRepository({ access, clusterAccess }: GitSpec, source: Kube
   );
 }
 
-/** What a source on our repository would fetch now, if its ref exists. */
-export async function snapshotFor({ branch, operation }: Run, source: KubeObject): Promise<Snapshot | undefined> {
-  const ref = refOf(source);
-  if (!ref.startsWith('semver:')) return branch.snapshotOf(ref, operation);
-  const { default: maxSatisfying } = await import('semver/ranges/max-satisfying.js');
-  // Flux also takes a comma for "and".
-  const tag = maxSatisfying(await branch.tags(operation), ref.slice('semver:'.length).replaceAll(',', ' '));
-  return tag === null ? undefined : branch.snapshotOf(`refs/tags/${tag}`, operation);
+export function isSshSource(source: KubeObject): boolean {
+  return urlOf(source).startsWith('ssh://');
+}
+
+export function secretRefOf(source: KubeObject): ObjectRef | undefined {
+  const name = textAt(source, 'spec', 'secretRef', 'name');
+  return name ? secretRef(name, source.metadata.namespace) : undefined;
 }

@@ -4,19 +4,37 @@ import { findKustomization } from '../../manifests/scan.js';
 import { kustomizationFile } from '../../spec/flux.js';
 import { cleanPath } from '../../spec/repository-path.js';
 import { isRecord, listAt, textAt, valueAt } from '../../support/data.js';
+import type { FluxstrapError } from '../../support/errors.js';
 import { type KubeObject, objectId } from '../../support/kube-object.js';
 import type { Operation } from '../../support/operation.js';
 import { parseYaml } from '../../support/yaml.js';
+import type { Live } from '../model/facts.js';
 import { pathOf } from '../model/flux-objects.js';
-import { type Install, isContentError } from '../model/install.js';
+import { findInstall, type Install, isContentError } from '../model/install.js';
 import { sameOrigin, urlOf } from '../model/origin.js';
-import type { Run } from '../run.js';
-import type { Live } from './cluster.js';
+import type { Reader } from '../run.js';
 import { withVariables } from './variables.js';
+
+/** Refuses anything short of a whole install. */
+export async function buildInstall(run: Reader, files: FileSource): Promise<Install> {
+  const spec = run.spec.install;
+  const { objects, root } = findInstall(await buildFolder(files, spec.fluxFolder, run.operation), spec);
+  return findInstall(await withVariables(run, objects, root), spec);
+}
+
+/** For what Git holds now, which may be anything: the reason, where it is no whole install. */
+export async function tryBuildInstall(run: Reader, files: FileSource): Promise<Install | FluxstrapError> {
+  try {
+    return await buildInstall(run, files);
+  } catch (error) {
+    if (isContentError(error)) return error;
+    throw error;
+  }
+}
 
 /** All that the root would apply, or undefined if that does not build. It reads the user's manifests too. */
 export async function tryBuildPath(
-  run: Run,
+  run: Reader,
   files: FileSource,
   root: KubeObject,
 ): Promise<readonly KubeObject[] | undefined> {
@@ -29,7 +47,7 @@ export async function tryBuildPath(
 }
 
 /** A patch above the Flux folder may pin the source to a tag, say. Only a live source that differs makes us look. */
-export async function withSyncedSource(run: Run, files: FileSource, install: Install, live: Live): Promise<Install> {
+export async function withSyncedSource(run: Reader, files: FileSource, install: Install, live: Live): Promise<Install> {
   const { root, source, objects } = install;
   const current = live.find(source);
   if (!current || (sameOrigin(current, source) && urlOf(current) === urlOf(source))) return install;

@@ -6,17 +6,17 @@ import type { Access, SshLogin } from '../../spec/git-access.js';
 import { problem } from '../../spec/problems.js';
 import { FluxstrapError } from '../../support/errors.js';
 import type { Operation } from '../../support/operation.js';
-import type { StoredSsh } from './stored-ssh.js';
+import type { StoredSsh } from '../model/secret.js';
 
 interface Context {
   readonly git: GitSpec;
-  readonly held: StoredSsh;
+  readonly stored: StoredSsh;
   readonly remotes: GitRemotes;
   readonly operation: Operation;
 }
 
 /** A pin comes first, then what the cluster trusts already. Only a server that neither knows is asked for its keys. */
-export async function trustHost(access: Access, { git, held, remotes, operation }: Context): Promise<HostTrust> {
+export async function trustHost(access: Access, { git, stored, remotes, operation }: Context): Promise<HostTrust> {
   const name = hostNameOf(access.url);
   const { pin, hostKeyAlgorithms: algorithms } = sshOf(access);
   const pinned = keysFor((pin ?? sshOf(git.clusterAccess).pin)?.knownHosts ?? '', name);
@@ -25,7 +25,7 @@ export async function trustHost(access: Access, { git, held, remotes, operation 
     const remedy = 'Add the lines that ssh-keyscan prints for it, once you have checked them.';
     throw new FluxstrapError('invalid-input', problem(`${pin.group}.knownHosts`, `has no key for ${name}`, remedy));
   }
-  const inSecret = keysFor(held.knownHosts ?? '', name);
+  const inSecret = keysFor(stored.knownHosts ?? '', name);
   if (trustsAny(inSecret)) return { keys: inSecret, origin: 'cluster' };
   return remotes.hostKeys({ url: access.url, algorithms, asksUser: !sshOf(git.access).key }, git.retry, operation);
 }

@@ -1,10 +1,11 @@
-import type { Cluster } from '../../cluster/client.js';
+import type { ClusterReader } from '../../cluster/client.js';
 import { parseObjects } from '../../manifests/objects.js';
 import { versionOfComponents } from '../../manifests/recover.js';
 import { cleanPath } from '../../spec/repository-path.js';
 import { listAt, textAt, valueAt } from '../../support/data.js';
 import { FluxstrapError } from '../../support/errors.js';
-import { refuseForeign } from '../guards/owner.js';
+import { guardManager } from '../guards/owner.js';
+import { enforce } from '../model/finding.js';
 import {
   anyFlux,
   deployments,
@@ -15,18 +16,19 @@ import {
   pathOf,
   sourceOf,
 } from '../model/flux-objects.js';
+import { findSyncer } from '../model/roots.js';
 import { recordedNames } from '../render/extra-files.js';
 import { defaultKustomization, filePaths, readFiles } from '../render/files.js';
 import { componentSettings, type Settings } from '../render/settings.js';
-import type { ClusterRun, Run } from '../run.js';
-import { getServed, rootsOf, survey } from './cluster.js';
+import type { ClusterRead, Reader } from '../run.js';
+import { getServed, survey } from './cluster.js';
 import { readVariables } from './variables.js';
 
 /** The path that the Flux in a namespace syncs, and the Secret that it does so with. */
-export async function locateInstall({ cluster }: ClusterRun, namespace: string): Promise<Settings> {
+export async function locateInstall({ cluster }: ClusterRead, namespace: string): Promise<Settings> {
   const known = await survey(cluster, namespace);
-  refuseForeign(known.controllers);
-  const [root] = rootsOf(known, namespace);
+  enforce(guardManager(known.controllers));
+  const root = findSyncer(known);
   if (root) {
     const source = await getServed(cluster, sourceOf(root));
     return { namespace, path: pathOf(root), secretName: textAt(source, 'spec', 'secretRef', 'name') };
@@ -40,13 +42,13 @@ export async function locateInstall({ cluster }: ClusterRun, namespace: string):
 }
 
 /** The namespaces in which a Flux runs. */
-export async function fluxInstances(cluster: Cluster): Promise<string[]> {
+export async function fluxInstances(cluster: ClusterReader): Promise<string[]> {
   const controllers = await cluster.list(deployments, { labelSelector: anyFlux, metadataOnly: true });
   return [...new Set(controllers.flatMap((each) => labelOf(each, 'instance') ?? each.metadata.namespace ?? []))];
 }
 
 /** Reads the settings from the generated files, as the live objects show them only through the user's patches. */
-export async function discover({ spec, cluster, branch, operation }: Run): Promise<Settings> {
+export async function discover({ spec, cluster, branch, operation }: Reader): Promise<Settings> {
   const paths = filePaths(spec.install);
   const files = await readFiles(await branch.snapshot(operation), spec.install, []);
   const [components, sync] = [paths.components, paths.sync].map((path) => parseObjects(files.get(path) ?? '', path));

@@ -1,73 +1,97 @@
-import type { FileSource } from '../../manifests/build.js';
-import { versionOfComponents } from '../../manifests/recover.js';
-import { newest } from '../../spec/flux.js';
-import { FluxstrapError } from '../../support/errors.js';
-import { groupOf, type KubeObject } from '../../support/kube-object.js';
-import { guardDroppedVersions } from '../guards/api-versions.js';
-import { kubernetesShortfall, leastKubernetes } from '../guards/kubernetes-version.js';
-import { lackingOf, rightsToWait, rightsToWrite } from '../guards/rights.js';
-import { crds, isKind, isTerminating, labelOf, namespaceRef } from '../model/flux-objects.js';
-import { secretRefs } from '../plan/secrets.js';
-import type { Plan } from '../planning.js';
-import { filePaths } from '../render/files.js';
-import type { ClusterRun, Run } from '../run.js';
+import type { Right } from '../../cluster/access-review.js';
+import type { ClusterReader } from '../../cluster/client.js';
+import { isBuiltIn } from '../../cluster/normalize.js';
+import { isFault } from '../../git/fault.js';
+import type { FileSource } from '../../manifests/files.js';
+import type { FluxstrapError } from '../../support/errors.js';
+import type { KubeObject } from '../../support/kube-object.js';
+import { describeObject, groupOf, objectId } from '../../support/kube-object.js';
+import { definitionOf } from '../model/definitions.js';
+import type { ApiUse, Facts, Probe } from '../model/facts.js';
+import { unprobed } from '../model/facts.js';
+import { inventoryEntries, kustomizations, runningVersion } from '../model/flux-objects.js';
+import type { Plan, Step } from '../model/step.js';
+import { isChange, only, stepsOf } from '../model/step.js';
+import { isLoginInDoubt } from '../plan/login.js';
+import { rightsFor } from '../plan/rights.js';
+import type { Reader } from '../run.js';
+import { tryBuildPath } from './build.js';
+import { listServed } from './cluster.js';
+import { rehearse } from './rehearsal.js';
 
-/** Asks the cluster whether it can take a plan, so that Git does not get ahead of it. It writes nothing. */
-export async function preflight(run: Run, plan: Plan, files: FileSource): Promise<void> {
-  if (plan.files.size === 0 && plan.changes.apply.length === 0) return;
-  const checks = [checkKubernetes(run, plan), checkRights(run, plan), guardDroppedVersions(run, plan, files)];
-  // They run side by side, but the first cause is told first: an old cluster also fails the rehearsal.
-  for (const result of await Promise.allSettled([...checks, rehearse(run, plan)])) {
-    if (result.status === 'rejected') throw result.reason;
-  }
-}
-
-/** Only a step to a more demanding release is refused. A repair or a patch release must not be held up. */
-export async function checkKubernetes(
-  { spec, cluster, operation }: ClusterRun & { readonly spec: Pick<Run['spec'], 'install'> },
-  {
-    version,
-    existing,
-    live,
-  }: Pick<Plan, 'version' | 'existing'> & { readonly live: Pick<Plan['live'], 'controllers'> },
-): Promise<void> {
-  const running = newest(live.controllers.map((controller) => labelOf(controller, 'version')));
-  const shortfall = version === running ? undefined : kubernetesShortfall(await cluster.version(), version);
-  if (!shortfall) return;
-  const inGit = versionOfComponents(existing.get(filePaths(spec.install).components) ?? '');
-  const asksForMore = leastKubernetes(version) > leastKubernetes(newest([running, inGit]) ?? '');
-  if (asksForMore && !spec.install.allowUnsupportedKubernetes) {
-    const remedy = `${shortfall.remedy} To go on regardless, set \`allowUnsupportedKubernetes\`.`;
-    throw new FluxstrapError('refused', { ...shortfall, remedy });
-  }
-  operation.report({ type: 'warning', ...shortfall });
-}
-
-async function checkRights({ spec, cluster }: Run, { install, live, changes }: Plan): Promise<void> {
-  const absentSecrets = secretRefs(spec, install).filter((ref) => !live.find(ref));
-  const created = spec.install.disableSecretCreation ? [] : absentSecrets;
-  const awaited = spec.install.healthCheck === 'skip' ? [] : [...install.controllers, install.source, install.root];
-  const lacking = await lackingOf(cluster, [
-    ...[...changes.apply, ...created].flatMap((ref) => rightsToWrite(ref, live.find(ref) !== undefined)),
-    ...[install.source, install.root].flatMap((ref) => rightsToWrite(ref, true)),
-    ...[...changes.apply.filter((object) => isKind(object, crds)), ...awaited].flatMap(rightsToWait),
+/** Asks the cluster and the repository about a plan's steps, so that Git does not get ahead of what they can take. */
+export async function probePlan(reader: Reader, facts: Facts, plan: Plan, files: FileSource): Promise<Probe> {
+  const { cluster } = reader;
+  const steps = stepsOf(plan);
+  if (facts.draft.files.size === 0 && !steps.some(isChange))
+    return { ...unprobed, denial: await tryLogin(reader, facts) };
+  const unserved = await findUnserved(reader, facts, steps, files);
+  const served = steps.filter((step) => !unserved.some(({ object }) => step.do === 'apply' && step.ref === object));
+  const [kubernetesVersion, lacking, apiUses, rehearsal, denial] = await Promise.all([
+    facts.draft.version === runningVersion(facts.live.controllers) ? undefined : cluster.version(),
+    lackingRights(cluster, served.flatMap(rightsFor)),
+    only('migrate', steps).length > 0 ? findApiUses(reader, facts, files) : [],
+    rehearse(cluster, facts, served),
+    tryLogin(reader, facts),
   ]);
-  if (lacking) throw new FluxstrapError('cluster', lacking);
+  return { kubernetesVersion, lackingRights: lacking, unserved, apiUses, denial, ...rehearsal };
 }
 
-/** Lets the API server judge what it can before the push: once in Git, a bad object stops every sync. */
-async function rehearse({ cluster }: Run, { files, changes, live, migrations }: Plan): Promise<void> {
-  if (files.size === 0) return;
-  const objects = changes.apply;
-  const newSchemas = objects.filter((object) => isKind(object, crds)).map(({ metadata }) => metadata.name);
-  const canJudge = (object: KubeObject): boolean => {
-    const { namespace } = object.metadata;
-    const found = live.find(object);
-    const home = namespace === undefined ? undefined : live.find(namespaceRef(namespace));
-    // Judging a CRD is slow, and a new one has no stored objects to clash with.
-    const isJudgeable = namespace === undefined ? found !== undefined || !isKind(object, crds) : home !== undefined;
-    if (!isJudgeable || isTerminating(home) || isTerminating(found) || migrations.includes(object)) return false;
-    return !newSchemas.some((name) => name.endsWith(`.${groupOf(object)}`));
-  };
-  await Promise.all(objects.filter(canJudge).map((object) => cluster.apply(object, { dryRun: true })));
+/** It costs a cluster's administrator one request. */
+export async function lackingRights(cluster: ClusterReader, rights: readonly Right[]): Promise<Right[]> {
+  if (rights.length === 0 || (await cluster.allows()) !== false) return [];
+  const distinct = [...new Map(rights.map((right) => [`${right.verb} ${objectId(right.ref)}`, right])).values()];
+  const answers = await Promise.all(distinct.map((right) => cluster.allows(right)));
+  return distinct.filter((_, index) => answers[index] === false);
+}
+
+async function findUnserved(
+  reader: Reader,
+  { install }: Facts,
+  steps: readonly Step[],
+  files: FileSource,
+): Promise<Probe['unserved']> {
+  const objects: KubeObject[] = [];
+  for (const { ref, live } of only('apply', steps)) {
+    if (live || isBuiltIn(ref) || definitionOf(ref, install.objects)) continue;
+    if (!(await reader.cluster.servedKind(groupOf(ref), ref.kind))) objects.push(ref);
+  }
+  const synced = (objects.length > 0 && (await tryBuildPath(reader, files, install.root))) || [];
+  return objects.map((object) => ({ object, comesWithRoot: definitionOf(object, synced) !== undefined }));
+}
+
+/** Inventories tell of every repository that the cluster syncs. For the root, the coming commit is newer. */
+async function findApiUses(reader: Reader, { install, live, spec }: Facts, files: FileSource): Promise<ApiUse[]> {
+  if (spec.install.force) return [];
+  const [appliers, built] = await Promise.all([
+    listServed(reader.cluster, kustomizations),
+    tryBuildPath(reader, files, install.root),
+  ]);
+  const roots = new Set(live.roots.map(objectId));
+  const coming = (built ?? install.objects).map((object) => ({
+    id: objectId(object),
+    version: object.apiVersion.replace(/.*\//, ''),
+    applier: describeObject(install.root),
+  }));
+  const known = new Set(coming.map(({ id }) => id));
+  const applied = appliers
+    .filter((applier) => !(built && roots.has(objectId(applier))))
+    .flatMap((applier) => inventoryEntries(applier).map((entry) => ({ ...entry, applier: describeObject(applier) })));
+  return [...coming, ...applied.filter(({ id }) => !known.has(id))];
+}
+
+/** Reads as the cluster would. Any other failure proves nothing: this machine may not reach the cluster's address. */
+async function tryLogin({ operation, connectAsCluster }: Reader, facts: Facts): Promise<FluxstrapError | undefined> {
+  if (!isLoginInDoubt(facts)) return undefined;
+  const key = facts.ssh?.key;
+  if (key instanceof Error) return undefined;
+  try {
+    await (await connectAsCluster(key)).tags(operation);
+  } catch (error) {
+    if (isFault(error, 'denied', 'no-repository')) return error;
+    if (!isFault(error, 'unreachable')) throw error;
+    const summary = `The cluster's ${key ? 'key' : 'access'} could not be tested`;
+    operation.report({ type: 'warning', summary, detail: error.detail });
+  }
+  return undefined;
 }

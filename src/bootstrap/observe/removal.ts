@@ -1,42 +1,27 @@
-import type { Cluster, Kind } from '../../cluster/client.js';
+import type { ClusterReader, Kind } from '../../cluster/client.js';
 import { type KubeObject, objectId } from '../../support/kube-object.js';
-import { listFluxCrds } from '../execute/finalizers.js';
-import { refuseForeign } from '../guards/owner.js';
+import { wasCreatedElsewhere } from '../model/annotations.js';
+import type { Removal } from '../model/facts.js';
 import {
   anyFlux,
   deployments,
+  distinctObjects,
   instanceSelector,
   isFluxPart,
   isKind,
   labelOf,
   namespaceRef,
-  ownerOf,
   sourceOf,
 } from '../model/flux-objects.js';
 import type { Install } from '../model/install.js';
-import { wasCreatedElsewhere } from '../namespace.js';
-import { getAll, rootsOf, survey } from './cluster.js';
+import { findRoots } from '../model/roots.js';
+import { getAll, listFluxCrds, survey } from './cluster.js';
 
 export interface Target {
   readonly namespace: string;
   readonly keepNamespace: boolean;
   /** What Git builds to, for names and labels that patches have changed. */
   readonly install?: Install | undefined;
-}
-
-/** What uninstalling one instance deletes. */
-export interface Removal {
-  readonly roots: readonly KubeObject[];
-  readonly sources: readonly KubeObject[];
-  readonly controllers: readonly KubeObject[];
-  /** Services, accounts, policies and roles. */
-  readonly parts: readonly KubeObject[];
-  readonly definitions: readonly KubeObject[];
-  /** The controllers of other instances, for whose sake the CRDs stay. */
-  readonly neighbours: readonly KubeObject[];
-  readonly namespace: KubeObject | undefined;
-  /** A namespace that stays although the user did not ask for that. */
-  readonly sparedNamespace: KubeObject | undefined;
 }
 
 const partKinds: readonly Kind[] = [
@@ -56,7 +41,10 @@ const workloadKinds: readonly Kind[] = [
   { apiVersion: 'v1', kind: 'PersistentVolumeClaim' },
 ];
 
-export async function planRemoval(cluster: Cluster, { namespace, keepNamespace, install }: Target): Promise<Removal> {
+export async function observeRemoval(
+  cluster: ClusterReader,
+  { namespace, keepNamespace, install }: Target,
+): Promise<Removal> {
   const labelSelector = instanceSelector(namespace);
   const isPart = (object: KubeObject): boolean =>
     labelOf(object, 'instance') === namespace && partKinds.some((kind) => isKind(object, kind));
@@ -70,27 +58,25 @@ export async function planRemoval(cluster: Cluster, { namespace, keepNamespace, 
   ]);
 
   const inNamespace = everyController.filter(({ metadata }) => metadata.namespace === namespace);
-  const controllers = distinct([
+  const controllers = distinctObjects([
     ...known.controllers,
     ...inNamespace,
     ...named.filter((each) => isKind(each, deployments)),
   ]);
-  refuseForeign(controllers);
-  const isSelfOwned = (root: KubeObject, owner = ownerOf(root)): boolean =>
-    !owner || objectId(owner) === objectId(root);
-  const roots = distinct([
-    ...named.filter(({ kind }) => kind === 'Kustomization'),
-    ...rootsOf(known, namespace).filter((root) => isSelfOwned(root)),
-  ]);
+  const builtRoots = named.filter(({ kind }) => kind === 'Kustomization');
+  const roots = findRoots(
+    { ...known, kustomizations: distinctObjects([...builtRoots, ...known.kustomizations]) },
+    install,
+  );
   const ours = new Set(controllers.map(objectId));
-  const home = known.namespace;
+  const { home } = known;
   const isBuilt = install?.objects.some((each) => objectId(each) === objectId(namespaceRef(namespace))) ?? true;
   const isSpared = home && (wasCreatedElsewhere(home) || !isBuilt || (await holdsWorkloads(cluster, namespace, ours)));
   return {
     roots,
     sources: await getAll(cluster, [...roots.map(sourceOf), ...(install ? [install.source] : [])]),
     controllers,
-    parts: distinct([...labelled.flat(), ...named.filter(isPart)]),
+    parts: distinctObjects([...labelled.flat(), ...named.filter(isPart)]),
     definitions,
     neighbours: everyController.filter((each) => !ours.has(objectId(each))),
     namespace: keepNamespace || isSpared ? undefined : home,
@@ -99,11 +85,11 @@ export async function planRemoval(cluster: Cluster, { namespace, keepNamespace, 
 }
 
 /** What runs in the namespace would go with it. */
-async function holdsWorkloads(cluster: Cluster, namespace: string, controllers: ReadonlySet<string>): Promise<boolean> {
+async function holdsWorkloads(
+  cluster: ClusterReader,
+  namespace: string,
+  controllers: ReadonlySet<string>,
+): Promise<boolean> {
   const found = await Promise.all(workloadKinds.map((kind) => cluster.list(kind, { namespace, metadataOnly: true })));
   return found.flat().some((object) => !controllers.has(objectId(object)) && !isFluxPart(object));
-}
-
-function distinct(objects: readonly KubeObject[]): KubeObject[] {
-  return [...new Map(objects.map((object) => [objectId(object), object])).values()];
 }

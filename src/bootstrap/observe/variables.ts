@@ -1,19 +1,15 @@
-import type { Cluster } from '../../cluster/client.js';
-import { variablesName } from '../../spec/flux.js';
+import type { ClusterReader } from '../../cluster/client.js';
 import { isRecord, listAt, textAt, valueAt } from '../../support/data.js';
 import { type KubeObject, type ObjectRef, objectId } from '../../support/kube-object.js';
 import { crds, isEncrypted, isKind } from '../model/flux-objects.js';
-import type { Run } from '../run.js';
+import { variablesRef } from '../model/secret.js';
+import type { Reader } from '../run.js';
 
 type Variables = Readonly<Record<string, string>>;
 
 const reference = /\$(\$?)\{(\w+)(?::?[=-]([^{}]*))?\}/g;
 
-export function variablesRef({ metadata }: KubeObject): ObjectRef {
-  return { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: variablesName, namespace: metadata.namespace } };
-}
-
-export async function readVariables(cluster: Cluster, root: KubeObject): Promise<Variables | undefined> {
+export async function readVariables(cluster: ClusterReader, root: KubeObject): Promise<Variables | undefined> {
   const isWired = sourcesOf(root).some(({ ref }) => objectId(ref) === objectId(variablesRef(root)));
   return isWired ? valuesOf(await cluster.get(variablesRef(root))) : undefined;
 }
@@ -23,7 +19,7 @@ export async function readVariables(cluster: Cluster, root: KubeObject): Promise
  * address, works. A reference stays as it is while one of the root's sources cannot be read.
  */
 export async function withVariables(
-  run: Run,
+  run: Reader,
   objects: readonly KubeObject[],
   root: KubeObject,
 ): Promise<readonly KubeObject[]> {

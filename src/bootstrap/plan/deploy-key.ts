@@ -1,100 +1,78 @@
-import type { DeployKey, Host } from '../../hosts/host.js';
-import { credentialTitle, type Spec } from '../../spec/spec.js';
-import { FluxstrapError } from '../../support/errors.js';
-import type { Operation } from '../../support/operation.js';
-
-export interface Registration {
-  readonly spec: Spec;
-  readonly host: Host;
-  readonly operation: Operation;
-  /** The repository's keys when the run began. */
-  readonly listed: readonly DeployKey[];
-  /** The public half of the key in the cluster's Secret when the run began. */
-  readonly held: string | undefined;
-  /** Undefined for a cluster that is gone. */
-  readonly clusterId: string | undefined;
-  claim(title: string): void;
-}
-
-/** The cluster's entry among the repository's deploy keys. */
-export class RegisteredKey {
-  /** Undefined where only the cluster that is gone could tell. */
-  readonly title: string | undefined;
-  readonly #parts: Registration;
-  readonly #heldEntry: DeployKey | undefined;
-  readonly #readOnly: boolean;
-
-  constructor(parts: Registration) {
-    this.#parts = parts;
-    this.#heldEntry = parts.listed.find(({ key }) => key === parts.held);
-    this.#readOnly = parts.spec.git.deployKey === 'read-only';
-    this.title = titleOf(parts.spec, parts.clusterId);
-  }
-
-  /** Whether the host gives the cluster's key other rights than are wanted. */
-  get hasWrongRights(): boolean {
-    return this.#heldEntry !== undefined && this.#heldEntry.readOnly !== this.#readOnly;
-  }
-
-  /** What keeps this key from being registered as wanted, if anything. */
-  driftOf(publicLine: string): string | undefined {
-    if (this.hasWrongRights) return `The deploy key ${this.#heldEntry?.title} is not ${this.#parts.spec.git.deployKey}`;
-    return this.#heldEntry?.key === publicLine ? undefined : `The deploy key ${this.title} is missing at the host`;
-  }
-
-  claim(): void {
-    if (this.title) this.#parts.claim(this.title);
-  }
-
-  /** A token that lists keys may yet be unable to change them. No key has the ID 0, so this only asks for the right. */
-  async proveRights(): Promise<void> {
-    await this.#parts.host.removeDeployKey('0').catch((cause: unknown) => {
-      if (!(cause instanceof FluxstrapError) || cause.code !== 'host-login') throw cause;
-      const { detail, remedy, field } = cause;
-      const summary = `The login for the Git host cannot manage the deploy keys of ${this.#parts.spec.git.host?.repository}`;
-      throw new FluxstrapError('host-login', { summary, detail, remedy, field }, { cause });
-    });
-  }
-
-  /** Stale keys go first: Gitea allows a title once, and a run that dies here leaves none behind. */
-  async register(key: string): Promise<void> {
-    const { host, operation, listed } = this.#parts;
-    const { title = '' } = this;
-    const stale = new Set([...listed.filter((entry) => entry.title === title), ...this.#ourHeldEntry()]);
-    await this.#remove([...stale]);
-    await host.addDeployKey({ title, key, readOnly: this.#readOnly });
-    operation.report({ type: 'done', message: `Registered the deploy key ${title}` });
-  }
-
-  /** A cluster that holds a key removes only that one, since its successor may have taken the title. */
-  async unregister(): Promise<void> {
-    const { listed, held, operation } = this.#parts;
-    await this.#remove(held ? this.#ourHeldEntry() : listed.filter(({ title }) => title === this.title));
-    if (this.title !== undefined) return;
-    operation.report({
-      type: 'warning',
-      summary: "The cluster's deploy key stays at the host",
-      detail: 'With `git.push` set to never, only the cluster can tell which of the keys for its path is its own.',
-      remedy: 'Remove it by hand.',
-    });
-  }
-
-  /** A key with somebody's own title may serve others too. A bootstrap's title may name an earlier branch or Secret. */
-  #ourHeldEntry(): DeployKey[] {
-    const entry = this.#heldEntry;
-    return entry?.title.startsWith(`${this.#parts.spec.install.namespace}-`) ? [entry] : [];
-  }
-
-  async #remove(entries: readonly DeployKey[]): Promise<void> {
-    for (const { id, title } of entries) {
-      await this.#parts.host.removeDeployKey(id);
-      this.#parts.operation.report({ type: 'done', message: `Removed the old deploy key ${title}` });
-    }
-  }
-}
+import type { PrivateKey } from '../../git/ssh/keys.js';
+import type { DeployKey } from '../../hosts/deploy-keys.js';
+import type { Spec } from '../../spec/spec.js';
+import { credentialTitle } from '../../spec/spec.js';
+import type { Facts, HostFacts } from '../model/facts.js';
+import { isReady } from '../model/health.js';
+import { isSshSource } from '../model/origin.js';
+import type { Step, StepOf } from '../model/step.js';
+import { liveSources } from './hand-over.js';
 
 /** flux's title. Clusters that only follow a path may be many, so each of those adds its own identity. */
-function titleOf(spec: Spec, clusterId: string | undefined): string | undefined {
+export function keyTitle(spec: Spec, clusterId: string | undefined): string | undefined {
   const title = credentialTitle(spec);
   return spec.git.push === 'never' ? clusterId && `${title}-${clusterId}` : title;
+}
+
+/** The host's entry for the key in the cluster's Secret. */
+export function storedEntry({ deployKeys, storedKey }: HostFacts): DeployKey | undefined {
+  return deployKeys.find(({ key }) => key === storedKey);
+}
+
+export function hasWrongRights({ git }: Spec, atHost: HostFacts): boolean {
+  const entry = git.deployKey && storedEntry(atHost);
+  return entry !== undefined && entry.readOnly !== (git.deployKey === 'read-only');
+}
+
+/** The writes of the cluster's key, with the steps that have the repository accept it. */
+export function withDeployKey(facts: Facts, writes: readonly Step[], writeSpare: (key: PrivateKey) => Step[]): Step[] {
+  const { spec, ssh, atHost, live } = facts;
+  const { deployKey, host } = spec.git;
+  if (!deployKey || !ssh || ssh.key instanceof Error) return [...writes];
+  const isWrong = hasWrongRights(spec, atHost);
+  if (!isWrong && storedEntry(atHost)?.key === ssh.key.publicLine) return [...writes];
+
+  const name = keyTitle(spec, atHost.clusterId) ?? '';
+  const drift = [
+    isWrong
+      ? `The deploy key ${storedEntry(atHost)?.title} is not ${deployKey}`
+      : `The deploy key ${name} is missing at the host`,
+  ];
+  const add = ({ publicLine: key }: PrivateKey, displaces: readonly DeployKey[] = []): StepOf<'host'> => ({
+    do: 'host',
+    change: { do: 'add-deploy-key', name, key, readOnly: deployKey === 'read-only', displaces },
+    drift,
+  });
+  const stale = [
+    ...new Set([...atHost.deployKeys.filter(({ title }) => title === name), ...ourStoredEntry(spec, atHost)]),
+  ];
+  if (ssh.replacesKey && liveSources(live).some((source) => isReady(source) && isSshSource(source))) {
+    // The key that works stays until the host has taken its successor. Gitea allows a title once.
+    const displaced = stale.filter(({ title }) => host?.type === 'gitea' && title === name);
+    return [add(ssh.key, displaced), ...writes, ...stale.filter((entry) => !displaced.includes(entry)).map(removeKey)];
+  }
+  // The host may know a kept key as an account's, or another repository's. It may work, so it is replaced last.
+  const otherwise = ssh.spareKey && [add(ssh.spareKey), ...writeSpare(ssh.spareKey)];
+  // Of two runs, only the one that stored its key registers it. A run that dies here leaves no stale key behind.
+  return [...writes, ...stale.map(removeKey), { ...add(ssh.key), ...(otherwise && { otherwise }) }];
+}
+
+/** A cluster that holds a key removes only that one, since its successor may have taken the title. */
+export function unregisterKey(spec: Spec, atHost: HostFacts): Step[] {
+  if (!spec.git.deployKey) return [];
+  const title = keyTitle(spec, atHost.clusterId);
+  const entries = atHost.storedKey
+    ? ourStoredEntry(spec, atHost)
+    : atHost.deployKeys.filter((entry) => entry.title === title);
+  return entries.map(removeKey);
+}
+
+export function removeKey({ id, title }: DeployKey): Step {
+  return { do: 'host', change: { do: 'remove-deploy-key', name: title, id } };
+}
+
+/** A key with somebody's own title may serve others too. A bootstrap's title may name an earlier branch or Secret. */
+function ourStoredEntry({ install }: Spec, atHost: HostFacts): DeployKey[] {
+  const entry = storedEntry(atHost);
+  return entry?.title.startsWith(`${install.namespace}-`) ? [entry] : [];
 }

@@ -3,20 +3,20 @@ import { githubApi } from '../../spec/git-host.js';
 import type { InstallSpec } from '../../spec/install.js';
 import { textAt } from '../../support/data.js';
 import type { KubeObject, ObjectRef } from '../../support/kube-object.js';
-import { isLeftToFlux, wroteKey } from '../guards/secret-owner.js';
+import type { Facts } from '../model/facts.js';
 import { secretRef } from '../model/flux-objects.js';
 import type { Install } from '../model/install.js';
 import { urlOf } from '../model/origin.js';
-import type { Live } from '../observe/cluster.js';
-import type { Run } from '../run.js';
-import type { WantedSecret } from './secrets.js';
+import type { WantedSecret } from '../model/secret.js';
+import { isLeftToFlux, storedSshIn, wroteKey } from '../model/secret.js';
+import { keepsKeyOf, sshData } from './ssh-secret.js';
 
 type Data = WantedSecret['data'];
 
-const httpKeys = ['username', 'bearerToken'];
+export const httpKeys: readonly string[] = ['username', 'bearerToken'];
 /** `password` is also the passphrase of `identity`. */
-const sshKeys = ['password', 'identity', 'identity.pub', 'known_hosts'];
-const appKeys = [
+export const sshKeys: readonly string[] = ['password', 'identity', 'identity.pub', 'known_hosts'];
+export const appKeys: readonly string[] = [
   'githubAppID',
   'githubAppInstallationID',
   'githubAppInstallationOwner',
@@ -30,20 +30,31 @@ export function gitSecretRefs(spec: InstallSpec, { source }: Install): ObjectRef
 }
 
 /** The Secrets with the cluster's Git login. One that is no longer needed is emptied of its login, but not created. */
-export async function gitSecrets(run: Run, install: Install, live: Live): Promise<WantedSecret[]> {
-  const { install: spec, git } = run.spec;
-  if (spec.disableSecretCreation || awaitsMerge(run, install, live)) return [];
+export function gitSecrets(facts: Facts): WantedSecret[] {
+  const { install, live, ssh } = facts;
+  const { install: spec, git } = facts.spec;
+  if (spec.disableSecretCreation || awaitsMerge(facts)) return [];
   const isOurs = (ref: ObjectRef, found = live.find(ref)): boolean => {
     if (!found) return git.clusterAccess.usesSecret;
     // A Secret that only a patch names is the user's, unless it is we who made it.
     return ref.metadata.name === spec.secretName || wroteKey(found);
   };
   const refs = gitSecretRefs(spec, install).filter((ref) => isOurs(ref) && !isLeftToFlux(ref, install, live));
-  return Promise.all(refs.map(async (ref) => ({ ref, type: 'Opaque', data: await secretData(run, live.find(ref)) })));
+  return refs.map((ref) => {
+    const data = secretData(facts, live.find(ref));
+    // Of two runs that each generate a key, only the first to store it may go on to show or register it.
+    const isNewKey = ssh?.origin === 'generated' && data.identity;
+    return {
+      ref,
+      type: 'Opaque',
+      data,
+      ...(isNewKey && { replaces: { identity: storedSshIn(live.find(ref)).identity } }),
+    };
+  });
 }
 
 /** Until a new address or provider is merged, the login for it would lock the cluster out of the old one. */
-function awaitsMerge({ spec }: Run, install: Install, live: Live): boolean {
+function awaitsMerge({ spec, committed: install, live }: Facts): boolean {
   const { url, provider } = spec.git.clusterAccess;
   const holdsOurApp = gitSecretRefs(spec.install, install).some((ref) => wroteKey(live.find(ref), 'githubAppID'));
   const changesProvider =
@@ -51,24 +62,25 @@ function awaitsMerge({ spec }: Run, install: Install, live: Live): boolean {
   return spec.git.push !== 'direct' && live.roots.length > 0 && (urlOf(install.source) !== url || changesProvider);
 }
 
-async function secretData(run: Run, live: KubeObject | undefined): Promise<Data> {
-  const { login, certificateAuthority } = run.spec.git.clusterAccess;
+function secretData(facts: Facts, live: KubeObject | undefined): Data {
+  const { spec, ssh } = facts;
+  const { login, certificateAuthority } = spec.git.clusterAccess;
   // A CA that somebody else added may be all that lets the cluster trust a server which this machine trusts anyway.
   const setsAuthority = certificateAuthority !== undefined || wroteKey(live, 'ca.crt');
   return {
-    ...Object.fromEntries(keysToClear(run, live).map((key) => [key, null])),
-    ...((await run.clusterSsh?.secretData(live)) ?? loginData(login)),
+    ...Object.fromEntries(keysToClear(facts, live).map((key) => [key, null])),
+    ...(ssh ? sshData(spec, ssh, live) : loginData(login)),
     ...(setsAuthority && { 'ca.crt': certificateAuthority ?? null }),
   };
 }
 
-function keysToClear({ spec, clusterSsh }: Run, live: KubeObject | undefined): string[] {
+function keysToClear({ spec, ssh }: Facts, live: KubeObject | undefined): readonly string[] {
   const { deployKey, clusterAccess } = spec.git;
   const { login, withholdsLogin, provider } = clusterAccess;
   // Where the configuration names no provider, a patch may, for an App that the user added by hand.
   const staleApp = provider || deployKey ? appKeys : appKeys.filter((key) => wroteKey(live, key));
   if (login.kind === 'none' && !withholdsLogin) return staleApp;
-  if (!clusterSsh?.keepsKeyOf(live)) return [...staleApp, ...httpKeys, ...sshKeys];
+  if (!keepsKeyOf(ssh, live)) return [...staleApp, ...httpKeys, ...sshKeys];
   return deployKey ? [...staleApp, ...httpKeys] : staleApp;
 }
 

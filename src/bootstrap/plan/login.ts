@@ -1,91 +1,146 @@
+import { conditionOf } from '../../cluster/readiness.js';
+import type { PrivateKey } from '../../git/ssh/keys.js';
+import { sameRepository } from '../../spec/git-url.js';
 import { textAt, valueAt } from '../../support/data.js';
-import { FluxstrapError } from '../../support/errors.js';
-import { announceDeployKey, denialOf, guardDeployKey, type Sides } from '../guards/login.js';
-import { secretRef } from '../model/flux-objects.js';
-import type { Run } from '../run.js';
-import { gitSecrets } from './git-secret.js';
-import { writeSecret } from './secrets.js';
+import type { KubeObject } from '../../support/kube-object.js';
+import { objectId } from '../../support/kube-object.js';
+import type { Facts, Probe } from '../model/facts.js';
+import { lacksRepository } from '../model/facts.js';
+import { secretText, sourceOf } from '../model/flux-objects.js';
+import { isReady } from '../model/health.js';
+import { isSshSource, secretRefOf, urlOf } from '../model/origin.js';
+import type { WantedSecret } from '../model/secret.js';
+import { storedSshIn } from '../model/secret.js';
+import type { Plan, Step } from '../model/step.js';
+import { only } from '../model/step.js';
+import { removeKey, withDeployKey } from './deploy-key.js';
+import { appKeys, gitSecrets, httpKeys, sshKeys } from './git-secret.js';
+import { liveSources } from './hand-over.js';
+import { planDeployToken } from './hosting.js';
+import { writeSecrets } from './secrets.js';
 
-/** Refuses, before anything is written, a run that would leave the cluster unable to read the repository. */
-export async function guardClusterLogin(run: Run, sides: Sides): Promise<void> {
-  await guardLoginByReading(run, sides);
-  if ((await deployKeyDrift(run, sides)).length > 0) await run.registeredKey?.proveRights();
-}
+export type LoginPlan = Pick<Plan, 'before' | 'after' | 'cleanup'>;
 
-/** The part that a dry run can do: only a request to change a deploy key shows the right to do so. */
-export async function guardLoginByReading(run: Run, sides: Sides): Promise<void> {
-  await guardMissingLogin(run);
-  await guardDeployKey(run, sides);
-  run.registeredKey?.claim();
-}
+type Entry = readonly [key: string, value: WantedSecret['data'][string]];
 
-/** What converging would repair at the Git host. */
-export async function deployKeyDrift(run: Run, { install, live }: Sides): Promise<string[]> {
-  const { registeredKey, clusterSsh } = run;
+/**
+ * Gives the cluster its Git login. A Secret can hold one for SSH beside one for HTTP, so a cluster that changes
+ * between them gets the new one before the push, and keeps the old one until the new one works.
+ */
+export function planLogin(facts: Facts, probe: Probe): LoginPlan {
+  const { spec, install, live } = facts;
+  const secrets = gitSecrets(facts);
+  const overSsh = isSshSource(install.source);
+  const isStaged = liveSources(live).some((source) => isReady(source) && isSshSource(source) !== overSsh);
+  const isUnproven = liveSources(live).length > 0 && !syncsWantedUrl(facts) && spec.install.healthCheck !== 'skip';
+  const unused = overSsh ? [...httpKeys, 'password'] : sshKeys.filter((key) => key !== 'password');
+
+  const phaseOf = ([key, value]: Entry, found: KubeObject | undefined): keyof LoginPlan => {
+    if (value === null) return found && unused.includes(key) && (isStaged || isUnproven) ? 'cleanup' : 'after';
+    // These would break the login that is still in use.
+    const isShared = appKeys.includes(key) || (key === 'password' && secretText(found, key) !== '') || key === 'ca.crt';
+    return isStaged && !(found && isShared) ? 'before' : 'after';
+  };
+  const writesOf = (phase: keyof LoginPlan, wanted: readonly WantedSecret[] = secrets): Step[] => {
+    const parts = wanted.flatMap((secret) => {
+      const found = live.find(secret.ref);
+      if (!found) return phase === (isStaged ? 'before' : 'after') ? secret : [];
+      const data = Object.fromEntries(Object.entries(secret.data).filter((entry) => phaseOf(entry, found) === phase));
+      return {
+        ref: secret.ref,
+        type: 'Opaque',
+        data,
+        ...(data.identity && secret.replaces && { replaces: secret.replaces }),
+      };
+    });
+    return writeSecrets(parts, live);
+  };
+
+  const first = isStaged ? 'before' : 'after';
+  const spareWrites = (key: PrivateKey): Step[] =>
+    writesOf(
+      first,
+      gitSecrets({ ...facts, ssh: facts.ssh && { ...facts.ssh, origin: 'generated', key, replacesKey: true } }),
+    );
+  const token = planDeployToken(facts, writesOf(first).length > 0);
   // A key that no Secret is going to hold would be registered for nobody.
-  if (!registeredKey || !clusterSsh || (await gitSecrets(run, install, live)).length === 0) return [];
-  const drift = registeredKey.driftOf((await clusterSsh.key()).publicLine);
-  return drift ? [drift] : [];
+  const stored = secrets.length > 0 ? withDeployKey(facts, writesOf(first), spareWrites) : [];
+  const entering = [...token.add, ...stored, ...showKey(facts, probe)];
+  const dropped = facts.droppedKeys.map(removeKey);
+  const managesKeys = [...only('host', stored), ...dropped].length > 0 && !lacksRepository(facts.atHost);
+  const before: Step[] = managesKeys ? [{ do: 'check-key-rights' }] : [];
+  const after = [...(isStaged ? writesOf('after') : entering), ...token.remove];
+  // The host's entry goes first, because only the Secret tells a later run which it is.
+  const retiring = [...dropped, ...writesOf('cleanup')];
+  const awaitsProof = isStaged || isUnproven || (dropped.length > 0 && liveSources(live).some(isReady));
+  return {
+    before: [...before, ...(isStaged ? entering : [])],
+    after: awaitsProof ? after : [...retiring, ...after],
+    cleanup: awaitsProof ? retiring : [],
+  };
 }
 
-/** Has the repository accept the key that is now in the Secret. Gives what changed at the host. */
-export async function publishClusterKey(run: Run, sides: Sides): Promise<string[]> {
-  const { registeredKey, clusterSsh, cluster } = run;
-  if (!registeredKey || !clusterSsh) {
-    await announceDeployKey(run, sides);
-    return [];
-  }
-  const changes = await deployKeyChanges(run, sides);
-  if (changes.length === 0) return [];
-  try {
-    await registeredKey.register((await clusterSsh.key()).publicLine);
-  } catch (error) {
-    if (clusterSsh.keyOrigin !== 'kept' || !refusesKey(error)) throw error;
-    // The host knows the kept key as an account's, or another repository's. It may work, so it goes last.
-    clusterSsh.replaceKey();
-    await registeredKey.register((await clusterSsh.key()).publicLine);
-    for (const secret of await gitSecrets(run, sides.install, sides.live)) await writeSecret(cluster, secret);
-  }
-  return changes;
+/** Whether only a try can tell that the cluster will be able to read the repository. */
+export function isLoginInDoubt(facts: Facts): boolean {
+  const { spec, ssh } = facts;
+  if (ssh)
+    return ssh.origin === 'kept' && !spec.git.deployKey && (!syncsWantedUrl(facts) || formerUrl(facts) !== undefined);
+  const { withholdsLogin = false, provider = 'generic' } = spec.git.clusterAccess;
+  return withholdsLogin && provider === 'generic' && !spec.install.disableSecretCreation;
 }
 
-/** Named as objects are in a list of changes. */
-export async function deployKeyChanges(run: Run, sides: Sides): Promise<string[]> {
-  return (await deployKeyDrift(run, sides)).map(() => `Deploy key ${run.registeredKey?.title}`);
+/** The address of another repository that the cluster reads now. */
+export function formerUrl(facts: Facts): string | undefined {
+  return presentSources(facts)
+    .map(urlOf)
+    .find((url) => !sameRepository(url, facts.spec.git.clusterAccess.url));
+}
+
+/** The public keys whose private halves are about to leave the cluster. */
+export function leavingKeys(facts: Facts): string[] {
+  return gitSecrets(facts).flatMap(({ ref, data }) => {
+    const { identity, publicKey } = storedSshIn(facts.live.find(ref));
+    return publicKey && 'identity' in data && data.identity !== identity ? publicKey : [];
+  });
 }
 
 /**
  * kustomize-controller co-owns the field, so leaving it out of our apply does not remove it, and with the former
  * provider Flux could not fetch the commit that does.
  */
-export async function dropFormerProvider({ cluster }: Run, { install, live }: Sides): Promise<void> {
+export function dropFormerProvider(facts: Facts): Step[] {
+  const { install, live } = facts;
   const source = live.find(install.source);
   const provider = textAt(source, 'spec', 'provider');
-  if (!source || !provider || textAt(install.source, 'spec', 'provider')) return;
+  if (!source || !provider || textAt(install.source, 'spec', 'provider')) return [];
   const wasOurs = source.metadata.managedFields?.some(
     ({ manager, fieldsV1 }) => manager === 'flux' && valueAt(fieldsV1, 'f:spec', 'f:provider') !== undefined,
   );
-  const name = textAt(install.source, 'spec', 'secretRef', 'name');
-  const secret = name && (await cluster.get(secretRef(name, source.metadata.namespace)));
-  const lacksApp = provider === 'github' && !textAt(secret, 'data', 'githubAppID');
-  if (wasOurs || lacksApp) await cluster.patch(install.source, { spec: { provider: null } });
+  const ref = secretRefOf(install.source);
+  const wanted = ref && gitSecrets(facts).find((secret) => objectId(secret.ref) === objectId(ref))?.data.githubAppID;
+  const hasApp = wanted === undefined ? secretText(ref && live.find(ref), 'githubAppID') : wanted;
+  if (!wasOurs && (provider !== 'github' || hasApp)) return [];
+  return [
+    { do: 'patch', ref: install.source, patch: { spec: { provider: null } }, why: `loses the provider ${provider}` },
+  ];
 }
 
-function refusesKey(error: unknown): boolean {
-  return error instanceof FluxstrapError && error.code === 'host' && /\(HTTP (400|409|422)\)$/.test(error.detail ?? '');
+function presentSources({ install, live }: Facts): KubeObject[] {
+  return [install.source, ...live.roots.map(sourceOf)].flatMap((ref) => live.find(ref) ?? []);
 }
 
-async function guardMissingLogin(run: Run): Promise<void> {
-  const { git, install } = run.spec;
-  const { url, withholdsLogin, provider = 'generic' } = git.clusterAccess;
-  if (!withholdsLogin || provider !== 'generic' || install.disableSecretCreation) return;
-  const denial = await denialOf(run);
-  if (!denial) return;
-  throw new FluxstrapError('git-login', {
-    summary: `The cluster would have no login, and ${url} needs one`,
-    detail: git.clusterAccess.provider
-      ? 'With `git.cluster.provider`, the cluster gets no login but its own.'
-      : '`git.host.token` never reaches the cluster.',
-    remedy: 'Set `git.cluster.deployKey`, or `git.cluster.http.password`.',
-  });
+function syncsWantedUrl(facts: Facts): boolean {
+  const urls = [facts.spec.git.clusterAccess.url, urlOf(facts.install.source)];
+  return presentSources(facts).some(
+    (source) => urls.includes(urlOf(source)) && conditionOf(source, 'Ready')?.status === 'True',
+  );
+}
+
+/**
+ * Shows a generated key once it is safe in the Secret. A kept key that the repository does not accept is shown
+ * again, since the run that made it may have died first.
+ */
+function showKey({ ssh, spec }: Facts, { denial }: Probe): Step[] {
+  if (!ssh || ssh.key instanceof Error || spec.git.deployKey || (ssh.origin !== 'generated' && !denial)) return [];
+  return [{ do: 'show-key', key: { publicKey: ssh.key.publicLine, url: spec.git.clusterAccess.url } }];
 }

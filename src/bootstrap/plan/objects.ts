@@ -1,44 +1,41 @@
+import type { Difference } from '../../cluster/compare.js';
 import { differences } from '../../cluster/compare.js';
-import { readiness } from '../../cluster/readiness.js';
 import type { KubeObject } from '../../support/kube-object.js';
-import { crds, isEncrypted, isKind, isTerminating, labels } from '../model/flux-objects.js';
-import type { Install } from '../model/install.js';
-import type { Live } from '../observe/cluster.js';
+import { objectId } from '../../support/kube-object.js';
+import type { Facts, Probe } from '../model/facts.js';
+import { crds, deployments, isEncrypted, isKind, labels } from '../model/flux-objects.js';
+import { isFluxManager, isHealthy } from '../model/health.js';
+import type { StepOf } from '../model/step.js';
+import { driftOf } from './drift.js';
 
-export interface ClusterChanges {
-  readonly apply: readonly KubeObject[];
-  /** Whether some differences were left to the running Flux. */
-  readonly deferred: boolean;
-}
+type Apply = StepOf<'apply'>;
 
 /**
  * While Git is unchanged, a healthy Flux has the last word on fields that it alone owns: they may come from
  * patches and variables above the Flux folder, and setting them back would only start a fight.
  */
-export function clusterChanges(install: Install, live: Live, gitChanges: boolean): ClusterChanges {
-  const trustsFlux = !gitChanges && isHealthy(install, live);
-  const apply: KubeObject[] = [];
-  let deferred = false;
-  for (const wanted of install.objects.filter((object) => !isEncrypted(object))) {
-    const found = live.find(wanted);
-    const differing = found && !isTerminating(found) ? relevantDifferences(wanted, found) : undefined;
+export function planApplies(facts: Facts, probe: Probe): { readonly applies: Apply[]; readonly deferred: Apply[] } {
+  const { install, live, draft } = facts;
+  const isSettled = draft.files.size === 0 && isHealthy(install, live);
+  const skipped = new Set([...probe.unaffected, ...probe.unserved.map(({ object }) => objectId(object))]);
+  const [applies, deferred]: [Apply[], Apply[]] = [[], []];
+  for (const ref of install.objects.filter((object) => !isEncrypted(object) && !skipped.has(objectId(object)))) {
+    const found = live.find(ref);
+    const differing = found && differences(ref, found).filter((each) => !isOthers(ref, each, isSettled));
     if (differing?.length === 0) continue;
-    const isSyncObject = wanted === install.root || wanted === install.source;
+    const isSyncObject = ref === install.root || ref === install.source;
     const ownedByFlux = differing?.every(({ managers }) => managers.join() === 'kustomize-controller');
-    if (trustsFlux && ownedByFlux && !isSyncObject) deferred = true;
-    else apply.push(wanted);
+    const step: Apply = { do: 'apply', ref, live: found, drift: driftOf(ref, facts) };
+    (isSettled && ownedByFlux && !isSyncObject ? deferred : applies).push(step);
   }
-  return { apply, deferred };
+  return { applies, deferred };
 }
 
-export function isHealthy({ controllers, source, root }: Install, live: Live): boolean {
-  return [...controllers, source, root].every((wanted) => {
-    const found = live.find(wanted);
-    return found !== undefined && readiness(found).state === 'ready';
-  });
-}
-
-function relevantDifferences(wanted: KubeObject, found: KubeObject): ReturnType<typeof differences> {
+function isOthers(wanted: KubeObject, { path, managers }: Difference, isSettled: boolean): boolean {
   // All the instances on a cluster share its CRDs, and each would label them as its own.
-  return differences(wanted, found).filter(({ path }) => !(isKind(wanted, crds) && path.includes(labels.instance)));
+  if (isKind(wanted, crds)) return path.includes(labels.instance);
+  // Platforms rewrite these, and do so again after every apply.
+  const isResized =
+    isKind(wanted, deployments) && /\]\.resources\b/.test(path) && managers.length > 0 && !managers.some(isFluxManager);
+  return isSettled && (wanted.kind === 'Namespace' || isResized);
 }

@@ -3,6 +3,7 @@ import { type FileSource, withFiles } from '../../manifests/build.js';
 import { renderComponents } from '../../manifests/components.js';
 import { embeddedRelease } from '../../manifests/embedded.js';
 import { listResources, renderKustomization } from '../../manifests/kustomization.js';
+import { versionOfComponents } from '../../manifests/recover.js';
 import type { Releases } from '../../manifests/releases.js';
 import { findKustomization } from '../../manifests/scan.js';
 import { defaultFluxVersion } from '../../spec/flux.js';
@@ -11,15 +12,15 @@ import type { Spec } from '../../spec/spec.js';
 import { FluxstrapError } from '../../support/errors.js';
 import type { KubeObject } from '../../support/kube-object.js';
 import type { Operation } from '../../support/operation.js';
-import type { ClusterClaims } from '../claims.js';
-import { guardSafeguardsInText } from '../guards/safeguards.js';
-import type { GitRun } from '../run.js';
+import type { GitRead } from '../run.js';
 import { commitMessage, editsBetween, type Files, filePaths, readFiles, renderFiles, wantedFiles } from './files.js';
 import { warnOfHandEdits } from './hand-edits.js';
 import { type VersionMemory, wantedComponents } from './version.js';
 
 /** What a caller remembers of earlier runs. None of it is needed to converge. */
-export interface Memory extends VersionMemory {
+export interface PriorRun extends VersionMemory {
+  /** The paths that a reviewed plan showed as changing, where it could tell. */
+  readonly mayChange?: readonly string[] | undefined;
   readonly files?: Files | undefined;
   /** An override that is no longer set, so that its file goes back to the default. */
   readonly formerOverride?: string | undefined;
@@ -27,11 +28,9 @@ export interface Memory extends VersionMemory {
   readonly server?: string | undefined;
 }
 
-/** What one run brings to planning. */
-export interface Sources {
+export interface RenderInputs {
   readonly releases: Releases;
-  readonly claims: ClusterClaims;
-  readonly memory: Memory;
+  readonly prior: PriorRun;
 }
 
 /** The commit that would make Git hold what is wanted, not yet built or checked. */
@@ -43,17 +42,13 @@ export interface Draft extends Edit {
 }
 
 export async function draftCommit(
-  { spec, operation }: GitRun,
+  { spec, operation }: GitRead,
   snapshot: Snapshot,
   controllers: readonly KubeObject[],
-  sources: Sources,
+  inputs: RenderInputs,
 ): Promise<Draft> {
-  const existing = await readFiles(
-    snapshot,
-    spec.install,
-    (sources.memory.files ?? (await likelyFiles(spec))).values(),
-  );
-  const { version, files } = await draftFiles(spec, { existing, controllers }, sources, operation);
+  const existing = await readFiles(snapshot, spec.install, (inputs.prior.files ?? (await likelyFiles(spec))).values());
+  const { version, files } = await draftFiles(spec, { existing, controllers }, inputs, operation);
   const wanted = await withKustomization(
     withFiles(snapshot, editsBetween(existing, files)),
     spec.install,
@@ -65,6 +60,12 @@ export async function draftCommit(
   return { files: editsBetween(existing, wanted), message, version, existing, wanted };
 }
 
+/** For a run that takes Git as it is. */
+export function unchangedDraft(spec: InstallSpec, files: Files, fallbackVersion: string): Draft {
+  const version = versionOfComponents(files.get(filePaths(spec).components) ?? '') ?? fallbackVersion;
+  return { files: new Map(), message: '', version, existing: files, wanted: files };
+}
+
 /** What a rerun most likely finds. Where it is right, the files need no request. */
 export async function likelyFiles(spec: Spec): Promise<Files> {
   const { version = defaultFluxVersion, tolerationKeys = [] } = spec.install;
@@ -73,24 +74,22 @@ export async function likelyFiles(spec: Spec): Promise<Files> {
 }
 
 /** What converging would make of the remembered files, with no look at Git or the cluster. */
-export async function previewFiles(spec: Spec, sources: Sources, operation: Operation): Promise<Files> {
-  const existing = sources.memory.files ?? new Map<string, string>();
-  const { files } = await draftFiles(spec, { existing, controllers: [] }, sources, operation);
-  if (spec.git.push === 'never') return existing;
-  guardSafeguardsInText(spec.install, existing, files);
-  return files;
+export async function renderOffline(spec: Spec, inputs: RenderInputs, operation: Operation): Promise<Files> {
+  const existing = inputs.prior.files ?? new Map<string, string>();
+  const { files } = await draftFiles(spec, { existing, controllers: [] }, inputs, operation);
+  return spec.git.push === 'never' ? existing : files;
 }
 
 async function draftFiles(
   spec: Spec,
   { existing, controllers }: { readonly existing: Files; readonly controllers: readonly KubeObject[] },
-  { releases, memory }: Sources,
+  { releases, prior }: RenderInputs,
   operation: Operation,
 ): Promise<{ readonly version: string; readonly files: Files }> {
   const tools = { releases, operation };
   const installed = { componentsText: existing.get(filePaths(spec.install).components), controllers };
-  const { version, text } = await wantedComponents(tools, spec.install, installed, memory);
-  const files = wantedFiles(spec.install, renderFiles(spec, text), existing, memory.formerOverride);
+  const { version, text } = await wantedComponents(tools, spec.install, installed, prior);
+  const files = wantedFiles(spec.install, renderFiles(spec, text), existing, prior.formerOverride);
   const differing = [...editsBetween(existing, files).keys()];
   if (spec.git.push !== 'never') await warnOfHandEdits(tools, spec.install, existing, files);
   else if (differing.length > 0) {

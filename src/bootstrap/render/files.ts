@@ -1,5 +1,6 @@
 import type { Snapshot } from '../../git/types.js';
 import { renderKustomization, sameMeaning } from '../../manifests/kustomization.js';
+import { parseObjects } from '../../manifests/objects.js';
 import { renderSync } from '../../manifests/sync.js';
 import { fillTemplate } from '../../spec/commit-message.js';
 import { componentsFile, kustomizationFile, syncFile, variablesName } from '../../spec/flux.js';
@@ -7,6 +8,8 @@ import type { InstallSpec } from '../../spec/install.js';
 import { cleanPath } from '../../spec/repository-path.js';
 import type { Spec } from '../../spec/spec.js';
 import { formatDuration, parseDuration } from '../../support/duration.js';
+import { unlessInvalid } from '../../support/errors.js';
+import type { KubeObject } from '../../support/kube-object.js';
 import { recordedNames, recordPath, relist, renderExtraFiles } from './extra-files.js';
 import { syncLogin } from './sync-login.js';
 
@@ -95,4 +98,9 @@ export function commitMessage({ git, install }: Spec, subject: string): string {
     namespace: install.namespace,
   });
   return git.messageAppendix === undefined ? message : `${message.trimEnd()}\n\n${git.messageAppendix}`;
+}
+
+/** None for a file that is absent, or is no valid YAML. */
+export function objectsIn(files: Files, path: string): KubeObject[] {
+  return unlessInvalid(() => parseObjects(files.get(path) ?? '', path)) ?? [];
 }

@@ -8,7 +8,7 @@ import { followsLatest, type InstallSpec } from '../../spec/install.js';
 import { FluxstrapError } from '../../support/errors.js';
 import type { KubeObject } from '../../support/kube-object.js';
 import type { Operation } from '../../support/operation.js';
-import { labelOf } from '../model/flux-objects.js';
+import { runningVersion } from '../model/flux-objects.js';
 
 /** What Git and the cluster hold now. */
 export interface Installed {
@@ -19,6 +19,8 @@ export interface Installed {
 export interface VersionMemory {
   /** The least that an unset version means, in place of the default. */
   readonly baseline?: string | undefined;
+  /** The newest release that a controller ran when the plan was made. */
+  readonly running?: string | undefined;
   /** What `latest` meant when the plan was made. */
   readonly latest?: string | undefined;
 }
@@ -41,7 +43,7 @@ export async function wantedComponents(
   memory: VersionMemory,
 ): Promise<Components> {
   const inGit = versionOfComponents(installed.componentsText ?? '');
-  const current = newest([inGit, ...installed.controllers.map((controller) => labelOf(controller, 'version'))]);
+  const current = newest([inGit, memory.running, runningVersion(installed.controllers)]);
   const unasked = newest([memory.baseline ?? defaultFluxVersion, current]) ?? defaultFluxVersion;
   const asked = await askedVersion(tools, spec, memory);
   // Without a download there is only the release that is built in, and the one that Git holds.

@@ -1,9 +1,8 @@
-import type { Cluster } from '../../cluster/client.js';
-import { readiness } from '../../cluster/readiness.js';
-import { coreComponents, extraComponents, newest, requiredComponents } from '../../spec/flux.js';
-import { numberAt, textAt } from '../../support/data.js';
+import type { ClusterReader } from '../../cluster/client.js';
+import { coreComponents, extraComponents, requiredComponents } from '../../spec/flux.js';
+import { textAt } from '../../support/data.js';
 import { describeObject, type KubeObject, type ObjectRef, objectId } from '../../support/kube-object.js';
-import { isHeld, isSuspendedByUser } from '../model/annotations.js';
+import { isSuspendedByUs, isSuspendedByUser } from '../model/annotations.js';
 import {
   containerOf,
   deployments,
@@ -13,12 +12,15 @@ import {
   isSuspended,
   labelOf,
   pathOf,
+  runningVersion,
   sourceOf,
 } from '../model/flux-objects.js';
+import { healthOf, isStopped } from '../model/health.js';
 import { refOf, urlOf } from '../model/origin.js';
-import { podTrouble } from '../model/pods.js';
-import { getServed, rootsOf, type Survey, survey, wasBootstrapped } from '../observe/cluster.js';
+import { findSyncer } from '../model/roots.js';
+import { getServed, type Survey, survey } from '../observe/cluster.js';
 import { fluxInstances } from '../observe/import.js';
+import { podTrouble } from '../observe/pods.js';
 
 export interface Part {
   readonly ref: ObjectRef;
@@ -57,9 +59,9 @@ export interface ClusterStatus {
 }
 
 /** What the cluster alone tells of the Flux in a namespace. */
-export async function liveStatus(cluster: Cluster, namespace: string): Promise<ClusterStatus> {
+export async function clusterStatus(cluster: ClusterReader, namespace: string): Promise<ClusterStatus> {
   const known = await survey(cluster, namespace);
-  const found = findRoot(known, namespace);
+  const found = findSyncer(known);
   if (!found && known.controllers.length === 0) return absence(cluster, namespace);
 
   const [running, source] = await Promise.all([
@@ -74,36 +76,22 @@ export async function liveStatus(cluster: Cluster, namespace: string): Promise<C
     ),
     ...(root ? [] : ['No Kustomization syncs this Flux from Git.']),
   ];
-  const version = newest(known.controllers.map((controller) => labelOf(controller, 'version')));
+  const version = runningVersion(known.controllers);
   const health = problems.length > 0 ? 'unhealthy' : 'healthy';
   return { server: cluster.server, namespace, health, version, controllers, source, root, problems };
 }
 
-async function absence(cluster: Cluster, namespace: string): Promise<ClusterStatus> {
+async function absence(cluster: ClusterReader, namespace: string): Promise<ClusterStatus> {
   const others = await fluxInstances(cluster);
   const hint = others.length > 0 ? ` Flux runs in: ${others.join(', ')}.` : '';
   const problems = [`There is no Flux in the namespace ${namespace}.${hint}`];
   return { server: cluster.server, namespace, health: 'absent', controllers: [], problems };
 }
 
-/** In the midst of a rename there are two, and the held one is the one to know of. */
-function findRoot(known: Survey, namespace: string): KubeObject | undefined {
-  const roots = rootsOf(known, namespace);
-  const own = new Set(known.controllers.map(objectId));
-  return (
-    roots.find(isHeld) ??
-    roots.find((root) => inventoryOf(root).some((id) => own.has(id))) ??
-    roots[0] ??
-    known.kustomizations.find(wasBootstrapped)
-  );
-}
-
-async function controllerStatus(cluster: Cluster, controller: KubeObject): Promise<ControllerStatus> {
+async function controllerStatus(cluster: ClusterReader, controller: KubeObject): Promise<ControllerStatus> {
   const image = textAt(containerOf(controller), 'image');
   const part = { ...partOf(controller), image };
-  if (numberAt(controller, 'spec', 'replicas') === 0)
-    return { ...part, ready: false, message: 'It is scaled to zero.' };
-  const trouble = part.ready ? undefined : await podTrouble(cluster, controller);
+  const trouble = part.ready || isStopped(controller) ? undefined : await podTrouble(cluster, controller);
   return trouble ? { ...part, message: `${part.message} ${trouble.text}` } : part;
 }
 
@@ -118,7 +106,7 @@ function missingControllers({ controllers }: Survey, root: KubeObject | undefine
     .map(missing);
 }
 
-async function sourceStatus(cluster: Cluster, ref: ObjectRef): Promise<SourceStatus> {
+async function sourceStatus(cluster: ClusterReader, ref: ObjectRef): Promise<SourceStatus> {
   const source = await getServed(cluster, ref);
   if (!source) return { ...missing(ref), suspended: false };
   return {
@@ -131,7 +119,7 @@ async function sourceStatus(cluster: Cluster, ref: ObjectRef): Promise<SourceSta
 }
 
 function rootStatus(root: KubeObject): RootStatus {
-  const held = isHeld(root);
+  const held = isSuspendedByUs(root);
   return {
     ...partOf(root),
     ...(held && {
@@ -146,7 +134,7 @@ function rootStatus(root: KubeObject): RootStatus {
 }
 
 function partOf(object: KubeObject): Part {
-  const { state, message } = readiness(object);
+  const { state, message } = healthOf(object);
   return { ref: object, ready: state === 'ready', message: withoutLogins(message) };
 }
 

@@ -1,21 +1,28 @@
+import type { Freshness } from '../../git/types.js';
 import { listAt, textAt } from '../../support/data.js';
+import type { KubeObject } from '../../support/kube-object.js';
 import { describeObject } from '../../support/kube-object.js';
-import { committer } from '../execute/committer.js';
-import { follow } from '../follow.js';
+import { committer } from '../committer.js';
+import type { Facts } from '../model/facts.js';
+import { isHealthy } from '../model/health.js';
+import { storedData } from '../model/secret.js';
+import type { Step } from '../model/step.js';
+import { isChange, only, stepsOf } from '../model/step.js';
 import { survey } from '../observe/cluster.js';
-import { deployKeyChanges, guardLoginByReading } from '../plan/login.js';
-import { isHealthy } from '../plan/objects.js';
-import { type Plan, plan } from '../planning.js';
-import type { Sources } from '../render/draft.js';
+import type { PlanInputs } from '../planning.js';
+import { planRun } from '../planning.js';
 import type { Files } from '../render/files.js';
-import type { Run } from '../run.js';
-import { type ObjectChange, objectChanges } from './object-changes.js';
+import type { Reader } from '../run.js';
+import type { Write } from './writes.js';
+import { changedObjects, logWrites, writesOfPlan } from './writes.js';
 
-export interface Review {
+export interface DryRun {
   readonly version: string;
+  /** Every write that a run would make, in its order. */
+  readonly steps: readonly Write[];
   /** The paths that a commit would change. */
   readonly files: readonly string[];
-  /** The objects that would be created, changed or handed over. */
+  /** The objects that would be created, changed or deleted. */
   readonly objects: readonly string[];
   readonly healthy: boolean;
   readonly contents: Contents;
@@ -31,49 +38,83 @@ export interface Contents {
   readonly fillsFromSecret: boolean;
 }
 
-/** Plans and guards as converging does, and writes nothing. */
-export async function review(run: Run, sources: Sources): Promise<Review> {
-  const { spec, cluster, branch, operation } = run;
-  // A signing key that cannot be unlocked would stop the real run.
-  await committer(run);
-  operation.report({ type: 'step', message: 'Reading Git and the cluster' });
-  const snapshot = await branch.snapshot(operation);
-  const {
-    draft,
-    plan: planned,
-    migrations,
-  } = await run.withSlot(async () => {
-    const known = await survey(cluster, spec.install.namespace);
-    if (spec.git.push !== 'direct') return follow(run, snapshot, known, sources);
-    const direct = await plan(run, snapshot, known, sources);
-    return { draft: direct, plan: direct, migrations: direct.migrations };
-  });
-  if (planned) await guardLoginByReading(run, planned);
-  if (migrations.length > 0) {
-    operation.report({
-      type: 'warning',
-      summary: 'Stored objects would first be migrated, as their CRDs drop an API version',
-      detail: [...new Set(migrations.map(describeObject))].join('\n'),
-    });
-  }
+export interface ObjectChange {
+  readonly name: string;
+  /** `write` sets some keys of a Secret or of the variables. */
+  readonly action: 'create' | 'apply' | 'write' | 'other' | 'delete';
+  readonly why?: string | undefined;
+  /** Both may hold secrets. For `write`, a key that must go is null. */
+  readonly wanted?: KubeObject | undefined;
+  readonly live?: KubeObject | undefined;
+}
 
-  const commits = spec.git.push !== 'never';
-  const changes = planned ? await objectChanges(run, planned) : [];
+/** Plans and guards as converging does, and writes nothing. */
+export async function dryRun(reader: Reader, inputs: PlanInputs, freshness?: Freshness): Promise<DryRun> {
+  const { spec, cluster, branch, operation } = reader;
+  // A signing key that cannot be unlocked would stop the real run.
+  await committer(reader);
+  operation.report({ type: 'step', message: 'Reading Git and the cluster' });
+  const snapshot = await branch.snapshot(operation, freshness);
+  const { draft, facts, plan } = await reader.withSlot(async () =>
+    planRun(reader, { snapshot, known: await survey(cluster, spec.install.namespace) }, inputs),
+  );
+  const steps = stepsOf(plan);
+  const migrated = new Set(only('migrate', steps).map(({ ref }) => describeObject(ref)));
+  if (migrated.size > 0) {
+    const summary = 'Stored objects would first be migrated, as their CRDs drop an API version';
+    operation.report({ type: 'warning', summary, detail: [...migrated].join('\n') });
+  }
+  const writes = writesOfPlan(plan);
+  logWrites(writes, 'Planned', operation);
   return {
-    version: (planned ?? draft).version,
-    files: commits ? [...draft.files.keys()] : [],
-    objects: [...changes.map(({ name }) => name), ...(planned ? await deployKeyChanges(run, planned) : [])],
-    healthy: planned !== undefined && isHealthy(planned.install, planned.live),
+    version: (facts?.draft ?? draft).version,
+    steps: writes,
+    files: [...(plan.commit?.files.keys() ?? [])],
+    objects: changedObjects(steps),
+    healthy: facts !== undefined && isHealthy(facts.install, facts.live),
     contents: {
       before: draft.existing,
-      after: commits ? draft.wanted : draft.existing,
-      changes,
-      fillsFromSecret: planned !== undefined && fillsFromSecret(planned),
+      after: plan.commit ? draft.wanted : draft.existing,
+      changes: objectChanges(steps),
+      fillsFromSecret: facts !== undefined && fillsFromSecret(facts),
     },
   };
 }
 
-function fillsFromSecret({ install, live }: Plan): boolean {
+/** One for each object: that of its most telling step. */
+function objectChanges(steps: readonly Step[]): ObjectChange[] {
+  const changes = new Map<string, ObjectChange>();
+  for (const change of steps.flatMap(changeOf)) {
+    const earlier = changes.get(change.name);
+    if (earlier?.action === 'write' && change.wanted) {
+      changes.set(change.name, {
+        ...earlier,
+        wanted: { ...change.wanted, data: { ...Object(earlier.wanted?.data), ...Object(change.wanted.data) } },
+      });
+    } else if (!earlier || (earlier.action === 'other' && change.action !== 'other')) {
+      changes.delete(change.name);
+      changes.set(change.name, change);
+    }
+  }
+  return [...changes.values()];
+}
+
+const whys: Readonly<Partial<Record<Step['do'], string>>> = {
+  suspend: 'is suspended until its source has the change',
+  resume: 'is resumed',
+  migrate: 'has its stored objects migrated',
+};
+
+function changeOf(step: Step): ObjectChange[] {
+  if (!isChange(step) || !('ref' in step)) return [];
+  const name = describeObject(step.ref);
+  if (step.do === 'apply') return [{ name, action: step.live ? 'apply' : 'create', wanted: step.ref, live: step.live }];
+  if (step.do === 'write-secret')
+    return [{ name, action: 'write', wanted: { ...step.ref, data: storedData(step.secret) }, live: step.live }];
+  return [{ name, action: step.do === 'delete' ? 'delete' : 'other', why: step.why ?? whys[step.do] }];
+}
+
+function fillsFromSecret({ install, live }: Facts): boolean {
   const sources = [install.root, ...live.roots].flatMap((root) => listAt(root, 'spec', 'postBuild', 'substituteFrom'));
   return sources.some((source) => textAt(source, 'kind') === 'Secret');
 }

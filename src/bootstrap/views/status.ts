@@ -1,11 +1,10 @@
-import { readiness } from '../../cluster/readiness.js';
-import { newest } from '../../spec/flux.js';
 import { textAt } from '../../support/data.js';
 import { describeObject } from '../../support/kube-object.js';
-import { labelOf } from '../model/flux-objects.js';
+import { runningVersion } from '../model/flux-objects.js';
+import { healthOf, isStopped } from '../model/health.js';
 import { compare } from '../refresh.js';
 import { likelyFiles } from '../render/draft.js';
-import type { Run } from '../run.js';
+import type { Reader } from '../run.js';
 
 export interface Status {
   /** The release that runs. */
@@ -17,16 +16,17 @@ export interface Status {
   readonly problems: readonly string[];
 }
 
-export async function status(run: Run): Promise<Status> {
+export async function status(run: Reader): Promise<Status> {
   const { drift, controllers, sync } = await compare(run, await likelyFiles(run.spec));
   const unready = [...controllers, ...sync].flatMap((object) => {
-    const { state, message } = readiness(object);
-    return state === 'ready' ? [] : `${describeObject(object)}: ${message}`;
+    const { state, message } = healthOf(object);
+    // A stopped controller is drift, and has been named.
+    return state === 'ready' || (isStopped(object) && drift.length > 0) ? [] : `${describeObject(object)}: ${message}`;
   });
   const problems = [...drift, ...unready];
   const health = problems.length > 0 ? 'unhealthy' : 'healthy';
   return {
-    version: newest(controllers.map((controller) => labelOf(controller, 'version'))),
+    version: runningVersion(controllers),
     health: controllers.length === 0 ? 'absent' : health,
     revision: sync.map((object) => textAt(object, 'status', 'lastAppliedRevision')).find(Boolean),
     problems,

@@ -6,9 +6,8 @@ import type { InstallSpec } from '../../spec/install.js';
 import { isRecord, listAt, textAt } from '../../support/data.js';
 import { describeObject, type KubeObject, objectId } from '../../support/kube-object.js';
 import { firstNames } from '../../support/wording.js';
-import { objectsIn } from '../guards/safeguards.js';
 import { labels } from '../model/flux-objects.js';
-import { editsBetween, type Files, filePaths } from '../render/files.js';
+import { editsBetween, type Files, filePaths, objectsIn } from '../render/files.js';
 
 type Objects = ReadonlyMap<string, KubeObject>;
 

@@ -1,47 +1,53 @@
 import { differences } from '../../cluster/compare.js';
 import { conditionOf, readiness } from '../../cluster/readiness.js';
 import { textAt } from '../../support/data.js';
-import { type Explanation, FluxstrapError } from '../../support/errors.js';
+import { FluxstrapError } from '../../support/errors.js';
+import type { ObjectRef } from '../../support/kube-object.js';
 import { describeObject, type KubeObject } from '../../support/kube-object.js';
-import { isFluxPart, isSuspended } from '../model/flux-objects.js';
+import { pause } from '../../support/operation.js';
+import { requestedAt } from '../model/annotations.js';
+import { isSuspended } from '../model/flux-objects.js';
+import { failsOnWorkloads, healthOf, healthWarning } from '../model/health.js';
 import { componentOf, type Install } from '../model/install.js';
-import type { ClusterRun } from '../run.js';
+import type { ClusterRead } from '../run.js';
 import { PodWatch } from './pod-watch.js';
 
-const requestedAt = 'reconcile.fluxcd.io/requestedAt';
 const maxRepairs = 5;
-const workloadFailures = [
-  'BuildFailed',
-  'ReconciliationFailed',
-  'HealthCheckFailed',
-  'PruneFailed',
-  'DependencyNotReady',
-];
+/** In milliseconds, before a request that somebody removed is made again. */
+const askAgainAfter = 500;
+
+/** The writes that a wait may need. */
+export interface Nudges {
+  /** Gives the value of the request. */
+  requestReconcile(ref: ObjectRef): Promise<string>;
+  restoreSource(): Promise<unknown>;
+}
 
 /** Waits on Flux's objects, and remembers what it last saw of those that are not ready, for the error. */
 export class HealthWatch {
-  readonly #run: ClusterRun;
+  readonly #run: ClusterRead;
+  readonly #nudges: Nudges;
   readonly #install: Install;
   readonly #waiting = new Map<string, string>();
   readonly #pods: PodWatch;
   readonly #givenUp = new AbortController();
   #warned = false;
 
-  constructor(run: ClusterRun, install: Install) {
+  constructor(run: ClusterRead, install: Install, nudges: Nudges) {
+    this.#nudges = nudges;
     this.#run = run;
     this.#install = install;
     this.#pods = new PodWatch(run, (name) => this.#givenUp.abort(this.#unhealthy(`${name} cannot recover`)));
   }
 
-  /**
-   * False if it ended with a warning. Sync objects that were created after our push can hold nothing older;
-   * others must be asked to `refresh`.
-   */
-  async everything({ refresh }: { readonly refresh: boolean }): Promise<boolean> {
-    const { controllers, root } = this.#install;
+  /** False if it ended with a warning. With `refresh`, the source and the root are first asked to sync. */
+  async everything(refresh: boolean): Promise<boolean> {
+    const { controllers, source, root } = this.#install;
     const synced = async (): Promise<void> => {
-      await this.#source(refresh);
+      const fetched = await this.#source(refresh);
       await this.#ready(root, refresh);
+      // The root applies the source too, and may have taken away a field that it logs in with.
+      if (refresh && !isSuspended(fetched)) await this.#ready(source, false);
     };
     await this.#pods.during(
       Promise.all([synced(), ...controllers.map((each) => this.#ready(each, false))]),
@@ -66,7 +72,7 @@ export class HealthWatch {
     for (let repairs = 0; repairs < maxRepairs; repairs++) {
       const found = await this.#ready(source, refresh, isSetBack);
       if (!isSetBack(found)) return found;
-      await this.#run.cluster.apply(source);
+      await this.#nudges.restoreSource();
     }
     return this.#ready(source, refresh);
   }
@@ -75,28 +81,34 @@ export class HealthWatch {
     const { cluster, operation } = this.#run;
     const name = describeObject(wanted);
     // Any request that we see from now on is ours or a later one, as a webhook makes on a busy branch.
-    const requests = new Set(refresh ? [await requestReconcile(this.#run, wanted)] : []);
-    const decide = (found: KubeObject | undefined): KubeObject | undefined => {
-      const state = found && readiness(found);
+    const requests = new Set<string>();
+    const decide = (found: KubeObject | undefined): KubeObject | 'unasked' | undefined => {
+      const state = found && healthOf(found);
       this.#waiting.set(name, state ? [state.reason, state.message].filter(Boolean).join(': ') : 'It does not exist');
       if (!found) return undefined;
-      if (isSuspended(found)) return this.#warn(found, suspendedWarning(found));
+      if (isSuspended(found)) return this.#warn(found);
       if (endsEarly?.(found)) return found;
-      requests.add(found.metadata.annotations?.[requestedAt] ?? '');
+      const request = found.metadata.annotations?.[requestedAt];
+      if (request) requests.add(request);
       if (refresh && !requests.has(textAt(found, 'status', 'lastHandledReconcileAt') ?? 'none')) {
         this.#waiting.set(name, 'Its controller has not answered the request to reconcile');
-        return undefined;
+        return request ? undefined : 'unasked';
       }
       if (state?.state === 'ready') return found;
       if (state?.state !== 'failed') return undefined;
       if (wanted === this.#install.root && failsOnWorkloads(found, this.#install)) {
-        return this.#warn(found, workloadWarning(found));
+        return this.#warn(found);
       }
       if (textAt(conditionOf(found, 'Stalled'), 'status') === 'True') throw this.#unhealthy(`${name} cannot recover`);
       return undefined;
     };
     try {
-      const found = await cluster.watchObject(wanted, decide, this.#givenUp.signal);
+      let found: KubeObject | 'unasked';
+      do {
+        if (requests.size > 0) await pause(askAgainAfter, operation.signal);
+        if (refresh) requests.add(await this.#nudges.requestReconcile(wanted));
+        found = await cluster.watchObject(wanted, decide, this.#givenUp.signal);
+      } while (found === 'unasked');
       this.#waiting.delete(name);
       operation.report({ type: 'debug', message: `${name} has settled` });
       return found;
@@ -106,9 +118,10 @@ export class HealthWatch {
     }
   }
 
-  #warn(found: KubeObject, warning: Explanation): KubeObject {
+  #warn(found: KubeObject): KubeObject {
     this.#warned = true;
-    this.#run.operation.report({ type: 'warning', ...warning });
+    const warning = healthWarning(found, this.#install);
+    if (warning) this.#run.operation.report({ type: 'warning', ...warning });
     return found;
   }
 
@@ -125,39 +138,4 @@ export class HealthWatch {
       remedy: [...remedies, 'Mend the cause and run again. `healthCheck` sets whether this fails the run.'].join('\n'),
     });
   }
-}
-
-export async function requestReconcile({ cluster }: ClusterRun, object: KubeObject): Promise<string> {
-  const request = new Date().toISOString();
-  await cluster.patch(object, { metadata: { annotations: { [requestedAt]: request } } });
-  return request;
-}
-
-/** What a person should know of a live object that is not ready, if it will not simply pass. */
-export function healthWarning(found: KubeObject, install: Install): Explanation | undefined {
-  if (isSuspended(found)) return suspendedWarning(found);
-  const { state, message } = readiness(found);
-  if (state !== 'failed') return undefined;
-  if (failsOnWorkloads(found, install)) return workloadWarning(found);
-  return { summary: `${describeObject(found)} is not ready`, detail: message };
-}
-
-/** We have built and applied Flux's own objects, so a failure that names none of them lies in the user's. */
-function failsOnWorkloads(root: KubeObject, install: Install): boolean {
-  const { reason, message } = readiness(root);
-  const own = [...install.objects.filter(isFluxPart), install.root, install.source];
-  const namesFlux = own.some((object) => `${message} `.includes(`${describeObject(object).replace(' ', '/')} `));
-  return root.kind === 'Kustomization' && workloadFailures.includes(reason) && !namesFlux;
-}
-
-function workloadWarning(root: KubeObject): Explanation {
-  return {
-    summary: `Flux runs, but ${describeObject(root)} cannot apply your manifests`,
-    detail: readiness(root).message,
-    remedy: 'Correct them in Git; Flux then goes on by itself.',
-  };
-}
-
-function suspendedWarning(object: KubeObject): Explanation {
-  return { summary: `${describeObject(object)} is suspended`, remedy: 'Flux syncs nothing new until you resume it.' };
 }

@@ -1,7 +1,7 @@
 import { describeObject, type KubeObject } from '../../support/kube-object.js';
 import { pause } from '../../support/operation.js';
-import { type Evidence, evidenceKinds, explainPods, type PodTrouble } from '../model/pods.js';
-import type { ClusterRun } from '../run.js';
+import { type Evidence, evidenceKinds, explainPods, type PodTrouble } from '../observe/pods.js';
+import type { ClusterRead } from '../run.js';
 
 /** In milliseconds. A wait that ends sooner than `quiet` needs no explanation, and so costs no requests. */
 const quiet = 1500;
@@ -13,11 +13,11 @@ const grace = 10_000;
  * before this run still shows until the next attempt.
  */
 export class PodWatch {
-  readonly #run: ClusterRun;
+  readonly #run: ClusterRead;
   readonly #onFinal: (controller: string) => void;
   readonly #troubles = new Map<string, PodTrouble & { readonly refusedSince: number | undefined }>();
 
-  constructor(run: ClusterRun, onFinal: (controller: string) => void) {
+  constructor(run: ClusterRead, onFinal: (controller: string) => void) {
     this.#run = run;
     this.#onFinal = onFinal;
   }

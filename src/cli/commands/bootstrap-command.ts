@@ -1,21 +1,15 @@
-import type { Converged } from '../../bootstrap/converge.js';
-import type { Review } from '../../bootstrap/views/dry-run.js';
+import type { Converged, DryRun } from '../../bootstrap/engine.js';
 import { resultOfConverging, resultOfDryRun } from '../../fleet/actions.js';
 import type { InstallSpec } from '../../spec/install.js';
+import type { Spec } from '../../spec/spec.js';
+import type { RunControls } from '../../support/operation.js';
 import { counted } from '../../support/wording.js';
 import type { Command, Flags, Invocation } from '../command.js';
 import { refuseIdle } from '../flags/idle.js';
 import { commandDocument } from '../output/json.js';
 
-/** A real run's result, or a dry run's. */
-export type Ending = Converged | DryRun;
-
-export interface DryRun extends Review {
-  readonly install: InstallSpec;
-}
-
 interface Bootstrap extends Pick<Command, 'name' | 'summary' | 'flags' | 'optionNames'> {
-  readonly run: (invocation: Invocation) => Promise<Ending>;
+  readonly prepare: (invocation: Invocation) => Promise<{ readonly spec: Spec; readonly controls: RunControls }>;
 }
 
 const outputFlags: Flags = {
@@ -34,13 +28,14 @@ const noFacts = {
   pushed: null,
   review: null,
   objects: [],
+  steps: [],
   files: null,
   summary: null,
   diff: null,
 } as const;
 
 /** Gives a bootstrap command its dry run, its JSON and its exit codes. */
-export function bootstrapCommand({ name, flags, run, ...described }: Bootstrap): Command {
+export function bootstrapCommand({ name, flags, prepare, ...described }: Bootstrap): Command {
   return {
     ...described,
     name,
@@ -48,9 +43,13 @@ export function bootstrapCommand({ name, flags, run, ...described }: Bootstrap):
     async run(invocation): Promise<number> {
       const { flags: given, terminal } = invocation;
       refuseIdle(given, [[!given['dry-run'], ['detailed-exitcode'], 'it needs --dry-run']]);
-      const ending = await run(invocation);
+      const { spec, controls } = await prepare(invocation);
+      const { withEngine } = await import('../../bootstrap/engine.js');
+      const ending = await withEngine<DryRun | Converged>((engine) =>
+        given['dry-run'] ? engine.dryRun(spec, controls) : engine.converge(spec, controls),
+      );
       terminal.stop();
-      const facts = 'contents' in ending ? await dryRunFacts(ending, invocation) : realFacts(ending);
+      const facts = 'contents' in ending ? await dryRunFacts(ending, spec.install, invocation) : realFacts(ending);
       const warnings = terminal.warnings;
       if (given.json) terminal.printJson(commandDocument(name, { ok: true, warnings }, { ...noFacts, ...facts }));
       return given['detailed-exitcode'] && facts.result === 'would-change' ? 2 : 0;
@@ -69,7 +68,7 @@ export function withoutQuestions(invocation: Invocation): Invocation {
 type Facts = { readonly result: string } & { readonly [Key in keyof typeof noFacts]?: unknown };
 
 function realFacts(converged: Converged): Facts {
-  const { healthy, version, commit = null, pushed, review = null, applied } = converged;
+  const { healthy, version, commit = null, pushed, review = null, applied, steps } = converged;
   return {
     result: resultOfConverging(converged),
     healthy,
@@ -78,16 +77,17 @@ function realFacts(converged: Converged): Facts {
     pushed,
     review,
     objects: applied,
+    steps,
   };
 }
 
 /** Prints the diff too, unless it is to go into the document. */
-async function dryRunFacts(dryRun: DryRun, { flags, terminal }: Invocation): Promise<Facts> {
+async function dryRunFacts(dryRun: DryRun, install: InstallSpec, { flags, terminal }: Invocation): Promise<Facts> {
   const [{ dryRunDiff }, { summarise }] = await Promise.all([
     import('../diff/dry-run-diff.js'),
-    import('../../bootstrap/views/summary.js'),
+    import('../../bootstrap/engine.js'),
   ]);
-  const { install, contents, healthy, version, files, objects } = dryRun;
+  const { contents, healthy, version, files, objects, steps } = dryRun;
   const [lines, summary] = [dryRunDiff(dryRun), summarise(install, contents.before, contents.after)];
   const result = resultOfDryRun(dryRun);
   if (!flags.json) {
@@ -97,5 +97,5 @@ async function dryRunFacts(dryRun: DryRun, { flags, terminal }: Invocation): Pro
     terminal.print([...painted, terminal.paint('bold', verdict), ...summary].join('\n'));
   }
   const diff = lines.map(({ text }) => text).join('\n');
-  return { dry_run: true, result, healthy, version, objects, files, summary, diff };
+  return { dry_run: true, result, healthy, version, objects, steps, files, summary, diff };
 }

@@ -1,10 +1,10 @@
 import { resolveSpec } from '../../spec/spec.js';
-import { type Command, type Flags, type Invocation, option } from '../command.js';
+import { type Command, type Flags, option } from '../command.js';
 import { deployKeyPrompt } from '../deploy-key.js';
 import { controlsFrom } from '../flags/cluster.js';
 import { addLogin, loginFlags } from '../flags/git-login.js';
 import { installFlags, installOptionsFrom } from '../flags/install.js';
-import { bootstrapCommand, type Ending, withoutQuestions } from './bootstrap-command.js';
+import { bootstrapCommand, withoutQuestions } from './bootstrap-command.js';
 
 const flags: Flags = { url: option('git.url'), ...loginFlags, ...installFlags };
 
@@ -12,17 +12,12 @@ export const bootstrapGit: Command = bootstrapCommand({
   name: 'bootstrap git',
   summary: 'Install, update or repair Flux, from any Git server.',
   flags,
-  async run(invocation: Invocation): Promise<Ending> {
+  async prepare(invocation) {
     const controls = controlsFrom(invocation);
     const options = await installOptionsFrom(flags, invocation.flags);
     await addLogin(options, withoutQuestions(invocation));
     const spec = resolveSpec(options);
     const onDeployKey = await deployKeyPrompt(invocation);
-    const { withEngine } = await import('../../bootstrap/engine.js');
-    return withEngine<Ending>(async (engine) =>
-      invocation.flags['dry-run']
-        ? { ...(await engine.review(spec, { ...controls, onDeployKey })), install: spec.install }
-        : engine.converge(spec, { ...controls, onDeployKey }),
-    );
+    return { spec, controls: { ...controls, onDeployKey } };
   },
 });

@@ -1,8 +1,8 @@
 import type { Command } from '../command.js';
 import { controlsFrom } from '../flags/cluster.js';
 import { type HostKind, hostedFlags, hostKinds } from '../hosted/flags.js';
-import { readHostedRequest } from '../hosted/request.js';
-import { bootstrapCommand, type Ending, withoutQuestions } from './bootstrap-command.js';
+import { readHostedSpec } from '../hosted/request.js';
+import { bootstrapCommand, withoutQuestions } from './bootstrap-command.js';
 
 export const hostedCommands: readonly Command[] = hostKinds.map(hostedCommand);
 
@@ -17,11 +17,9 @@ function hostedCommand(kind: HostKind): Command {
       'git.host.token': kind.variable,
       'git.http.password': kind.variable,
     },
-    async run(invocation): Promise<Ending> {
+    async prepare(invocation) {
       const controls = controlsFrom(invocation);
-      const request = await readHostedRequest(kind, withoutQuestions(invocation));
-      const { runHosted } = await import('../hosted/run.js');
-      return runHosted(request, controls);
+      return { spec: await readHostedSpec(kind, withoutQuestions(invocation)), controls };
     },
   });
 }

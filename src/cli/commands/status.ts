@@ -22,7 +22,7 @@ export const status: Command = {
     const controls = controlsFrom({ ...invocation, flags: { timeout, ...given } });
     const spec = resolveStatus(await clusterOptionsFrom(flags, given));
     const { withEngine } = await import('../../bootstrap/engine.js');
-    const found = await withEngine((engine) => engine.liveStatus(spec, controls));
+    const found = await withEngine((engine) => engine.clusterStatus(spec, controls));
     terminal.stop();
     if (given.json) terminal.printJson(statusDocument({ found, warnings: terminal.warnings }));
     else terminal.print(statusText(found, terminal));

@@ -1,12 +1,11 @@
-import type { Review } from '../../bootstrap/views/dry-run.js';
-import type { ObjectChange } from '../../bootstrap/views/object-changes.js';
+import type { DryRun, ObjectChange } from '../../bootstrap/engine.js';
 import { fileViews } from './file-views.js';
 import { Masks } from './masks.js';
 import { objectView } from './object-views.js';
 import { type Line, unified } from './unified.js';
 
 /** What a run would do to Git, to the cluster and at the Git host, fit to be shown to anyone. */
-export function dryRunDiff({ files, objects, contents }: Pick<Review, 'files' | 'objects' | 'contents'>): Line[] {
+export function dryRunDiff({ files, objects, contents }: Pick<DryRun, 'files' | 'objects' | 'contents'>): Line[] {
   const { before, after, changes, fillsFromSecret } = contents;
   if (files.length + objects.length === 0) return [];
   const masks = new Masks();
@@ -37,10 +36,10 @@ function section(title: string, lines: readonly Line[]): Line[] {
   return lines.length > 0 ? [{ text: title, colour: 'bold' }, ...lines] : [];
 }
 
-function mention({ name, action }: ObjectChange): Line {
+function mention({ name, action, why }: ObjectChange): Line {
   if (action === 'create') return { text: `+ ${name}`, colour: 'green' };
-  if (action === 'delete') return { text: `- ${name}, once its successor has taken over`, colour: 'red' };
-  return { text: `~ ${name} is suspended until its source has the change`, colour: 'yellow' };
+  if (action === 'delete') return { text: `- ${name}, ${why}`, colour: 'red' };
+  return { text: `~ ${name} ${why}`, colour: 'yellow' };
 }
 
 /** Spelled out, not dropped: a reviewer must see a character that steers the terminal or reverses the text. */

@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import type { Files } from '../../bootstrap/render/files.js';
+import type { Files } from '../../bootstrap/engine.js';
 import { componentsFile, extraFilesRecord } from '../../spec/flux.js';
 import { listAt, textAt } from '../../support/data.js';
 import { tryParseYaml } from '../../support/yaml.js';

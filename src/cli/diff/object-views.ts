@@ -1,4 +1,4 @@
-import type { ObjectChange } from '../../bootstrap/views/object-changes.js';
+import type { ObjectChange } from '../../bootstrap/engine.js';
 import { fieldChanges } from '../../cluster/compare.js';
 import { normalize } from '../../cluster/normalize.js';
 import { isRecord, valueAt } from '../../support/data.js';

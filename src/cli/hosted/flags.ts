@@ -1,5 +1,5 @@
-import { visibilities } from '../../hosts/access.js';
 import type { HostAccess } from '../../hosts/host.js';
+import { visibilities } from '../../spec/hosting.js';
 import { type Flags, option } from '../command.js';
 import { generationFlags, loginFlags, sshFlags } from '../flags/git-login.js';
 import { installFlags } from '../flags/install.js';

@@ -1,6 +1,8 @@
-import { type Role, roles, type Visibility, visibilities } from '../../hosts/access.js';
-import type { RawOptions } from '../../spec/field.js';
 import { formatGitUrl, type GitUrl, parseGitUrl } from '../../spec/git-url.js';
+import type { Hosting } from '../../spec/hosting.js';
+import { type Role, roles, unmadeToken, type Visibility, visibilities } from '../../spec/hosting.js';
+import type { Spec } from '../../spec/spec.js';
+import { resolveSpec } from '../../spec/spec.js';
 import { FluxstrapError } from '../../support/errors.js';
 import type { FlagValues, Invocation } from '../command.js';
 import { generationFlags, sshFlags, sshUrl } from '../flags/git-login.js';
@@ -9,24 +11,22 @@ import { installOptionsFrom } from '../flags/install.js';
 import { setOption } from '../flags/options.js';
 import { type HostKind, hostedFlags } from './flags.js';
 
-/** What the flags of `bootstrap github`, `gitlab` or `gitea` ask for. */
-export interface HostedRequest {
-  readonly kind: HostKind;
-  readonly flags: FlagValues;
-  /** For the engine. The cluster's SSH address is a guess until the host has told its own. */
-  readonly options: RawOptions;
-  /** With its subgroups. */
-  readonly owner: string;
-  /** Undefined unless a flag sets it. */
-  readonly visibility: Visibility | undefined;
-  /** The role is undefined unless it is given. */
-  readonly teams: ReadonlyMap<string, Role | undefined>;
-}
-
-export async function readHostedRequest(kind: HostKind, invocation: Invocation): Promise<HostedRequest> {
+/** What the flags of `bootstrap github`, `gitlab` or `gitea` ask for. The cluster's SSH address in it is a guess. */
+export async function readHostedSpec(kind: HostKind, invocation: Invocation): Promise<Spec> {
   const { flags } = invocation;
   const [site, names] = [siteOf(kind, flags), namesOf(kind, flags)];
-  const wishes = { owner: names.slice(0, -1).join('/'), visibility: visibilityOf(flags), teams: teamsOf(kind, flags) };
+  const hosting: Hosting = {
+    hostName: kind.name,
+    teamNaming: kind.team,
+    owner: names.slice(0, -1).join('/'),
+    personal: flags.personal === true,
+    visibility: visibilityOf(flags),
+    teams: teamsOf(kind, flags),
+    reconcile: flags.reconcile === true,
+    readWriteKey: flags['read-write-key'] === true,
+    deployToken: flags['deploy-token-auth'] === true,
+    keepsSshHost: Boolean(flags['ssh-hostname']),
+  };
   const usesSsh = !flags['token-auth'] && !flags['deploy-token-auth'];
   refuseIdleFlags(kind, flags, site, usesSsh);
 
@@ -42,7 +42,8 @@ export async function readHostedRequest(kind: HostKind, invocation: Invocation):
   if (usesSsh && !flags['private-key-file'] && !flags['disable-secret-creation']) {
     setOption(options, 'git.cluster.deployKey', flags['read-write-key'] ? 'read-write' : 'read-only');
   }
-  return { kind, flags, options, ...wishes };
+  if (hosting.deployToken) setOption(options, 'git.cluster.http', { ...unmadeToken });
+  return { ...resolveSpec(options), hosting };
 }
 
 /** Its path is empty, or that of a server which lives below one. */
@@ -79,7 +80,7 @@ function visibilityOf(flags: FlagValues): Visibility | undefined {
   return named;
 }
 
-function teamsOf(kind: HostKind, flags: FlagValues): HostedRequest['teams'] {
+function teamsOf(kind: HostKind, flags: FlagValues): Hosting['teams'] {
   const teams = new Map<string, Role | undefined>();
   for (const entry of Array.isArray(flags.team) ? (flags.team as readonly string[]) : []) {
     const [, name, given] = /^(?!\.+(?::|$))([\w./-]+)(?::(.*))?$/.exec(entry) ?? [];

@@ -1,4 +1,4 @@
-import type { Check } from '../../bootstrap/doctor/checkup.js';
+import type { Check } from '../../bootstrap/engine.js';
 import type { Explanation, Reason } from '../../support/errors.js';
 import { commandDocument, explanationEntry } from './json.js';
 import { type Colour, printable, type Terminal } from './terminal.js';

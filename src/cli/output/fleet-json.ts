@@ -45,6 +45,7 @@ function clusterEntry({ cluster: { name, wave, spec }, error, ...outcome }: Outc
     review: outcome.review ?? null,
     files: outcome.files ?? [],
     objects: outcome.objects ?? [],
+    steps: outcome.steps ?? [],
     problems: outcome.problems ?? [],
     warnings: outcome.warnings.map(explanationEntry),
     error: error ? failureEntry(error) : null,

@@ -1,4 +1,4 @@
-import type { ClusterStatus, Part } from '../../bootstrap/views/cluster-status.js';
+import type { ClusterStatus, Part } from '../../bootstrap/engine.js';
 import type { Explanation, Reason } from '../../support/errors.js';
 import { describeObject } from '../../support/kube-object.js';
 import { commandDocument } from './json.js';

@@ -54,7 +54,7 @@ test('a key that the host has lost is drift, and is registered again', async () 
 
   scene.host.requests.length = 0;
   expect(await findDrift(options)).toEqual([`The deploy key ${title} is missing at the host`]);
-  const review = await withEngine((engine) => engine.review(resolveSpec(options), { timeout: 60_000 }));
+  const review = await withEngine((engine) => engine.dryRun(resolveSpec(options), { timeout: 60_000 }));
   expect(review.objects).toEqual([`Deploy key ${title}`]);
   expect(scene.host.requests.filter(({ isWrite }) => isWrite)).toEqual([]);
 

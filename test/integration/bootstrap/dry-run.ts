@@ -15,7 +15,7 @@ export async function dryRun({ repository, cluster, options }: ReturnType<typeof
   };
   try {
     const review = await withEngine((engine) =>
-      engine.review(resolveSpec(options(changes)), { timeout: 120_000, onProgress }),
+      engine.dryRun(resolveSpec(options(changes)), { timeout: 120_000, onProgress }),
     );
     const lines = dryRunDiff(review).map(({ text }) => text);
     return { files: review.files, objects: review.objects, diff: lines.join('\n'), warnings };

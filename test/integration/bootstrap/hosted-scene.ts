@@ -1,9 +1,10 @@
 import { afterAll, beforeAll, expect } from 'vitest';
-import { bootstrap, type FluxstrapError } from '../../../src/index.js';
+import type { FluxstrapError } from '../../../src/index.js';
 import type { HostedRepository } from '../../lab/host.js';
 import { type Cluster, type Lab, type LabHost, startLab } from '../../lab/lab.js';
 import { twoControllers } from '../../support/components.js';
 import { expectReady, paths, syncNow, workload } from '../../support/flux.js';
+import { checkedBootstrap } from '../../support/library.js';
 
 /** One cluster and a private repository at a Git host, reached through the library. */
 export function useHostedScene<Host extends LabHost>(startHost: (lab: Lab) => Promise<Host>) {
@@ -24,7 +25,8 @@ export function useHostedScene<Host extends LabHost>(startHost: (lab: Lab) => Pr
       cluster: { deployKey, url: scene.repository.sshUrl },
       ...git,
     }),
-    bootstrap: (git = {}, install = {}) => bootstrap(scene.options(git, install), { timeout: 60_000 }),
+    bootstrap: (git = {}, install = {}) =>
+      checkedBootstrap(scene.lab, scene.options(git, install), { timeout: 60_000 }),
     state: () => Promise.all([scene.repository.head(), scene.repository.deployKeys(), scene.cluster.writes()]),
     /** The run must fail, and must have changed nothing. */
     async refusal(git = {}) {

@@ -1,8 +1,9 @@
 import { afterAll, beforeAll, expect, vi } from 'vitest';
-import { bootstrap, type FluxstrapError, type ProgressEvent } from '../../../src/index.js';
+import type { FluxstrapError, ProgressEvent } from '../../../src/index.js';
 import { type Cluster, type GitServer, type Lab, type Repository, startLab } from '../../lab/lab.js';
 import { pathWith } from '../../lab/programs.js';
 import { login, workload } from '../../support/flux.js';
+import { checkedBootstrap } from '../../support/library.js';
 
 /** One cluster and one repository for a test file, reached through the library. */
 export function useScene(defaults: { components?: string[] } = {}) {
@@ -24,7 +25,7 @@ export function useScene(defaults: { components?: string[] } = {}) {
       const onProgress = (event: ProgressEvent) => {
         if (event.type === 'warning') warnings.push([event.summary, event.detail].join('\n'));
       };
-      return { ...(await bootstrap(scene.options(changes), { timeout, onProgress })), warnings };
+      return { ...(await checkedBootstrap(scene.lab, scene.options(changes), { timeout, onProgress })), warnings };
     },
     /** The run must fail, and must have written nothing to Git or the cluster. */
     async refusal(changes = {}) {

@@ -71,7 +71,7 @@ test('no change that a server-side dry run finds is missed', () =>
         edited(applied, random),
         edited(original, random),
       ]) {
-        const result = await unlessInvalid(client.apply(wanted, { dryRun: true }));
+        const result = await unlessInvalid(client.dryRun.apply(wanted));
         if (!result) continue;
         const changed = !isDeepStrictEqual(contentOf(result), contentOf(live));
         const reported = differences(wanted, live).length > 0;

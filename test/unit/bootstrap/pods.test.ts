@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { kubernetesShortfall } from '../../../src/bootstrap/guards/kubernetes-version.js';
-import { explainPods } from '../../../src/bootstrap/model/pods.js';
+import { explainPods } from '../../../src/bootstrap/observe/pods.js';
 
 const labels = { app: 'source-controller' };
 const deployment = {

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import type { ObjectChange } from '../../../src/bootstrap/views/object-changes.js';
+import type { ObjectChange } from '../../../src/bootstrap/views/dry-run.js';
 import { dryRunDiff } from '../../../src/cli/diff/dry-run-diff.js';
 
 type Texts = Record<string, string>;

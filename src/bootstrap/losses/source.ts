@@ -2,25 +2,19 @@ import { type FileSource, includesFolder } from '../../manifests/build.js';
 import { FluxstrapError } from '../../support/errors.js';
 import { describeId, describeObject, objectId } from '../../support/kube-object.js';
 import { firstNames } from '../../support/wording.js';
+import type { Live } from '../model/facts.js';
 import { inventoryOf, isFluxPart, pathOf, sourceOf } from '../model/flux-objects.js';
-import { type Install, tryBuildInstall } from '../model/install.js';
-import { describeOrigin, followsBranch, isOurRepository, refOf, sameOrigin, snapshotFor } from '../model/origin.js';
-import { tryBuildPath } from '../observe/build.js';
-import type { Live } from '../observe/cluster.js';
-import type { Run } from '../run.js';
+import type { Install } from '../model/install.js';
+import { describeOrigin, followsBranch, isOurRepository, refOf } from '../model/origin.js';
+import { tryBuildInstall, tryBuildPath } from '../observe/build.js';
+import { snapshotFor } from '../observe/facts.js';
+import { movesSource } from '../plan/hand-over.js';
+import type { Reader } from '../run.js';
 import { guardFilters } from './filters.js';
 import { prunes, selfPrune } from './prune.js';
 
-/** Whether a live root is about to get its files from another repository, branch or tag. */
-export function movesSource({ source }: Install, live: Live): boolean {
-  return live.roots.some((root) => {
-    const current = live.find(sourceOf(root));
-    return current !== undefined && !sameOrigin(current, source);
-  });
-}
-
 /** Refuses to point a running Flux at files that lack Flux itself, or the cluster's workloads. */
-export async function guardSource(run: Run, files: FileSource, install: Install, live: Live): Promise<void> {
+export async function guardSource(run: Reader, files: FileSource, install: Install, live: Live): Promise<void> {
   const { source, root } = install;
   if (live.formerRoots.length > 0 && refOf(source) !== `refs/heads/${run.spec.git.branch}`) {
     throw selfPrune(
@@ -40,14 +34,14 @@ export async function guardSource(run: Run, files: FileSource, install: Install,
       remedy: 'If it holds the same files, as a mirror does, set `force`.',
     });
   }
-  const target = followsBranch(run, source) ? files : await snapshotFor(run, source);
+  const target = followsBranch(run.spec.git, source) ? files : await snapshotFor(run, source);
   // With no such ref the source fails, and nothing is pruned.
   if (!target) return;
   await guardItself(run, target, install, live);
   if (!run.spec.install.force) await guardWorkloads(run, target, install, live);
 }
 
-async function guardItself(run: Run, target: FileSource, install: Install, live: Live): Promise<void> {
+async function guardItself(run: Reader, target: FileSource, install: Install, live: Live): Promise<void> {
   const { spec } = run;
   const own = new Set([install.root, ...live.controllers].map(objectId));
   if (!live.roots.flatMap(inventoryOf).some((id) => own.has(id))) return;
@@ -60,7 +54,7 @@ async function guardItself(run: Run, target: FileSource, install: Install, live:
   );
 }
 
-async function guardWorkloads(run: Run, target: FileSource, install: Install, live: Live): Promise<void> {
+async function guardWorkloads(run: Reader, target: FileSource, install: Install, live: Live): Promise<void> {
   // What does not build is not applied, and nothing is pruned for it.
   const coming = await tryBuildPath(run, target, install.root);
   if (!coming) return;

@@ -4,16 +4,16 @@ import { cleanPath, isWithin } from '../../spec/repository-path.js';
 import { listAt, textAt, valueAt } from '../../support/data.js';
 import { FluxstrapError } from '../../support/errors.js';
 import { describeObject, type KubeObject } from '../../support/kube-object.js';
+import type { Live } from '../model/facts.js';
 import { pathOf, sourceOf } from '../model/flux-objects.js';
 import type { Install } from '../model/install.js';
-import type { Live } from '../observe/cluster.js';
 import { filePaths } from '../render/files.js';
-import type { Run } from '../run.js';
+import type { Reader } from '../run.js';
 import { selfPrune } from './prune.js';
 
 /** Refuses to narrow what the source hands to a running root, which prunes whatever it no longer sees. */
 export async function guardFilters(
-  { spec }: Run,
+  { spec }: Reader,
   files: FileSource,
   { source, root }: Install,
   live: Live,

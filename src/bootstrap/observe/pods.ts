@@ -1,9 +1,9 @@
-import type { Cluster, Kind, Selection } from '../../cluster/client.js';
+import type { ClusterReader, Kind, Selection } from '../../cluster/client.js';
 import { conditionOf } from '../../cluster/readiness.js';
 import { listAt, numberAt, textAt, valueAt } from '../../support/data.js';
 import { FluxstrapError } from '../../support/errors.js';
 import { describeObject, type KubeObject } from '../../support/kube-object.js';
-import { deployments, isTerminating, podKind, selects } from './flux-objects.js';
+import { deployments, isTerminating, podKind, selects } from '../model/flux-objects.js';
 
 /** Why a controller's pod does not run. */
 export interface PodTrouble {
@@ -41,7 +41,7 @@ const remedies: readonly (readonly [RegExp, string])[] = [
 ];
 
 /** For a live Deployment. Without the right to read pods or events, it tells less. */
-export async function podTrouble(cluster: Cluster, deployment: KubeObject): Promise<PodTrouble | undefined> {
+export async function podTrouble(cluster: ClusterReader, deployment: KubeObject): Promise<PodTrouble | undefined> {
   const read = ([kind, selection]: readonly [Kind, Selection]): Promise<KubeObject[]> =>
     cluster.list(kind, { ...selection, namespace: deployment.metadata.namespace }).catch((error: unknown) => {
       if (error instanceof FluxstrapError && error.code === 'cluster') return [];

@@ -2,11 +2,12 @@ import type { FileSource } from '../../manifests/build.js';
 import { listAt, textAt, valueAt } from '../../support/data.js';
 import { FluxstrapError } from '../../support/errors.js';
 import { describeObject, type KubeObject, objectId } from '../../support/kube-object.js';
+import type { Live } from '../model/facts.js';
 import { crds, inventoryOf, isFluxPart, isKind, kindOfCrd, labelOf, noPruning } from '../model/flux-objects.js';
 import { findInstall, type Install } from '../model/install.js';
 import { buildAsSynced } from '../observe/build.js';
-import { getAll, type Live } from '../observe/cluster.js';
-import type { Run } from '../run.js';
+import { getAll } from '../observe/cluster.js';
+import type { Reader } from '../run.js';
 
 export interface Succession {
   /** The repository as it will be. */
@@ -19,7 +20,7 @@ export interface Succession {
 }
 
 /** Refuses a change after which the running Flux would prune what it needs to run. */
-export async function guardPrune(run: Run, next: Succession, live: Live): Promise<void> {
+export async function guardPrune(run: Reader, next: Succession, live: Live): Promise<void> {
   const { cluster, spec } = run;
   const { install, rendered, before } = next;
   if (![...live.roots, install.root].some(prunes)) return;
@@ -71,7 +72,7 @@ function guardIdentities(wanted: KubeObject, roots: readonly KubeObject[]): void
 }
 
 /** The root's own patches apply to the Flux folder too. */
-async function survivors({ spec, operation }: Run, { files, install }: Succession): Promise<readonly KubeObject[]> {
+async function survivors({ spec, operation }: Reader, { files, install }: Succession): Promise<readonly KubeObject[]> {
   if (listAt(install.root, 'spec', 'patches').length === 0) return install.objects;
   const { patches } = install.root.spec as { patches: unknown };
   const root = { ...install.root, spec: { patches } };
@@ -97,7 +98,7 @@ function isSpared(object: KubeObject): boolean {
 }
 
 /** A CRD takes its objects with it, and a HelmRelease its workloads. */
-async function guardUnused({ cluster }: Run, crd: KubeObject): Promise<void> {
+async function guardUnused({ cluster }: Reader, crd: KubeObject): Promise<void> {
   const [user] = await cluster.list(kindOfCrd(crd), { limit: 1, metadataOnly: true });
   if (!user) return;
   throw new FluxstrapError('refused', {

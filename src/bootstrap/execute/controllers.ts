@@ -1,0 +1,46 @@
+import { coreComponents, extraComponents } from '../../spec/flux.js';
+import { textAt } from '../../support/data.js';
+import type { KubeObject } from '../../support/kube-object.js';
+import { deployments, labelOf, podKind, selects } from '../model/flux-objects.js';
+import { getAll } from '../observe/cluster.js';
+import type { ClusterRun } from '../run.js';
+
+const fluxComponents: readonly string[] = [...coreComponents, ...extraComponents];
+
+export async function stopControllers(
+  run: ClusterRun,
+  controllers: readonly KubeObject[],
+  namespace: string,
+): Promise<void> {
+  const { cluster } = run;
+  // A sync that was under way may bring a Deployment back while its own pod winds down.
+  let running = controllers;
+  do {
+    await Promise.all(running.map((controller) => cluster.delete(controller)));
+    await awaitPods(run, running, namespace);
+    running = await getAll(cluster, controllers);
+  } while (running.length > 0);
+}
+
+/** Also waits for the pods of Deployments that an earlier run deleted. Gives up when one of them is back. */
+async function awaitPods(
+  { cluster, operation }: ClusterRun,
+  controllers: readonly KubeObject[],
+  namespace: string,
+): Promise<void> {
+  const isController = (pod: KubeObject): boolean =>
+    !['Succeeded', 'Failed'].includes(textAt(pod, 'status', 'phase') ?? '') &&
+    (controllers.some((controller) => selects(controller, pod)) ||
+      fluxComponents.includes(labelOf(pod, 'component') ?? pod.metadata.labels?.app ?? ''));
+  const namespaces = new Set([namespace, ...controllers.flatMap(({ metadata }) => metadata.namespace ?? [])]);
+  for (const home of namespaces) {
+    const settled = new AbortController();
+    const signal = AbortSignal.any([operation.signal, settled.signal]);
+    const isBack = (found: KubeObject): boolean =>
+      controllers.some(({ metadata }) => metadata.name === found.metadata.name && metadata.uid !== found.metadata.uid);
+    await Promise.race([
+      cluster.watch(podKind, { namespace: home }, (pods) => (pods.some(isController) ? undefined : true), signal),
+      cluster.watch(deployments, { namespace: home }, (found) => found.some(isBack) || undefined, signal),
+    ]).finally(() => settled.abort());
+  }
+}

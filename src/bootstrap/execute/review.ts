@@ -1,0 +1,33 @@
+import type { Committer, Edit, Snapshot } from '../../git/types.js';
+import type { Spec } from '../../spec/spec.js';
+import { sideBranchOf } from '../plan/review.js';
+import { recordPath } from '../render/extra-files.js';
+import { filePaths } from '../render/files.js';
+import type { GitRun } from '../run.js';
+
+/** Asks for an edit to be merged. Gives a link, or else the side branch. */
+export async function requestReview(run: GitRun, signer: Committer, edit: Edit): Promise<string> {
+  const { spec, branch, host, operation } = run;
+  const [head, base] = [sideBranchOf(spec), spec.git.branch];
+  operation.report({ type: 'step', message: `Pushing to ${head}` });
+  await branch.propose(head, { ...signer, prepare: (snapshot) => wholeEdit(spec, snapshot, edit) }, operation);
+  const [title = ''] = edit.message.split('\n');
+  const body = `fluxstrap proposes this for \`${spec.install.fluxFolder}\`. Run it again after the merge.`;
+  const link = await host?.openPullRequest({ head, base, title, body });
+  operation.report({
+    type: 'warning',
+    summary: `A change to ${spec.install.fluxFolder} awaits review: ${link ?? `the branch ${head}`}`,
+    remedy: `Merge it into ${base}, and run again.${host ? '' : ' With `git.host`, a pull request is opened for you.'}`,
+  });
+  return link ?? head;
+}
+
+/** Names our unchanged files too, so that an earlier proposal which changed them no longer passes for this one. */
+async function wholeEdit({ install }: Spec, snapshot: Snapshot, { files, message }: Edit): Promise<Edit> {
+  const unchanged = [...Object.values(filePaths(install)), recordPath(install)].filter((path) => !files.has(path));
+  const contents = await snapshot.read(unchanged);
+  return {
+    files: new Map([...files, ...unchanged.map((path) => [path, contents.get(path)?.toString() ?? null] as const)]),
+    message,
+  };
+}

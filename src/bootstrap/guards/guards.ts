@@ -1,0 +1,34 @@
+import type { Facts, Probe } from '../model/facts.js';
+import type { Finding } from '../model/finding.js';
+import type { Plan } from '../model/step.js';
+import type { PriorRun } from '../render/draft.js';
+import { guardDroppedVersions } from './api-versions.js';
+import { guardKinds } from './kinds.js';
+import { guardKubernetes } from './kubernetes-version.js';
+import { guardLogin } from './login.js';
+import { guardOwner } from './owner.js';
+import { guardRights } from './rights.js';
+import { guardOverwrites } from './safeguards.js';
+import { guardPlace, guardSync } from './sync.js';
+
+/** Whether this is the right cluster at all. If it is not, whatever else could be said is noise. */
+export function* guardTarget(facts: Facts): Iterable<Finding> {
+  yield* guardOwner(facts);
+}
+
+/** All that speaks against a plan. */
+export function* guardPlan(facts: Facts, plan: Plan, probe: Probe, prior: PriorRun): Iterable<Finding> {
+  const findings = [
+    ...guardPlace(facts),
+    ...guardOverwrites(facts, prior),
+    ...guardKubernetes(facts.spec.install, facts.draft, facts.live.controllers, probe.kubernetesVersion),
+    ...guardRights(probe.lackingRights, facts.server),
+    ...guardDroppedVersions(facts, plan, probe),
+    ...guardKinds(facts, plan, probe),
+    ...guardLogin(facts, plan, probe),
+    ...guardSync(facts),
+  ];
+  yield* findings;
+  // An old cluster, or a missing right, fails the dry runs too, in less helpful words.
+  if (!findings.some((finding) => finding instanceof Error)) yield* probe.rejections;
+}

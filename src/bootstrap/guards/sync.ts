@@ -1,0 +1,56 @@
+import { describeObject, objectId } from '../../support/kube-object.js';
+import { firstNames } from '../../support/wording.js';
+import { isSuspendedByUser } from '../model/annotations.js';
+import type { Facts } from '../model/facts.js';
+import type { Finding } from '../model/finding.js';
+import { refusal } from '../model/finding.js';
+import { namespaceRef } from '../model/flux-objects.js';
+import { describeOrigin, followsBranch, isOurRepository } from '../model/origin.js';
+import { liveSources, otherReaders } from '../plan/hand-over.js';
+
+/** Refuses sync objects and controllers that could not take their place. */
+export function* guardPlace({ spec, install, live }: Facts): Iterable<Finding> {
+  const suspended = live.formerRoots.find(isSuspendedByUser);
+  if (suspended && !live.find(install.root)) {
+    yield refusal({
+      summary: `${describeObject(suspended)} is suspended, and under a new name it would sync again`,
+      remedy: 'Resume it before you rename it.',
+    });
+  }
+  const built = new Set(install.objects.map(objectId));
+  const homeless = [install.root, install.source, ...install.controllers].find(({ metadata }) => {
+    const namespace = namespaceRef(metadata.namespace ?? '');
+    return !built.has(objectId(namespace)) && !live.find(namespace);
+  });
+  if (!homeless) return;
+  yield refusal({
+    summary: `${describeObject(homeless)} has no namespace to go in`,
+    detail: `Neither the cluster nor ${spec.install.fluxFolder} has it.`,
+    remedy: 'Create the namespace, or add it to the kustomization.',
+  });
+}
+
+/** Warns where a change will not reach all that one would expect it to. */
+export function* guardSync(facts: Facts): Iterable<Finding> {
+  const { spec, draft, install, live } = facts;
+  const { source } = install;
+  if (draft.files.size > 0 && isOurRepository(spec.git, source) && !followsBranch(spec.git, source)) {
+    yield {
+      type: 'warning',
+      summary: `The cluster does not follow ${spec.git.branch}, so this commit does not reach it`,
+      detail: `${describeObject(source)} follows ${describeOrigin(source)}.`,
+      remedy: 'Bring the commit there, and Flux applies it.',
+    };
+  }
+  const built = new Set(install.objects.map(objectId));
+  for (const former of liveSources(live).filter((each) => !built.has(objectId(each)))) {
+    const readers = otherReaders(former, facts);
+    if (readers.length === 0) continue;
+    yield {
+      type: 'warning',
+      summary: `${describeObject(former)} is now called ${source.metadata.name}`,
+      detail: `These still name the old one: ${firstNames(readers.map(describeObject), 10)}.`,
+      remedy: 'Change their sourceRef in Git. Until then their workloads keep running, but get no updates.',
+    };
+  }
+}

@@ -1,0 +1,130 @@
+import type { Right } from '../../cluster/access-review.js';
+import type { PrivateKey } from '../../git/ssh/keys.js';
+import type { HostKey } from '../../git/types.js';
+import type { DeployKey } from '../../hosts/deploy-keys.js';
+import type { DeployToken } from '../../hosts/deploy-tokens.js';
+import type { HostedRepository } from '../../hosts/repositories.js';
+import type { Spec } from '../../spec/spec.js';
+import type { FluxstrapError } from '../../support/errors.js';
+import type { KubeObject, ObjectRef } from '../../support/kube-object.js';
+import type { Draft } from '../render/draft.js';
+import type { Install } from './install.js';
+
+/** What observing finds. Planning and the guards are functions of these values alone. */
+
+/** The cluster's side of an install. */
+export interface Live {
+  /** The live twin of a wanted object. One that is being deleted, or whose namespace or CRD is, counts as absent. */
+  readonly find: (ref: ObjectRef) => KubeObject | undefined;
+  /** The wanted objects that are being deleted. */
+  readonly terminating: readonly KubeObject[];
+  readonly controllers: readonly KubeObject[];
+  /** Every Kustomization that syncs this install, under its wanted name or a former one. */
+  readonly roots: readonly KubeObject[];
+  readonly formerRoots: readonly KubeObject[];
+}
+
+/** The cluster's own SSH login. */
+export interface SshFacts {
+  readonly origin: 'configured' | 'kept' | 'generated';
+  /** An error for a kept key that cannot be read, which matters only where it must be copied or shown. */
+  readonly key: PrivateKey | FluxstrapError;
+  /** Whether a key that a Secret has already must go. */
+  readonly replacesKey: boolean;
+  /** Takes the place of a kept key, should the host refuse that. */
+  readonly spareKey?: PrivateKey | undefined;
+  readonly hostKeys: readonly HostKey[];
+}
+
+/** The repository at its host. Whatever the run has no use for is left empty. */
+export interface HostFacts {
+  readonly deployKeys: readonly DeployKey[];
+  /** The public half of the key in the cluster's Secret. */
+  readonly storedKey?: string | undefined;
+  /** The public half of the key that the user gave for the cluster. */
+  readonly givenKey?: string | undefined;
+  /** Undefined for a cluster that is gone. */
+  readonly clusterId?: string | undefined;
+  readonly hosting?: HostingFacts | undefined;
+}
+
+/** For a run that also sets the repository up. */
+export interface HostingFacts {
+  readonly repository: HostedRepository | undefined;
+  /** Asked only for a repository that is missing. */
+  readonly owner?: { readonly tokenUser: string } | { readonly isGroup: boolean } | undefined;
+  /** The wanted teams that the host knows, with the role that each has now. */
+  readonly teams: ReadonlyMap<string, string | undefined>;
+  readonly deployTokens: readonly DeployToken[];
+  /** The one in the cluster's Secret, while that is valid. */
+  readonly keptToken?: { readonly username: string; readonly password: string } | undefined;
+}
+
+export interface Facts {
+  readonly spec: Spec;
+  /** The cluster's address. */
+  readonly server: string;
+  readonly draft: Draft;
+  /** What the Flux folder builds to before the commit, if it is whole. */
+  readonly former: Install | undefined;
+  /** What it builds to after the commit. */
+  readonly committed: Install;
+  /** What the cluster is to run: the same, unless its source follows another ref of the repository. */
+  readonly install: Install;
+  readonly live: Live;
+  readonly ssh: SshFacts | undefined;
+  /** Whether somebody is there to be shown a generated key. */
+  readonly canShowKey: boolean;
+  readonly atHost: HostFacts;
+  /** Deploy keys that we registered for a key which the cluster is about to give up. */
+  readonly droppedKeys: readonly DeployKey[];
+  /** Other people's Kustomizations, looked up only when a source may go. */
+  readonly otherKustomizations: readonly KubeObject[];
+  /** The GitRepositories beside ours, looked up only after a run that did not finish. */
+  readonly nearbySources: readonly KubeObject[];
+}
+
+/** An object as some manifest in Git declares it. */
+export interface ApiUse {
+  readonly id: string;
+  readonly version: string;
+  readonly applier: string;
+}
+
+/** What the cluster and the repository answer when asked about the steps of a plan. */
+export interface Probe {
+  /** Asked only when the Flux release changes. */
+  readonly kubernetesVersion?: string | undefined;
+  readonly lackingRights: readonly Right[];
+  /** What the API server said against a write, in a dry run of it. */
+  readonly rejections: readonly FluxstrapError[];
+  /** The ids of objects that an apply would leave as they are, as when a webhook rewrites them. */
+  readonly unaffected: ReadonlySet<string>;
+  /** Wanted objects of kinds that the cluster lacks, and whether the root's path has their CRD. */
+  readonly unserved: readonly { readonly object: KubeObject; readonly comesWithRoot: boolean }[];
+  /** Looked up only when a CRD drops a version. */
+  readonly apiUses: readonly ApiUse[];
+  /** Why the cluster's login cannot read the repository, where that was in doubt and tried. */
+  readonly denial?: FluxstrapError | undefined;
+}
+
+export const unprobed: Probe = { lackingRights: [], rejections: [], unaffected: new Set(), unserved: [], apiUses: [] };
+
+export function lacksRepository({ hosting }: HostFacts): boolean {
+  return hosting !== undefined && hosting.repository === undefined;
+}
+
+/** What uninstalling one instance deletes. */
+export interface Removal {
+  readonly roots: readonly KubeObject[];
+  readonly sources: readonly KubeObject[];
+  readonly controllers: readonly KubeObject[];
+  /** Services, accounts, policies and roles. */
+  readonly parts: readonly KubeObject[];
+  readonly definitions: readonly KubeObject[];
+  /** The controllers of other instances, for whose sake the CRDs stay. */
+  readonly neighbours: readonly KubeObject[];
+  readonly namespace: KubeObject | undefined;
+  /** A namespace that stays although the user did not ask for that. */
+  readonly sparedNamespace: KubeObject | undefined;
+}

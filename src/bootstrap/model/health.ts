@@ -1,0 +1,71 @@
+import { ownersAt, ownersOf } from '../../cluster/ownership.js';
+import type { Readiness } from '../../cluster/readiness.js';
+import { readiness } from '../../cluster/readiness.js';
+import { requiredComponents } from '../../spec/flux.js';
+import { numberAt } from '../../support/data.js';
+import type { Explanation } from '../../support/errors.js';
+import type { KubeObject } from '../../support/kube-object.js';
+import { describeObject } from '../../support/kube-object.js';
+import type { Live } from './facts.js';
+import { deployments, isFluxPart, isKind, isSuspended, isTerminating } from './flux-objects.js';
+import type { Install } from './install.js';
+
+/** The one verdict on a live controller, source or root, for the wait, the dry run, drift and status alike. */
+export function healthOf(object: KubeObject): Readiness {
+  if (!isStopped(object) || isTerminating(object)) return readiness(object);
+  return { state: 'failed', reason: 'ScaledToZero', message: 'It is scaled to zero.' };
+}
+
+export function isReady(object: KubeObject | undefined): boolean {
+  return object !== undefined && healthOf(object).state === 'ready';
+}
+
+export function isHealthy({ controllers, source, root }: Install, live: Live): boolean {
+  return [...controllers, source, root].every((wanted) => isReady(live.find(wanted)));
+}
+
+/** A controller that syncing does not need may be turned off in Git. */
+export function isStopped(object: KubeObject): boolean {
+  if (!isKind(object, deployments) || numberAt(object, 'spec', 'replicas') !== 0) return false;
+  const setters = ownersAt(ownersAt(ownersOf(object), 'f:spec'), 'f:replicas').map(({ manager }) => manager);
+  const isFromGit = setters.length > 0 && setters.every(isFluxManager);
+  return !isFromGit || requiredComponents.some((name) => name === object.metadata.name);
+}
+
+export function isFluxManager(manager: string): boolean {
+  return manager === 'flux' || manager === 'kustomize-controller';
+}
+
+const workloadFailures = [
+  'BuildFailed',
+  'ReconciliationFailed',
+  'HealthCheckFailed',
+  'PruneFailed',
+  'DependencyNotReady',
+];
+/** After its error, kustomize-controller lists what it did apply. */
+const appliedLine = /^\S+\/\S+ (created|configured|unchanged|skipped|deleted)$/gm;
+
+/** What a person should know of a live object that is not ready, if it will not simply pass. */
+export function healthWarning(found: KubeObject, install: Install): Explanation | undefined {
+  const name = describeObject(found);
+  if (isSuspended(found))
+    return { summary: `${name} is suspended`, remedy: 'Flux syncs nothing new until you resume it.' };
+  const { state, message } = readiness(found);
+  if (state !== 'failed') return undefined;
+  if (!failsOnWorkloads(found, install)) return { summary: `${name} is not ready`, detail: message };
+  return {
+    summary: `Flux runs, but ${name} cannot apply your manifests`,
+    detail: message,
+    remedy: 'Correct them in Git; Flux then goes on by itself.',
+  };
+}
+
+/** We have built and applied Flux's own objects, so a failure that names none of them lies in the user's. */
+export function failsOnWorkloads(root: KubeObject, install: Install): boolean {
+  const { reason, message } = readiness(root);
+  const complaint = `${message.replace(appliedLine, '')} `;
+  const own = [...install.objects.filter(isFluxPart), install.root, install.source];
+  const namesFlux = own.some((object) => complaint.includes(`${describeObject(object).replace(' ', '/')} `));
+  return root.kind === 'Kustomization' && workloadFailures.includes(reason) && !namesFlux;
+}

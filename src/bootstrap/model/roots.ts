@@ -1,0 +1,73 @@
+import { listAt } from '../../support/data.js';
+import type { KubeObject } from '../../support/kube-object.js';
+import { objectId } from '../../support/kube-object.js';
+import { isSuspendedByUs } from './annotations.js';
+import { containerOf, inventoryOf, labelOf, ownerOf, pathOf } from './flux-objects.js';
+import type { Install } from './install.js';
+
+/** What runs of one Flux. */
+export interface Instance {
+  readonly namespace: string;
+  readonly controllers: readonly KubeObject[];
+  /** Those in the namespace, and any elsewhere that apply the controllers. */
+  readonly kustomizations: readonly KubeObject[];
+}
+
+/**
+ * The Kustomizations that sync an instance itself, the most telling first. In the midst of a rename there are two.
+ * With `install`, what Git builds to settles the doubtful ones.
+ */
+export function findRoots(instance: Instance, install?: Install): KubeObject[] {
+  const built = new Set(install?.objects.map(objectId));
+  const rankOf = (candidate: KubeObject): number => {
+    const isWanted = install !== undefined && objectId(candidate) === objectId(install.root);
+    if (built.has(objectId(candidate)) && !isWanted) return 0;
+    if (isSuspendedByUs(candidate)) return 5;
+    if (isWanted) return 4;
+    // One that another Kustomization applies is the user's, whatever it syncs.
+    if (hasOtherOwner(candidate)) return 0;
+    if (appliesControllers(candidate, instance)) return 3;
+    if (hasDefaultName(candidate, instance)) return 2;
+    // One that has never synced has no inventory.
+    return wasBootstrapped(candidate) && (!install || pathOf(candidate) === pathOf(install.root)) ? 1 : 0;
+  };
+  const ranked = instance.kustomizations.map((root) => ({ root, rank: rankOf(root) })).sort((a, b) => b.rank - a.rank);
+  // With no path to compare, a bootstrap's apply is a last resort, since it may have been a user's file in the folder.
+  const least = install || (ranked[0]?.rank ?? 0) <= 1 ? 1 : 2;
+  return ranked.flatMap(({ root, rank }) => (rank >= least ? root : []));
+}
+
+/** For a report: the root, or else the user's Kustomization through which Flux is synced. Never one to change. */
+export function findSyncer(instance: Instance): KubeObject | undefined {
+  const [root] = findRoots(instance);
+  const isSyncer = (each: KubeObject): boolean => appliesControllers(each, instance) || hasDefaultName(each, instance);
+  return root ?? instance.kustomizations.find(isSyncer);
+}
+
+export function wasBootstrapped({ metadata }: KubeObject): boolean {
+  return metadata.managedFields?.some(({ manager, operation }) => manager === 'flux' && operation === 'Apply') ?? false;
+}
+
+/** A further copy of a controller, which serves only the objects that have its label. */
+export function isShard(controller: KubeObject): boolean {
+  const selectsShard = (argument: unknown): boolean =>
+    /^--watch-label-selector=[^!]*( in |[^!]=)/.test(String(argument));
+  const component = labelOf(controller, 'component');
+  return controller.metadata.name !== component && listAt(containerOf(controller), 'args').some(selectsShard);
+}
+
+function hasOtherOwner(kustomization: KubeObject): boolean {
+  const owner = ownerOf(kustomization);
+  return owner !== undefined && objectId(owner) !== objectId(kustomization);
+}
+
+function hasDefaultName({ metadata }: KubeObject, { namespace }: Instance): boolean {
+  return metadata.name === namespace && metadata.namespace === namespace;
+}
+
+function appliesControllers(kustomization: KubeObject, { controllers, namespace }: Instance): boolean {
+  // A controller that was deleted is still in its root's inventory.
+  const main = controllers.filter((each) => !isShard(each)).map(objectId);
+  const own = new Set([...main, `${namespace}_kustomize-controller_apps_Deployment`]);
+  return inventoryOf(kustomization).some((id) => own.has(id));
+}

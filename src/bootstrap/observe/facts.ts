@@ -1,0 +1,114 @@
+import type { Snapshot } from '../../git/types.js';
+import type { FileSource } from '../../manifests/files.js';
+import { withFiles } from '../../manifests/files.js';
+import type { KubeObject } from '../../support/kube-object.js';
+import { objectId } from '../../support/kube-object.js';
+import { isSuspendedByUs } from '../model/annotations.js';
+import type { Facts, Live } from '../model/facts.js';
+import { gitRepositories, kustomizations, sourceOf } from '../model/flux-objects.js';
+import type { Install } from '../model/install.js';
+import { followsBranch, isOurRepository, refOf, secretRefOf, urlOf } from '../model/origin.js';
+import { leavingKeys } from '../plan/login.js';
+import { secretRefs } from '../plan/secrets.js';
+import type { Draft } from '../render/draft.js';
+import { filePaths } from '../render/files.js';
+import type { GitRead, Reader } from '../run.js';
+import { buildInstall, tryBuildInstall, withSyncedSource } from './build.js';
+import type { Survey } from './cluster.js';
+import { observeLive } from './cluster.js';
+import { findDroppedKeys } from './host.js';
+
+/** The first of two rounds of reading. The second needs names that only the build can give. */
+export interface FirstLook {
+  readonly snapshot: Snapshot;
+  readonly known: Survey;
+}
+
+/** The cluster's side of what some files build to. */
+export type Sides = Pick<Facts, 'committed' | 'install' | 'live'>;
+
+/** The repository as it will be after the draft's commit. */
+export function filesAfter(snapshot: Snapshot, draft: Draft): FileSource {
+  return withFiles(snapshot, new Map([...draft.files, ...draft.wanted]));
+}
+
+export async function observeFacts(reader: Reader, { snapshot, known }: FirstLook, draft: Draft): Promise<Facts> {
+  const files = filesAfter(snapshot, draft);
+  const built = await buildInstall(reader, files);
+  const [sides, former] = await Promise.all([
+    observeSides(reader, known, files, built),
+    draft.files.size > 0 ? formerInstall(reader, snapshot, draft) : built,
+  ]);
+  return completeFacts(reader, { ...sides, draft, former });
+}
+
+export async function observeSides(reader: Reader, known: Survey, files: FileSource, built: Install): Promise<Sides> {
+  const look = (install: Install): Promise<Live> =>
+    observeLive(reader.cluster, known, install, secretRefs(reader.spec, install));
+  const live = await look(built);
+  const committed = await withSyncedSource(reader, files, built, live);
+  const followed = await followedInstall(reader, committed);
+  return followed
+    ? { committed, install: followed, live: await look(followed) }
+    : { committed, install: committed, live };
+}
+
+/** Adds what only some runs need. */
+export async function completeFacts(reader: Reader, found: Sides & Pick<Facts, 'draft' | 'former'>): Promise<Facts> {
+  const { spec, cluster, atHost } = reader;
+  const { install, live } = found;
+  const isUnfinished = live.roots.some(isSuspendedByUs);
+  const leavesSource =
+    live.formerRoots.length > 0 || live.roots.some((root) => objectId(sourceOf(root)) !== objectId(install.source));
+  const [ssh, everyKustomization, nearbySources] = await Promise.all([
+    reader.ssh(),
+    isUnfinished || leavesSource ? cluster.list(kustomizations) : [],
+    isUnfinished ? cluster.list(gitRepositories, { namespace: install.source.metadata.namespace }) : [],
+  ]);
+  const roots = new Set(live.roots.map(objectId));
+  const otherKustomizations = everyKustomization.filter((each) => !roots.has(objectId(each)));
+  const facts = {
+    ...found,
+    spec,
+    server: cluster.server,
+    canShowKey: reader.operation.onDeployKey !== undefined,
+    ssh,
+    atHost,
+    otherKustomizations,
+    nearbySources,
+    droppedKeys: [],
+  };
+  return { ...facts, droppedKeys: await findDroppedKeys(reader, leavingKeys(facts)) };
+}
+
+async function formerInstall(reader: Reader, files: FileSource, { existing }: Draft): Promise<Install | undefined> {
+  if (!existing.has(filePaths(reader.spec.install).kustomization)) return undefined;
+  const built = await tryBuildInstall(reader, files);
+  return built instanceof Error ? undefined : built;
+}
+
+/** Flux would undo whatever we applied from our own branch, so a cluster on another ref gets what that ref holds. */
+async function followedInstall(reader: Reader, ours: Install): Promise<Install | undefined> {
+  const { git } = reader.spec;
+  if (followsBranch(git, ours.source) || !isOurRepository(git, ours.source)) return undefined;
+  const snapshot = await snapshotFor(reader, ours.source);
+  const theirs = snapshot && (await tryBuildInstall(reader, snapshot));
+  if (!theirs || theirs instanceof Error || objectId(theirs.root) !== objectId(ours.root)) return undefined;
+  const aimOf = ({ source }: Install): string =>
+    [objectId(source), urlOf(source), refOf(source), secretRefOf(source)?.metadata.name].join(' ');
+  if (aimOf(theirs) === aimOf(ours)) return theirs;
+  // Only our sync objects lead the cluster to that ref at all.
+  const { source, root } = ours;
+  const others = theirs.objects.filter((each) => each !== theirs.source && each !== theirs.root);
+  return { ...theirs, source, root, objects: [...others, source, root] };
+}
+
+/** What a source on our repository would fetch now, if its ref exists. */
+export async function snapshotFor({ branch, operation }: GitRead, source: KubeObject): Promise<Snapshot | undefined> {
+  const ref = refOf(source);
+  if (!ref.startsWith('semver:')) return branch.snapshotOf(ref, operation);
+  const { default: maxSatisfying } = await import('semver/ranges/max-satisfying.js');
+  // Flux also takes a comma for "and".
+  const tag = maxSatisfying(await branch.tags(operation), ref.slice('semver:'.length).replaceAll(',', ' '));
+  return tag === null ? undefined : branch.snapshotOf(`refs/tags/${tag}`, operation);
+}

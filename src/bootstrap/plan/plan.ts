@@ -1,0 +1,109 @@
+import type { KubeObject } from '../../support/kube-object.js';
+import { describeObject, objectId } from '../../support/kube-object.js';
+import { createdElsewhere } from '../model/annotations.js';
+import { droppedVersions } from '../model/definitions.js';
+import type { Facts, Probe } from '../model/facts.js';
+import { unprobed } from '../model/facts.js';
+import { isFluxPart, labelOf, labels, noPruning } from '../model/flux-objects.js';
+import { isHealthy } from '../model/health.js';
+import { foreignObjects } from '../model/managers.js';
+import type { Plan, Step, StepOf } from '../model/step.js';
+import { announced, isChange, only } from '../model/step.js';
+import { planHandOver, rootsToSuspend, suspend } from './hand-over.js';
+import { planHosting } from './hosting.js';
+import { dropFormerProvider, planLogin } from './login.js';
+import { planApplies } from './objects.js';
+import { givenSecrets, writeSecrets } from './secrets.js';
+
+/** Every step that closes the gap between the facts and the spec. A probe of the first answer refines it. */
+export function planSteps(facts: Facts, probe: Probe = unprobed): Plan {
+  const { spec, install, live, draft } = facts;
+  const host = planHosting(spec, facts.atHost);
+  const { applies, deferred } = planApplies(facts, probe);
+  const login = planLogin(facts, probe);
+  const isNamespace = ({ ref }: StepOf<'apply'>): boolean => ref.kind === 'Namespace';
+  const suspended = rootsToSuspend(install, live);
+  const waitsForSource = ({ ref }: StepOf<'apply'>): boolean => suspended.length > 0 && ref === install.root;
+
+  const writes = [
+    ...applies.filter(isNamespace).flatMap(markIfCreatedElsewhere),
+    ...applies.filter(isNamespace),
+    // Before the Deployments, so that the first image pull and the first fetch have their credentials.
+    ...login.after,
+    ...writeSecrets(givenSecrets(facts), live),
+    ...dropFormerProvider(facts),
+    ...applies.filter((step) => !isNamespace(step) && !waitsForSource(step)),
+    ...foreignObjects(install, live).map(takeOver),
+  ];
+  const count = new Set([...applies, ...only('write-secret', writes)].map(({ ref }) => objectId(ref))).size;
+  const messages = count > 0 ? { starting: `Applying ${count} objects`, done: `Applied ${count} objects` } : {};
+  const before = [
+    ...login.before,
+    ...applies.filter(({ ref, live: found }) => droppedVersions(ref, found).length > 0).map(migration),
+    ...suspend(suspended),
+  ];
+  const after = [...announced(writes, messages), ...planHandOver(facts, applies.filter(waitsForSource))];
+  const changed = draft.files.size > 0 || deferred.length > 0 || [...before, ...after].some(isChange);
+  const shields = spec.git.push !== 'direct';
+  return {
+    setup: [...host.setup, ...awaitDeletion(live.terminating, spec.install.namespace)],
+    // A request for review may be merged at once, so the shield precedes it.
+    before: [...host.before, ...before, ...(shields ? shieldFromPruning(live.roots) : [])],
+    commit: draft.files.size > 0 ? { files: draft.files, message: draft.message } : undefined,
+    after: [...after, ...(shields && !live.find(install.root) ? shieldFromPruning([install.root]) : [])],
+    verify: planVerify(facts, changed, login.cleanup.length > 0),
+    cleanup: login.cleanup,
+    deferred,
+  };
+}
+
+/** Nothing can be applied over an object that is being deleted, or into such a namespace. */
+export function awaitDeletion(objects: readonly KubeObject[], namespace: string, mayLinger = false): Step[] {
+  return announced(
+    objects.map((ref) => ({ do: 'await-deletion', ref, namespace, mayLinger })),
+    { starting: `Waiting for ${objects.map(describeObject).join(', ')} to be deleted` },
+  );
+}
+
+/** Must come before our first apply, after which the namespace looks like one of ours. */
+function markIfCreatedElsewhere({ ref, live }: StepOf<'apply'>): Step[] {
+  if (!live || isFluxPart(live) || live.metadata.annotations?.[createdElsewhere]) return [];
+  return [
+    {
+      do: 'mark',
+      ref,
+      annotations: { [createdElsewhere]: 'true' },
+      why: 'is marked as made elsewhere, so that a destroy spares it',
+    },
+  ];
+}
+
+function takeOver(ref: KubeObject): Step {
+  const why = `is taken over from ${labelOf(ref, 'managedBy')}`;
+  return { do: 'patch', ref, patch: { metadata: { labels: { [labels.managedBy]: null } } }, why };
+}
+
+function migration({ ref }: StepOf<'apply'>): Step {
+  const objects = `the objects of ${describeObject(ref)}`;
+  return { do: 'migrate', ref, starting: `Migrating ${objects}`, done: `Migrated ${objects}` };
+}
+
+/** Where others push, a rename can arrive at any time, with no run there to suspend the root. It must not prune itself. */
+function shieldFromPruning(roots: readonly KubeObject[]): Step[] {
+  const patch = { metadata: { annotations: { [noPruning]: 'disabled' } } };
+  return roots
+    .filter(({ metadata }) => metadata.annotations?.[noPruning] !== 'disabled')
+    .map((ref) => ({ do: 'patch', ref, patch, why: 'is kept from pruning itself' }));
+}
+
+function planVerify({ spec, install, live }: Facts, changed: boolean, retiresLogin: boolean): Step[] {
+  const { healthCheck } = spec.install;
+  // Sync objects that are created after our push can hold nothing older.
+  const reconcile = live.roots.length > 0 || live.find(install.source) !== undefined;
+  if (healthCheck === 'skip' && retiresLogin)
+    return [{ do: 'await-source', install, starting: 'Waiting for the new login to work' }];
+  if (healthCheck === 'skip') return changed && reconcile ? [{ do: 'reconcile', ref: install.source }] : [];
+  if (!changed && isHealthy(install, live)) return [];
+  const starting = 'Waiting for Flux to become healthy';
+  return [{ do: 'await-health', install, reconcile, onlyWarns: healthCheck === 'warn', starting }];
+}

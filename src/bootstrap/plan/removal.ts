@@ -1,0 +1,53 @@
+import type { Edit } from '../../git/types.js';
+import { cleanPath } from '../../spec/repository-path.js';
+import type { Spec } from '../../spec/spec.js';
+import { firstNames } from '../../support/wording.js';
+import type { Removal } from '../model/facts.js';
+import { kindOfCrd } from '../model/flux-objects.js';
+import type { Step } from '../model/step.js';
+import { announced } from '../model/step.js';
+import { listsOnlyOurs, recordedNames, recordPath } from '../render/extra-files.js';
+import type { Files } from '../render/files.js';
+import { commitMessage, filePaths } from '../render/files.js';
+import { suspend } from './hand-over.js';
+import { awaitDeletion } from './plan.js';
+
+/** Removes Flux and keeps the workloads, which survive only because the controllers go before their objects. */
+export function planUninstall(removal: Removal, namespace: string): Step[] {
+  const { roots, sources, controllers, parts, definitions, neighbours, namespace: home } = removal;
+  const isShared = neighbours.length > 0;
+  const stopping = [...suspend(roots), ...controllers.map((ref): Step => ({ do: 'stop-controller', ref, namespace }))];
+  // Another instance may watch our namespace, and would prune or uninstall for whatever is deleted unsuspended.
+  const pruning = definitions.filter((crd) => home && ['Kustomization', 'HelmRelease'].includes(kindOfCrd(crd).kind));
+  const freeing = isShared
+    ? pruning.map((ref): Step => ({ do: 'delete-objects', ref, namespace }))
+    : definitions.map((ref): Step => ({ do: 'drop-finalizers', ref }));
+  const awaited = [...(isShared ? [] : definitions), ...(home ? [home] : [])];
+  const others = firstNames([...new Set(neighbours.flatMap(({ metadata }) => metadata.namespace ?? []))], 5);
+  const deleting: Step[] = [
+    ...freeing,
+    ...[...roots, ...sources].map((ref): Step => ({ do: 'delete', ref, alone: isShared, orphaned: true })),
+    ...[...parts, ...awaited].map((ref): Step => ({ do: 'delete', ref })),
+  ];
+  return [
+    ...announced(stopping, { starting: 'Stopping the controllers' }),
+    ...(controllers.length > 0 ? [] : [{ do: 'await-pods', namespace } as const]),
+    ...announced(deleting, {
+      starting: "Deleting Flux's objects",
+      done: isShared ? `The CRDs stay for the Flux in ${others}` : undefined,
+    }),
+    ...awaitDeletion(awaited, namespace, true),
+  ];
+}
+
+/** The commit that takes our files out of Git. */
+export function planFileRemoval(spec: Spec, existing: Files): Edit {
+  const { components, sync, kustomization } = filePaths(spec.install);
+  const recorded = recordedNames(spec.install, existing);
+  const extras = recorded.map((name) => cleanPath(spec.install.fluxFolder, name));
+  const isOverridden = spec.install.kustomizationOverride !== undefined;
+  const ours = [components, sync, recordPath(spec.install), ...extras];
+  if (isOverridden || listsOnlyOurs(existing.get(kustomization) ?? '', recorded)) ours.push(kustomization);
+  const files = new Map(ours.filter((path) => existing.has(path)).map((path) => [path, null]));
+  return { files, message: commitMessage(spec, 'Uninstall Flux') };
+}

@@ -1,0 +1,43 @@
+import type { Engine, PriorRun } from '../bootstrap/engine.js';
+import type { Spec } from '../spec/spec.js';
+import { explain, FluxstrapError, Refusals } from '../support/errors.js';
+import type { RunControls } from '../support/operation.js';
+import { diagnostic } from './diagnostics.js';
+import type { Call } from './plugin/types.js';
+
+/** In milliseconds. A plan must not hang for long on an end that the same apply has yet to create. */
+const longestCheck = 120_000;
+
+export interface GuardRun {
+  readonly engine: Engine;
+  readonly spec: Spec;
+  readonly controls: RunControls;
+  readonly prior: PriorRun;
+  readonly isStrict: boolean;
+}
+
+/** Tells in the plan what the apply would refuse. */
+export async function runGuards({ engine, spec, controls, prior, isStrict }: GuardRun, call: Call): Promise<void> {
+  try {
+    // Terraform plans before it changes anything, so one fetch serves all the resources on a branch.
+    await engine.dryRun(spec, { ...controls, timeout: Math.min(controls.timeout, longestCheck) }, prior, {
+      notBefore: 0,
+    });
+  } catch (error) {
+    if (!(error instanceof FluxstrapError) || error.code === 'interrupted') throw error;
+    const isRefusal = error instanceof Refusals || error.code === 'refused' || error.code === 'manifests';
+    if (isRefusal && isStrict) throw error;
+    const folder = spec.install.fluxFolder;
+    // Terraform folds warnings with equal summaries into one.
+    const summary = isRefusal
+      ? `The apply of ${folder} would be refused`
+      : `The change to ${folder} could not be checked`;
+    const reasons = error instanceof Refusals ? error.reasons : [error];
+    const remedy = isRefusal
+      ? 'With strict_plan = true in the provider block, this fails the plan.'
+      : 'The apply checks it, before it writes anything.';
+    call.diagnose(
+      diagnostic('warning', { summary, detail: reasons.map(explain).join('\n\n'), remedy, field: error.field }),
+    );
+  }
+}
