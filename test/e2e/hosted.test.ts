@@ -101,6 +101,10 @@ test('on Gitea it creates the repository, a team link and a deploy key, and a re
   expect((await cluster.get(paths.source('tea', 'tea')))?.spec.url).toBe(repository.sshUrl.replace(/\.git$/, ''));
   await expectReady(cluster, paths.root('tea', 'tea'));
 
+  const elsewhere = [...flags, '--repository=wrong', '--path=clusters/test'];
+  expect(await run(elsewhere, { status: 1 })).toContain('This cluster syncs ./clusters/prod');
+  expect(writesTo(gitea)).toEqual([]);
+
   expect(await run([...flags, '--private=false'])).toContain('stays private');
   expect(writesTo(gitea)).toEqual([]);
   expect(await secretOf('tea')).toEqual(secret);

@@ -76,6 +76,28 @@ test('each kind of login leaves nothing of the one before', async () => {
   }
 });
 
+test('a key that is dropped leaves the host, and a token stays until a key works', async () => {
+  const { host, repository, cluster } = scene;
+  const withToken = { githubApp: loginOf(pusher), cluster: { http: { password: host.readToken } } };
+  const withKey = { ...withToken, cluster: scene.withDeployKey().cluster };
+  await scene.bootstrap(withToken);
+  expect(await repository.deployKeys()).toEqual([]);
+
+  const head = await repository.head();
+  const disabled = { status: 422, body: JSON.stringify({ message: 'Deploy keys are disabled for this repository' }) };
+  const stop = host.intercept(({ method, path }) =>
+    method === 'POST' && path.endsWith('/keys') ? disabled : undefined,
+  );
+  await expect(scene.bootstrap(withKey).finally(stop)).rejects.toThrow('Deploy keys are disabled');
+  expect(await repository.head()).toBe(head);
+  expect((await secretData(cluster)).password).toBe(host.readToken);
+  await scene.expectSync();
+
+  await scene.bootstrap(withKey);
+  expect(Object.keys(await secretData(cluster))).toEqual(['identity', 'identity.pub', 'known_hosts']);
+  await scene.expectSync();
+});
+
 test('clusters that share a path keep their keys', async () => {
   const [first] = await scene.repository.deployKeys();
   await second.rebuild();

@@ -100,7 +100,8 @@ test('a rename that died after its push prunes nothing while it waits, and can b
   await interruptRename('root', 'drop-reply');
   await syncNow(scene.cluster);
   expect(await identities(scene.cluster, watched)).toEqual(before);
-  await scene.bootstrap({ kustomizationName: 'root' });
+  const { applied } = await scene.bootstrap({ kustomizationName: 'root' });
+  expect(applied).toEqual(['Kustomization flux-system/root', 'Kustomization flux-system/flux-system']);
   await expectOnlyRoot('root');
 });
 

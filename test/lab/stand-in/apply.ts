@@ -24,6 +24,11 @@ export async function applyInStages(
   }
   const objects = built.filter((object) => !object.sops).map((object) => withOwner(object, owner));
 
+  // Flux appends what it did apply to its error.
+  const log: string[] = [];
+  const withLog = (error: Error): never => {
+    throw new Error([error.message, ...log].join('\n'));
+  };
   for (const isFirstStage of [true, false]) {
     const stage = objects.filter((object) => isDefinition(object) === isFirstStage);
     const due = await forAll(stage, async (object) => {
@@ -36,7 +41,7 @@ export async function applyInStages(
       // A dry run of Flux's CRDs would double the cost of an install.
       if (!isFirstStage) await api.applyAs(fieldManager, object, { dryRun: true });
       return [object];
-    });
+    }).catch(withLog);
     await forAll(due, async (object) => {
       const result = await api.applyAs(fieldManager, object);
       applied.set(await api.pathOf(object), fingerprint(object, result));
@@ -44,6 +49,7 @@ export async function applyInStages(
       return [];
     });
     await untilDefined(api, due);
+    log.push(...due.map((object) => `${describe(object)} configured`));
   }
 }
 

@@ -1,0 +1,156 @@
+import { expect, test } from 'vitest';
+import { guardPlan, guardTarget } from '../../../src/bootstrap/guards/guards.js';
+import { guardHosting } from '../../../src/bootstrap/guards/hosting.js';
+import { guardPromise } from '../../../src/bootstrap/guards/promise.js';
+import { unprobed } from '../../../src/bootstrap/model/facts.js';
+import { enforce } from '../../../src/bootstrap/model/finding.js';
+import { planSteps } from '../../../src/bootstrap/plan/plan.js';
+import { FluxstrapError } from '../../../src/support/errors.js';
+import { encoded, factsOf, sshFacts } from './facts.js';
+
+const told = (findings) =>
+  [...findings].map((each) => `${each instanceof Error ? 'refused' : each.type}: ${each.summary ?? each.message}`);
+async function findingsOf(change, probed = {}) {
+  const [facts, probe] = [await factsOf(change), { ...unprobed, ...probed }];
+  return [...guardTarget(facts), ...guardPlan(facts, planSteps(facts, probe), probe, {})];
+}
+
+const sourceCrd = 'CustomResourceDefinition/gitrepositories.source.toolkit.fluxcd.io';
+const managedByHelm = (cluster) =>
+  Object.assign(cluster[sourceCrd].metadata.labels, { 'app.kubernetes.io/managed-by': 'Helm' });
+const withBeta = (storage) => (cluster) => {
+  const { versions } = cluster[sourceCrd].spec;
+  versions[0].storage = !storage;
+  versions.push({ name: 'v1beta0', served: true, storage });
+};
+const betaUse = {
+  apiUses: [{ id: 'apps_shop_source.toolkit.fluxcd.io_GitRepository', version: 'v1beta0', applier: 'apps' }],
+};
+const monitor = {
+  apiVersion: 'monitoring.coreos.com/v1',
+  kind: 'PodMonitor',
+  metadata: { name: 'flux', namespace: 'flux-system' },
+};
+const unserved = (comesWithRoot) => ({ unserved: [{ object: monitor, comesWithRoot }] });
+const secret = { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'flux-system', namespace: 'flux-system' } };
+const rejections = [new FluxstrapError('cluster', { summary: 'It is immutable' })];
+const denial = new FluxstrapError('git-login', { summary: 'Denied' });
+const overSsh = { git: { url: 'ssh://git@git.invalid/other', http: undefined } };
+const withKey = (cluster) => Object.assign(cluster['Secret/flux-system'].data, encoded({ identity: 'private kept' }));
+const changed = { options: { interval: '5m' } };
+
+test.each([
+  ['a rerun', {}, {}, []],
+  ['a first install', { empty: true }, { kubernetesVersion: 'v1.34.0' }, []],
+  ['another path', { options: { path: 'clusters/test' } }, {}, [/^refused: This cluster syncs .\/clusters\/prod/]],
+  ['an install of Helm', { edit: managedByHelm }, {}, [/^refused: .* managed by Helm/]],
+  ['the same with force', { edit: managedByHelm, options: { force: true } }, {}, []],
+  [
+    'renaming a suspended root',
+    {
+      options: { kustomizationName: 'root' },
+      edit: (cluster) => Object.assign(cluster['Kustomization/flux-system'].spec, { suspend: true }),
+    },
+    {},
+    [/^refused: .* is suspended/],
+  ],
+  ['an old Kubernetes', { empty: true }, { kubernetesVersion: 'v1.30.0' }, [/^refused: .* needs Kubernetes 1.33/]],
+  [
+    'the same, allowed',
+    { empty: true, options: { allowUnsupportedKubernetes: true } },
+    { kubernetesVersion: 'v1.30.0' },
+    [/^warning: .* needs Kubernetes/],
+  ],
+  ['a rejected dry run', changed, { rejections }, [/^refused: It is immutable/]],
+  [
+    'a missing right, which explains it',
+    changed,
+    { rejections, lackingRights: [{ verb: 'patch', ref: secret }] },
+    [/^refused: Our user lacks rights/],
+  ],
+  ['a dropped version that is stored', { edit: withBeta(true) }, {}, [/^refused: The cluster stores .* as v1beta0/]],
+  ['a dropped version that is used', { edit: withBeta(false) }, betaUse, [/^refused: .* drops API versions/]],
+  ['a dropped version that is unused', { edit: withBeta(false) }, {}, []],
+  ['an unknown kind, with a commit', changed, unserved(false), [/^refused: .* does not serve the kind of PodMonitor/]],
+  ['an unknown kind, without', {}, unserved(false), [/^warning: .* does not serve/]],
+  ['a kind that the root brings', changed, unserved(true), [/^done: PodMonitor .* is left to Flux/]],
+  ['no login where one is needed', {}, { denial }, [/^refused: The cluster would have no login/]],
+  [
+    'a new key, and nobody to show it to',
+    { empty: true, options: overSsh, ssh: sshFacts('generated') },
+    {},
+    [/nobody to show/],
+  ],
+  ['a new key, and somebody', { empty: true, options: overSsh, ssh: sshFacts('generated'), canShowKey: true }, {}, []],
+  [
+    "another run's key",
+    { options: overSsh, edit: withKey, ssh: sshFacts('generated'), canShowKey: true },
+    {},
+    [/^refused: Another run/],
+  ],
+  [
+    'a kept key that the new repository denies',
+    { options: overSsh, edit: withKey, ssh: sshFacts('kept') },
+    { denial },
+    [/^refused: .* kept from/],
+  ],
+])('%s', async (_name, change, probe, expected) => {
+  expect(told(await findingsOf(change, probe))).toEqual(expected.map((pattern) => expect.stringMatching(pattern)));
+});
+
+test("a field that the release's CRD lacks is refused", async () => {
+  const facts = await factsOf(changed);
+  facts.install.source.spec.sparseCheckouts = ['apps'];
+  const findings = guardPlan(facts, planSteps(facts), unprobed, {});
+  expect(told(findings)).toEqual([expect.stringContaining('has no spec.sparseCheckouts in Flux v2.8.8')]);
+});
+
+test('a hand-added decryption is not overwritten', async () => {
+  const facts = await factsOf(changed);
+  const path = 'clusters/prod/flux-system/gotk-sync.yaml';
+  facts.draft.existing.set(path, `${facts.draft.existing.get(path)}  decryption:\n    provider: sops\n`);
+  expect(told(guardPlan(facts, planSteps(facts), unprobed, {}))).toEqual([
+    expect.stringContaining('would lose spec.decryption'),
+  ]);
+});
+
+test('all refusals come as one error', async () => {
+  const findings = await findingsOf({ empty: true }, { ...unserved(false), kubernetesVersion: 'v1.30.0' });
+  expect(() => enforce(findings)).toThrow(/needs Kubernetes.*Also: The cluster does not serve/s);
+});
+
+test.each([
+  [undefined, 0],
+  [['clusters/prod/flux-system/gotk-sync.yaml'], 0],
+  [['clusters/prod/flux-system/gotk-components.yaml'], 1],
+])('a plan that showed %j as changing', async (mayChange, refusals) => {
+  const { spec, draft } = await factsOf(changed);
+  expect([...guardPromise(spec, draft, { mayChange })]).toHaveLength(refusals);
+});
+
+const repository = { visibility: 'private' };
+test.each([
+  ['an existing repository', {}, { repository }, []],
+  ['a missing one', {}, { owner: { isGroup: true } }, []],
+  ['an unknown organisation', {}, { owner: { isGroup: false } }, [/^refused: .* is not created/]],
+  ["somebody else's account", { personal: true }, { owner: { tokenUser: 'other' } }, [/^refused: .* is not created/]],
+  [
+    'an unknown team',
+    { teams: new Map([['devs', undefined]]) },
+    { repository },
+    [/^refused: --team devs is not known/],
+  ],
+  ['another visibility', { visibility: 'public' }, { repository }, [/^warning: .* stays private/]],
+  ['the same, reconciled', { visibility: 'public', reconcile: true }, { repository }, []],
+  [
+    'another role',
+    { teams: new Map([['devs', 'admin']]) },
+    { repository, teams: new Map([['devs', 'pull']]) },
+    [/^warning: devs keeps/],
+  ],
+])('at the host, %s', async (_name, wanted, found, expected) => {
+  const { spec } = await factsOf();
+  const hosting = { owner: 'platform', teams: new Map(), readWriteKey: false, ...wanted };
+  const findings = guardHosting({ ...spec, hosting }, { deployKeys: [], hosting: { teams: new Map(), ...found } });
+  expect(told(findings)).toEqual(expected.map((pattern) => expect.stringMatching(pattern)));
+});
