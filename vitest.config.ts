@@ -21,7 +21,7 @@ const suite = {
 };
 
 // Too long for CI, so only `npm run test:faults` runs it.
-const sweep = { ...withServers, include: ['test/faults/crash.sweep.ts'], testTimeout: 0 };
+const sweep = { ...withServers, include: ['test/faults/*.sweep.ts'], testTimeout: 0 };
 
 export default defineConfig(({ mode }) => ({
   test: mode === 'sweep' ? sweep : suite,

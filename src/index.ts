@@ -25,6 +25,8 @@ export interface BootstrapResult {
   readonly review: string | undefined;
   /** The objects that were created or changed, such as `Deployment flux-system/source-controller`. */
   readonly applied: readonly string[];
+  /** The objects that Flux prunes because of the run. */
+  readonly deletions: readonly string[];
   /** Every write, in its order, such as `{ action: 'create', object: 'Namespace flux-system' }`. */
   readonly steps: readonly { readonly action: string; readonly object: string }[];
 }
@@ -32,10 +34,10 @@ export interface BootstrapResult {
 /** Installs, updates, adopts or repairs Flux. A second call changes nothing. */
 export async function bootstrap(options: BootstrapOptions, controls: Controls = {}): Promise<BootstrapResult> {
   const spec = resolveSpec(options);
-  const { version, commit, pushed, review, applied, steps } = await withEngine((engine) =>
+  const { version, commit, pushed, review, applied, deletions, steps } = await withEngine((engine) =>
     engine.converge(spec, limited(controls)),
   );
-  return { version, commit, pushed, review, applied, steps };
+  return { version, commit, pushed, review, applied, deletions, steps };
 }
 
 /** Says what is missing from Git, and where the cluster has fallen away from what Git holds. It writes nothing. */

@@ -1,23 +1,25 @@
-import type { Snapshot } from '../git/types.js';
+import type { Committer, Snapshot } from '../git/types.js';
+import { Refusals } from '../support/errors.js';
 import { describeObject } from '../support/kube-object.js';
 import { committer } from './committer.js';
 import type { Delivered } from './execute/deliver.js';
 import { deliver } from './execute/deliver.js';
 import { Executor } from './execute/executor.js';
 import { Journal } from './execute/journal.js';
+import type { Lease } from './execute/lease.js';
 import { lacksRepository } from './model/facts.js';
 import { isHealthy, isReady } from './model/health.js';
 import type { Install } from './model/install.js';
-import type { Plan, Step } from './model/step.js';
-import { isChange } from './model/step.js';
+import type { Step } from './model/step.js';
+import { isChange, only, stepsOf } from './model/step.js';
 import type { Survey } from './observe/cluster.js';
-import { survey } from './observe/cluster.js';
+import { isAsObserved, survey } from './observe/cluster.js';
 import type { PlanInputs, Planned } from './planning.js';
 import { planRun } from './planning.js';
 import type { Files } from './render/files.js';
 import type { Reader, Run } from './run.js';
 import type { Write } from './views/writes.js';
-import { changedObjects, logWrites } from './views/writes.js';
+import { changedObjects, deletionsOf, logWrites } from './views/writes.js';
 import { confirmStillPublished } from './wait/still-published.js';
 
 export interface Converged extends Delivered {
@@ -28,35 +30,62 @@ export interface Converged extends Delivered {
   readonly steps: readonly Write[];
   /** The objects that were created or changed. */
   readonly applied: readonly string[];
+  /** The objects that Flux prunes because of it. */
+  readonly deletions: readonly string[];
   /** False after a warning about health, and where that was not waited for. */
   readonly healthy: boolean;
   readonly server: string;
 }
 
-/** Create, update, adopt and repair: closes whatever gap there is between the spec, Git and the cluster. */
-export async function converge(
-  open: () => Promise<Run>,
-  inputs: PlanInputs,
-  journal: Journal = new Journal(),
-): Promise<Converged> {
-  const run = await open();
-  const { spec, cluster, operation } = run;
-  const executor = new Executor(run, journal);
-  const signer = await committer(run);
-  operation.report({ type: 'step', message: 'Reading Git and the cluster' });
-  const { planned, ...delivered } = await deliver(run, executor, signer, plannerFor(run, inputs));
-  const { draft, facts, plan } = planned;
-  if (plan.setup.length > 0) {
-    await executor.run(plan.setup);
-    // Only a new repository has more to tell. A key from a namespace that has now gone is worth keeping.
-    return converge(lacksRepository(run.atHost) ? open : async () => run, inputs, journal);
-  }
+/** Ends an attempt before its first write, for the next to look again. */
+class PlanAgain extends Error {
+  readonly setup: readonly Step[];
 
+  constructor(setup: readonly Step[] = []) {
+    super('The plan must be made again');
+    this.setup = setup;
+  }
+}
+
+/** Create, update, adopt and repair: closes whatever gap there is between the spec, Git and the cluster. */
+export async function converge(open: () => Promise<Run>, inputs: PlanInputs, lease: Lease): Promise<Converged> {
+  const journal = new Journal();
+  let run = await open();
+  const signer = await committer(run);
+  for (;;) {
+    const executor = new Executor({ ...run, lease }, journal);
+    try {
+      return await attempt(run, inputs, { executor, signer, lease });
+    } catch (error) {
+      // What a guard saw in the midst of another run's work proves nothing.
+      const again = error instanceof Refusals && (await lease.isTaken()) ? new PlanAgain() : error;
+      if (!(again instanceof PlanAgain)) throw error;
+      await lease.acquire();
+      await executor.run(again.setup);
+      // A key from a namespace that has only now gone is worth keeping.
+      if (only('await-deletion', again.setup).length === 0 || lacksRepository(run.atHost)) run = await open();
+    }
+  }
+}
+
+async function attempt(
+  run: Run,
+  inputs: PlanInputs,
+  { executor, signer, lease }: { executor: Executor; signer: Committer; lease: Lease },
+): Promise<Converged> {
+  const { spec, cluster, operation } = run;
+  const { journal } = executor;
+  operation.report({ type: 'step', message: 'Reading Git and the cluster' });
+  const { planned, ...delivered } = await deliver(run, executor, {
+    signer,
+    plan: plannerFor(run, inputs),
+    admit: (made) => admit(run, lease, made),
+  });
+  const { draft, facts, plan, forecast } = planned;
   await executor.run(plan.after);
   if (facts && !journal.steps.some(isChange)) operation.report({ type: 'done', message: 'The cluster is up to date' });
   await executor.run(plan.verify);
-  const healthy =
-    facts !== undefined && (executor.healthy ?? (isUndisturbed(plan) && isHealthy(facts.install, facts.live)));
+  const healthy = facts !== undefined && (executor.healthy ?? (!plan.disturbs && isHealthy(facts.install, facts.live)));
   if (healthy && plan.verify.length === 0 && spec.install.healthCheck !== 'skip')
     operation.report({ type: 'done', message: 'Flux is running' });
   if (facts) await retireLogin(run, executor, facts.install, plan.cleanup);
@@ -70,6 +99,7 @@ export async function converge(
     files: spec.git.push === 'direct' ? draft.wanted : draft.existing,
     steps: journal.writes,
     applied: changedObjects(journal.steps),
+    deletions: deletionsOf(forecast),
     healthy,
     server: cluster.server,
   };
@@ -87,10 +117,14 @@ function plannerFor(reader: Reader, inputs: PlanInputs): (snapshot: Snapshot) =>
   };
 }
 
-function isUndisturbed(plan: Plan): boolean {
-  return (
-    (!plan.commit || plan.commit.sideBranch !== undefined) && plan.deferred.length === 0 && !plan.after.some(isChange)
-  );
+/** A plan is carried out only under the lease, and only if no other run has written since it looked. */
+async function admit(reader: Reader, lease: Lease, { plan, facts }: Planned): Promise<void> {
+  if (plan.setup.length > 0) throw new PlanAgain(plan.setup);
+  const pushes = plan.commit !== undefined && plan.commit.sideBranch === undefined;
+  if (lease.isOurs || !facts || !(pushes || stepsOf(plan).some(isChange))) return;
+  // A push fails by itself if Git has moved. Without one, only a new look can tell.
+  if (!(pushes && (await lease.tryAcquire()) && (await reader.withSlot(() => isAsObserved(reader.cluster, facts)))))
+    throw new PlanAgain();
 }
 
 async function retireLogin(

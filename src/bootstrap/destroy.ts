@@ -1,9 +1,11 @@
 import type { Committer } from '../git/types.js';
+import { cleanPath } from '../spec/repository-path.js';
 import type { UninstallSpec } from '../spec/spec.js';
-import { describeObject } from '../support/kube-object.js';
+import type { Operation } from '../support/operation.js';
 import { committer } from './committer.js';
 import { deliverRemoval } from './execute/deliver.js';
 import { Executor } from './execute/executor.js';
+import type { Lease } from './execute/lease.js';
 import { guardManager, guardOrigin, guardPath } from './guards/owner.js';
 import type { Removal } from './model/facts.js';
 import { enforce } from './model/finding.js';
@@ -14,37 +16,64 @@ import { keyTitle, unregisterKey } from './plan/deploy-key.js';
 import { planUninstall } from './plan/removal.js';
 import type { PriorRun } from './render/draft.js';
 import { readFiles } from './render/files.js';
-import type { ClusterRun, GitRun, Run } from './run.js';
+import type { ClusterRun, GitRun, Reader, Run } from './run.js';
 import { writesOfStep } from './views/writes.js';
 
 /** Uninstalls, and only then removes our files: a Flux that saw them go would prune. */
-export async function destroy(run: Run, prior: PriorRun): Promise<void> {
-  const { spec, cluster, branch, operation } = run;
-  const { namespace, keepNamespace, syncFolder } = spec.install;
-  const { server } = cluster;
+export async function destroy(open: () => Promise<Run>, prior: PriorRun, lease: Lease): Promise<void> {
+  let run = await open();
+  const { spec, cluster, operation } = run;
+  const { namespace, fluxFolder, force } = spec.install;
   const signer = await committer(run);
   operation.report({ type: 'step', message: 'Reading Git and the cluster' });
-  const snapshot = await branch.snapshot(operation);
+  // The first look keeps a wrong cluster from getting so much as a lease. The second is the one that counts.
+  if (!(await lease.isTaken())) await examineRemoval(run, prior, { quickly: true });
+  if (!(await lease.tryAcquire())) {
+    await lease.acquire();
+    run = await open();
+  }
+  const removal = await examineRemoval(run, prior);
+  if (removal.owner !== undefined && removal.owner !== prior.owner && prior.respectsOwner) {
+    const summary = `The Flux in ${namespace} and ${fluxFolder} stay, since another resource has adopted them`;
+    return operation.report({ type: 'warning', summary, remedy: 'To remove them, destroy that resource.' });
+  }
+
+  const executor = new Executor({ ...run, lease });
+  if (spec.git.deployKey) await executor.run([{ do: 'check-key-rights' }]);
+  const hadFlux = removal.controllers.length + removal.roots.length > 0;
+  const isRightCluster = hadFlux || lease.destroyed === fluxFolder || prior.server === cluster.server || force;
+  if (hadFlux) await lease.markDestroying(fluxFolder);
+  await removeFromCluster(executor, operation, removal, namespace);
+  await lease.confirm();
+  if (isRightCluster) return leaveRepository(run, signer);
+  if (
+    !spec.install.deleteGitManifests ||
+    (await readFiles(await run.branch.snapshot(operation, { notBefore: 0 }), spec.install, [])).size === 0
+  )
+    return;
+  operation.report({
+    type: 'warning',
+    summary: `${fluxFolder} stays in Git, as the cluster that syncs it may still be running`,
+    detail: `${prior.server ? `Flux was installed on ${prior.server}, but this` : 'This'} run reached ${cluster.server}, which has ${prior.server ? 'none' : 'no Flux'}.`,
+    remedy: 'If that cluster is gone, or was this one, remove the files by hand or destroy with `force`.',
+  });
+}
+
+async function examineRemoval(run: Reader, prior: PriorRun, { quickly = false } = {}): Promise<Removal> {
+  const { spec, cluster, branch, operation } = run;
+  const snapshot = await branch.snapshot(operation, quickly ? { notBefore: 0 } : {});
   await readFiles(snapshot, spec.install, prior.files?.values() ?? []);
   const built = await tryBuildInstall(run, snapshot);
   const install = built instanceof Error ? undefined : built;
-
-  const removal = await observeRemoval(cluster, { namespace, keepNamespace, install });
+  // What a namespace holds takes many requests to learn, and no guard asks.
+  const removal = await observeRemoval(cluster, { ...spec.install, install, ...(quickly && { keepNamespace: true }) });
+  if (prior.respectsOwner && removal.owner !== undefined && removal.owner !== prior.owner) return removal;
   enforce([
     ...guardManager(removal.controllers),
-    ...guardPath(removal.roots, install ? pathOf(install.root) : syncFolder, server),
-    ...guardOrigin(spec, removal.sources, install, server),
+    ...guardPath(removal.roots, install ? pathOf(install.root) : spec.install.syncFolder, cluster.server),
+    ...guardOrigin(spec, removal.sources, install, cluster.server),
   ]);
-  if (spec.git.deployKey) await new Executor(run).run([{ do: 'check-key-rights' }]);
-  await removeFromCluster(run, removal, namespace);
-  const hadFlux = removal.controllers.length + removal.roots.length > 0;
-  if (hadFlux || (prior.server ?? server) === server) return leaveRepository(run, signer);
-  operation.report({
-    type: 'warning',
-    summary: `${spec.install.fluxFolder} stays in Git, as the cluster that syncs it may still be running`,
-    detail: `Flux was installed on ${prior.server}, but this run reached ${server}, which has none.`,
-    remedy: 'If that cluster is gone, remove the files by hand.',
-  });
+  return removal;
 }
 
 /** All of a destroy that needs no cluster. */
@@ -63,24 +92,40 @@ export async function leaveRepository(run: GitRun, signer: Committer): Promise<v
 }
 
 /** Leaves Git alone. Gives the objects that were deleted, or in a dry run would be. */
-export async function uninstall(run: ClusterRun, spec: UninstallSpec): Promise<string[]> {
-  run.operation.report({ type: 'step', message: 'Reading the cluster' });
-  const removal = await observeRemoval(run.cluster, spec);
-  enforce(guardManager(removal.controllers));
-  if (!spec.dryRun) await removeFromCluster(run, removal, spec.namespace);
+export async function uninstall(run: ClusterRun, spec: UninstallSpec, lease: Lease): Promise<string[]> {
+  const { cluster, operation } = run;
+  operation.report({ type: 'step', message: 'Reading the cluster' });
+  const examine = async (keepNamespace: boolean): Promise<Removal> => {
+    const found = await observeRemoval(cluster, { ...spec, keepNamespace });
+    const path = spec.path === undefined ? [] : guardPath(found.roots, cleanPath(spec.path), cluster.server);
+    enforce([...guardManager(found.controllers), ...path]);
+    return found;
+  };
+  if (!spec.dryRun) {
+    await examine(true);
+    await lease.acquire();
+  }
+  const removal = await examine(spec.keepNamespace);
+  if (!spec.dryRun) await removeFromCluster(new Executor({ ...run, lease }), operation, removal, spec.namespace);
   const writes = planUninstall(removal, spec.namespace).flatMap(writesOfStep);
   return writes.flatMap(({ action, object }) => (action === 'delete' ? object : []));
 }
 
 async function removeFromCluster(
-  { cluster, operation }: ClusterRun,
+  executor: Executor,
+  operation: Operation,
   removal: Removal,
   namespace: string,
 ): Promise<void> {
-  await new Executor({ cluster, operation }).run(planUninstall(removal, namespace));
-  if (removal.sparedNamespace) {
-    const summary = `${describeObject(removal.sparedNamespace)} stays, because it was made elsewhere or holds workloads`;
-    operation.report({ type: 'warning', summary, remedy: 'Set `keepNamespace` to silence this.' });
+  await executor.run(planUninstall(removal, namespace));
+  if (removal.whySpared) {
+    const summary = `Namespace ${namespace} stays, because it was made elsewhere or holds what is not ours`;
+    operation.report({
+      type: 'warning',
+      summary,
+      detail: removal.whySpared,
+      remedy: 'Set `keepNamespace` to silence this.',
+    });
   }
   operation.report({ type: 'done', message: 'Flux is uninstalled; the workloads keep running' });
 }

@@ -3,6 +3,7 @@ import { GitRemotes } from '../git/remotes.js';
 import type { Freshness } from '../git/types.js';
 import { Releases } from '../manifests/releases.js';
 import type { DoctorSpec, StatusSpec } from '../spec/diagnosis.js';
+import type { KubernetesSpec } from '../spec/kubernetes.js';
 import { resolveSpec, type Spec, type UninstallSpec } from '../spec/spec.js';
 import { type Operation, type RunControls, runOperation } from '../support/operation.js';
 import { createSlots, type WithSlot } from '../support/slots.js';
@@ -12,6 +13,7 @@ import { type Converged, converge } from './converge.js';
 import { destroy, leaveRepository, uninstall } from './destroy.js';
 import { type Check, Checkup } from './doctor/checkup.js';
 import { doctor } from './doctor/doctor.js';
+import { type Lease, withLease } from './execute/lease.js';
 import { SharedDefinitions } from './execute/shared-definitions.js';
 import { guardSafeguardsInText } from './guards/safeguards.js';
 import { Hosts } from './hosts.js';
@@ -28,7 +30,7 @@ import { renderOffline } from './render/draft.js';
 import type { Files } from './render/files.js';
 import type { Settings } from './render/settings.js';
 import { warmUp } from './render/warm-up.js';
-import type { Run } from './run.js';
+import type { ClusterRun, Run } from './run.js';
 import { type ClusterStatus, clusterStatus } from './views/cluster-status.js';
 import type { DryRun } from './views/dry-run.js';
 import { dryRun } from './views/dry-run.js';
@@ -58,7 +60,9 @@ export class Engine {
     this.#warming ??= warmUp(spec).catch(() => {});
     return runOperation(controls, async (operation) => {
       const cluster = this.#definitions.clusterFor({ cluster: await connect(spec.kubernetes, operation), operation });
-      return converge(() => this.#open(spec, cluster, operation), this.#inputs(prior));
+      return this.#withLease(spec.kubernetes, spec.install.namespace, { cluster, operation }, (lease) =>
+        converge(() => this.#open(spec, cluster, operation), this.#inputs(prior), lease),
+      );
     });
   }
 
@@ -75,7 +79,7 @@ export class Engine {
     return runOperation(controls, async (operation) => {
       const cluster = await connect(spec.kubernetes, operation);
       operation.report({ type: 'step', message: 'Reading the cluster' });
-      return clusterStatus(cluster, spec.namespace);
+      return clusterStatus({ cluster, operation }, spec.namespace);
     });
   }
 
@@ -117,22 +121,38 @@ export class Engine {
 
   destroy(spec: Spec, controls: RunControls, prior: PriorRun = {}): Promise<void> {
     return runOperation(controls, async (operation) => {
-      const { cluster, ...run } = await this.#open(spec, await reachUnlessGone(spec, operation), operation);
-      if (!cluster) return leaveRepository(run, await committer(run));
-      this.#claims.release(await clusterIdOf(cluster), spec.install.namespace);
-      return destroy({ ...run, cluster }, prior);
+      const cluster = await reachUnlessGone(spec, operation);
+      if (!cluster) {
+        const run = await this.#open(spec, cluster, operation);
+        return leaveRepository(run, await committer(run));
+      }
+      const { namespace } = spec.install;
+      this.#claims.release(await clusterIdOf(cluster), namespace);
+      return this.#withLease(spec.kubernetes, namespace, { cluster, operation }, (lease) =>
+        destroy(() => this.#open(spec, cluster, operation), prior, lease),
+      );
     });
   }
 
   /** Leaves Git alone. Gives the objects that were deleted, or in a dry run would be. */
   uninstall(spec: UninstallSpec, controls: RunControls): Promise<string[]> {
-    return runOperation(controls, async (operation) =>
-      uninstall({ cluster: await connect(spec.kubernetes, operation), operation }, spec),
-    );
+    return runOperation(controls, async (operation) => {
+      const run = { cluster: await connect(spec.kubernetes, operation), operation };
+      return this.#withLease(spec.kubernetes, spec.namespace, run, (lease) => uninstall(run, spec, lease));
+    });
   }
 
   close(): Promise<void> {
     return this.#remotes.close();
+  }
+
+  #withLease<T>(
+    kubernetes: KubernetesSpec,
+    namespace: string,
+    run: ClusterRun,
+    work: (lease: Lease) => Promise<T>,
+  ): Promise<T> {
+    return withLease({ ...run, reconnect: (operation) => connect(kubernetes, operation) }, namespace, work);
   }
 
   #inputs(prior: PriorRun): PlanInputs {

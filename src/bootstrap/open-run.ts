@@ -20,6 +20,7 @@ const emptyRepository: Snapshot = {
   entry: async () => undefined,
   list: async () => [],
   read: async () => new Map(),
+  untracked: () => emptyRepository,
 };
 
 /** Settles which keys log in and which servers are believed, before any credential is used. It writes nothing. */

@@ -1,27 +1,29 @@
 import type { Snapshot } from '../git/types.js';
-import type { FileSource } from '../manifests/files.js';
 import type { Spec } from '../spec/spec.js';
+import { objectId } from '../support/kube-object.js';
 import type { Claims } from './claims.js';
 import { guardPlan, guardTarget } from './guards/guards.js';
 import { guardHosting } from './guards/hosting.js';
 import { guardPromise } from './guards/promise.js';
-import { guardPrune } from './losses/prune.js';
-import { guardSource } from './losses/source.js';
 import type { Facts } from './model/facts.js';
 import { enforce, refusal } from './model/finding.js';
+import type { Forecast } from './model/forecast.js';
+import { nothingLost } from './model/forecast.js';
+import { isProtectedByUs } from './model/protection.js';
 import type { Plan } from './model/step.js';
-import { emptyPlan, only } from './model/step.js';
+import { emptyPlan, isChange, only, stepsOf } from './model/step.js';
 import { clusterIdOf } from './observe/cluster.js';
 import type { FirstLook } from './observe/facts.js';
-import { filesAfter, observeFacts } from './observe/facts.js';
+import { observeFacts } from './observe/facts.js';
 import { probePlan } from './observe/probe.js';
-import { movesSource } from './plan/hand-over.js';
 import { planHosting } from './plan/hosting.js';
 import { planSteps } from './plan/plan.js';
+import { unprotect } from './plan/protection.js';
+import type { Leftovers } from './plan/review.js';
 import { sideBranchOf, withReview } from './plan/review.js';
 import type { Draft, RenderInputs } from './render/draft.js';
 import { draftCommit, unchangedDraft } from './render/draft.js';
-import { filePaths, objectsIn } from './render/files.js';
+import { editsBetween, filePaths, readFiles } from './render/files.js';
 import type { Reader } from './run.js';
 
 /** A plan that has passed every guard. */
@@ -31,6 +33,7 @@ export interface Planned {
   /** Undefined while a first install awaits review. */
   readonly facts: Facts | undefined;
   readonly plan: Plan;
+  readonly forecast: Forecast;
 }
 
 export interface PlanInputs extends RenderInputs {
@@ -49,13 +52,19 @@ export async function planRun(reader: Reader, look: FirstLook, inputs: PlanInput
   const isProposed = spec.git.push === 'review' && draft.files.size > 0;
   const proposal = isProposed ? await examine(reader, look, draft, inputs, { asProposal: true }) : undefined;
   const merged = asMerged(spec, look.snapshot, draft);
-  const { facts, plan } = merged
-    ? await examine(reader, look, merged, inputs)
-    : { facts: undefined, plan: { ...emptyPlan, ...planHosting(spec, atHost) } };
-  if (spec.git.push === 'never') return { draft, facts, plan };
-  // What the merge needs migrated cannot wait for the run after it.
-  const before = [...only('migrate', proposal?.plan.before ?? []), ...plan.before];
-  return { draft, facts, plan: withReview({ ...plan, before }, spec, draft, await isWithdrawn(reader, draft)) };
+  const proposedLosses = proposal?.forecast.losses.map(({ object }) => object) ?? [];
+  const { facts, plan, forecast } = merged
+    ? await examine(reader, look, merged, inputs, { proposedLosses: proposedLosses.map(objectId) })
+    : { facts: undefined, plan: { ...emptyPlan, ...planHosting(spec, atHost) }, forecast: nothingLost };
+  if (spec.git.push === 'never') return { draft, facts, plan, forecast };
+  // What the merge needs cannot wait for the run after it.
+  const forMerge = [
+    ...only('migrate', proposal?.plan.before ?? []),
+    ...proposedLosses.filter(isProtectedByUs).map(unprotect),
+  ];
+  const leftovers = await findLeftovers(reader, draft, stepsOf(plan).some(isChange));
+  const reviewed = withReview({ ...plan, before: [...forMerge, ...plan.before] }, spec, draft, leftovers);
+  return { draft, facts, plan: reviewed, forecast: proposal?.forecast ?? forecast };
 }
 
 /** A proposal passes the same checks as a commit of ours, but leaves the cluster's login as it is until it is merged. */
@@ -64,30 +73,18 @@ async function examine(
   look: FirstLook,
   draft: Draft,
   { claims, prior }: PlanInputs,
-  { asProposal = false } = {},
-): Promise<{ readonly facts: Facts; readonly plan: Plan }> {
+  { asProposal = false, proposedLosses = [] }: { asProposal?: boolean; proposedLosses?: readonly string[] } = {},
+): Promise<Omit<Planned, 'draft'>> {
   const { report } = reader.operation;
   const looking = asProposal ? withoutLogin(reader) : reader;
-  const [facts, clusterId] = await Promise.all([observeFacts(looking, look, draft), clusterIdOf(reader.cluster)]);
+  const [observed, clusterId] = await Promise.all([observeFacts(looking, look, draft), clusterIdOf(reader.cluster)]);
+  const facts = { ...observed, owner: prior.owner, proposedLosses };
   enforce(guardTarget(facts), report);
-  const files = filesAfter(look.snapshot, draft);
-  await guardLosses(reader, files, facts);
-  const probe = await probePlan(looking, facts, planSteps(facts), files);
+  const probe = await probePlan(looking, facts, planSteps(facts), look.snapshot);
   const plan = planSteps(facts, probe);
   enforce(guardPlan(facts, plan, probe, prior), report);
   claims.claim(clusterId, facts);
-  return { facts, plan };
-}
-
-async function guardLosses(
-  reader: Reader,
-  files: FileSource,
-  { spec, draft, committed: install, former, live }: Facts,
-): Promise<void> {
-  if (live.roots.length === 0) return;
-  const rendered = objectsIn(draft.wanted, filePaths(spec.install).components);
-  await guardPrune(reader, { files, install, rendered, before: movesSource(install, live) ? undefined : former }, live);
-  await guardSource(reader, files, install, live);
+  return { facts, plan, forecast: probe.forecast };
 }
 
 function withoutLogin(reader: Reader): Reader {
@@ -110,8 +107,18 @@ function asMerged({ git, install }: Spec, { commit }: Snapshot, draft: Draft): D
   });
 }
 
-/** Whether a request is open for a change that is no longer wanted. */
-async function isWithdrawn({ spec, host }: Reader, draft: Draft): Promise<boolean> {
-  if (!host || draft.files.size > 0) return false;
-  return host.hasPullRequest({ head: sideBranchOf(spec), base: spec.git.branch });
+/** The side branch costs a fetch, so a run that has nothing else to do looks only for an open request. */
+async function findLeftovers(
+  { spec, host, branch, operation }: Reader,
+  draft: Draft,
+  writes: boolean,
+): Promise<Leftovers> {
+  if (draft.files.size > 0) return { hasOpenRequest: false };
+  const head = sideBranchOf(spec);
+  const hasOpenRequest = (await host?.hasPullRequest({ head, base: spec.git.branch })) ?? false;
+  const side = hasOpenRequest || writes ? await branch.snapshotOf(`refs/heads/${head}`, operation) : undefined;
+  return {
+    hasOpenRequest,
+    undo: side && editsBetween(await readFiles(side, spec.install, draft.existing.values()), draft.existing),
+  };
 }

@@ -4,12 +4,12 @@ import type { Releases } from '../manifests/releases.js';
 import { followsLatest } from '../spec/install.js';
 import { FluxstrapError } from '../support/errors.js';
 import type { KubeObject } from '../support/kube-object.js';
-import { isSuspendedByUs } from './model/annotations.js';
+import { isSuspendedByUs, ownerMarkOf } from './model/annotations.js';
 import { isTerminating, namespaceRef, runningVersion } from './model/flux-objects.js';
 import { healthWarning } from './model/health.js';
 import { tryBuildInstall } from './observe/build.js';
 import { survey } from './observe/cluster.js';
-import { completeFacts, observeSides } from './observe/facts.js';
+import { checkoutAfter, completeFacts, observeSides } from './observe/facts.js';
 import { absence } from './plan/drift.js';
 import { planSteps } from './plan/plan.js';
 import { unchangedDraft } from './render/draft.js';
@@ -26,6 +26,7 @@ export interface Refreshed {
   readonly version: string | undefined;
   /** What `latest` means now, if that is the wanted version. */
   readonly latest: string | undefined;
+  readonly owner?: string | undefined;
   /** The newest that a controller runs. */
   readonly running?: string | undefined;
   /** The cluster's address, if it has the whole install. */
@@ -39,7 +40,7 @@ export async function refresh(
   remembered: Files,
   freshness: Freshness,
 ): Promise<Refreshed> {
-  const [{ files, drift, controllers }, latest] = await Promise.all([
+  const [{ files, drift, controllers, owner }, latest] = await Promise.all([
     compare(run, remembered, freshness),
     resolveLatest(run, releases),
   ]);
@@ -47,6 +48,7 @@ export async function refresh(
     files,
     drift,
     latest,
+    owner,
     running: runningVersion(controllers),
     server: drift.length === 0 ? run.cluster.server : undefined,
     version: versionOfComponents(files.get(filePaths(run.spec.install).components) ?? ''),
@@ -63,7 +65,7 @@ async function resolveLatest({ spec, operation }: Reader, releases: Releases): P
   });
 }
 
-interface Comparison extends Pick<Refreshed, 'files' | 'drift'> {
+interface Comparison extends Pick<Refreshed, 'files' | 'drift' | 'owner'> {
   /** The live ones. */
   readonly controllers: readonly KubeObject[];
   readonly sync: readonly KubeObject[];
@@ -79,6 +81,7 @@ export async function compare(run: Reader, remembered: Files, freshness?: Freshn
   ]);
   const files = await readFiles(snapshot, spec.install, remembered.values());
 
+  const owner = ownerMarkOf(known.home);
   const missing = Object.values(filePaths(spec.install)).filter((path) => !files.has(path));
   const install = missing.length > 0 ? undefined : await tryBuildInstall(run, snapshot);
   const gitDrift = [
@@ -87,10 +90,11 @@ export async function compare(run: Reader, remembered: Files, freshness?: Freshn
   ];
   if (!install || install instanceof Error) {
     const drift = [...gitDrift, ...lostNamespace(namespace, known.home)];
-    return { files, drift, controllers: known.controllers, sync: [] };
+    return { files, drift, owner, controllers: known.controllers, sync: [] };
   }
 
-  const sides = await run.withSlot(() => observeSides(run, known, snapshot, install));
+  const draft = unchangedDraft(spec.install, files, '');
+  const sides = await run.withSlot(() => observeSides(run, known, checkoutAfter(snapshot, draft), install));
   const { live } = sides;
   const controllers = sides.install.controllers.flatMap((each) => live.find(each) ?? []);
   const sync = [install.source, install.root].flatMap((each) => live.find(each) ?? []);
@@ -100,8 +104,8 @@ export async function compare(run: Reader, remembered: Files, freshness?: Freshn
   }
   const home = namespaceRef(install.root.metadata.namespace ?? namespace);
   if (!live.find(home)) return { files, drift: [absence(home, live.terminating)], controllers, sync };
-  const facts = await completeFacts(run, { ...sides, former: install, draft: unchangedDraft(spec.install, files, '') });
-  return { files, drift: driftOfPlan(planSteps(facts)), controllers, sync };
+  const facts = await completeFacts(run, { ...sides, former: install, draft });
+  return { files, drift: driftOfPlan(planSteps(facts)), owner, controllers, sync };
 }
 
 function lostNamespace(name: string, found: KubeObject | undefined): string[] {

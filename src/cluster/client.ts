@@ -24,6 +24,8 @@ export interface ClusterReader {
   list(kind: Kind, selection?: Selection): Promise<KubeObject[]>;
   /** The kind at its preferred served version. */
   servedKind(group: string, kind: string): Promise<Kind | undefined>;
+  /** All that can be listed in a namespace, each at one version. */
+  namespacedKinds(): Promise<Kind[]>;
   /** The server judges these as writes, and stores nothing. */
   readonly dryRun: Writes;
   /**
@@ -114,6 +116,7 @@ function createCluster(server: string, transport: Transport, operation: Operatio
     version: () => serverVersion(transport),
     allows: (right) => reviewAccess(transport, resources, right),
     servedKind: resources.servedKind,
+    namespacedKinds: resources.namespacedKinds,
     get: (ref, { metadataOnly } = {}) =>
       unlessAbsent(send('get', ref, { accept: metadataOnly ? acceptMetadata('PartialObjectMetadata') : undefined })),
     async list(kind, selection = {}) {

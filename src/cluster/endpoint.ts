@@ -2,7 +2,7 @@ import { X509Certificate } from 'node:crypto';
 import type { KubernetesSpec } from '../spec/kubernetes.js';
 import { textAt, valueAt } from '../support/data.js';
 import { FluxstrapError } from '../support/errors.js';
-import { type Choice, pemIn } from './kubeconfig.js';
+import { type Choice, NoSuchCluster, pemIn } from './kubeconfig.js';
 
 /** The API server's address and TLS settings. */
 export interface Endpoint {
@@ -37,7 +37,7 @@ export async function resolveEndpoint(spec: KubernetesSpec, { cluster, user }: C
 
 function serverUrl(address: string | undefined, usesTls: boolean): string {
   if (!address) {
-    throw new FluxstrapError('invalid-input', {
+    throw new NoSuchCluster('invalid-input', {
       summary: 'No Kubernetes cluster is configured',
       remedy:
         'Set `kubernetes.host`, or name a kubeconfig with `kubernetes.configPath`. ' +

@@ -26,12 +26,15 @@ interface Kubeconfig {
 
 type Section = 'cluster' | 'user' | 'context';
 
+/** The settings are well formed, and name no cluster, as after one was deleted with its entry. */
+export class NoSuchCluster extends FluxstrapError {}
+
 /** The cluster and user that the spec picks from its kubeconfig files, or undefined when it names no file. */
 export async function chooseFromKubeconfig(spec: KubernetesSpec): Promise<Choice | undefined> {
   const configs = await readAll(spec);
   if (configs.length === 0) return undefined;
   if (!spec.host && entriesOf(configs, 'cluster').length === 0) {
-    throw new FluxstrapError('invalid-input', {
+    throw new NoSuchCluster('invalid-input', {
       summary: `There is no cluster in ${configs.map(({ file }) => file).join(', ')}`,
       remedy: 'Fill the kubeconfig, name another with `kubernetes.configPath`, or set `kubernetes.host`.',
       field: 'kubernetes.configPath',
@@ -42,7 +45,7 @@ export async function chooseFromKubeconfig(spec: KubernetesSpec): Promise<Choice
     const entry = findEntry(configs, section, name);
     if (entry) return entry;
     const names = new Set(entriesOf(configs, section).map((known) => known.name));
-    throw new FluxstrapError('invalid-input', {
+    throw new (section === 'user' ? FluxstrapError : NoSuchCluster)('invalid-input', {
       summary: `There is no ${section} "${name}" in ${configs.map(({ file }) => file).join(', ')}`,
       detail: names.size > 0 ? `There are: ${firstNames([...names], 30)}.` : undefined,
       remedy: `Correct the kubeconfig, or choose a ${section} with \`${field}\`.`,
@@ -68,7 +71,8 @@ export function findEntry(configs: readonly Kubeconfig[], section: Section, name
 
 export function parseKubeconfig(text: string, file: string): Kubeconfig {
   const [content = {}] = parseYaml(text, `The kubeconfig ${file}`);
-  if (isRecord(content) && (content.kind ?? 'Config') === 'Config') return { file, content };
+  const hasLists = ['clusters', 'contexts', 'users'].every((list) => Array.isArray(valueAt(content, list) ?? []));
+  if (isRecord(content) && (content.kind ?? 'Config') === 'Config' && hasLists) return { file, content };
   throw new FluxstrapError('invalid-input', {
     summary: `${file} is not a kubeconfig`,
     remedy: 'Give the path of a file with clusters, users and contexts.',
@@ -102,7 +106,7 @@ async function readAll({ configPath, configPaths = [] }: KubernetesSpec): Promis
   const configs = (await Promise.all(paths.map(readIfPresent))).filter((config) => config !== undefined);
   if (paths.length === 0 || configs.length > 0) return configs;
   const field = configPath ? 'kubernetes.configPath' : 'kubernetes.configPaths';
-  throw new FluxstrapError('invalid-input', {
+  throw new NoSuchCluster('invalid-input', {
     summary: `There is no kubeconfig at ${paths.join(' or ')}`,
     remedy: `Correct \`${field}\`.`,
     field,

@@ -16,6 +16,7 @@ export interface Resources {
   /** The path of the collection that holds an object, and the object's own. */
   locate(ref: ObjectRef): Promise<(Resource & { collection: string; path: string }) | undefined>;
   servedKind(group: string, kind: string): Promise<Kind | undefined>;
+  namespacedKinds(): Promise<Kind[]>;
 }
 
 interface Resource {
@@ -30,6 +31,7 @@ const wellKnown: Readonly<Record<string, { namespaced?: string[]; clusterWide?: 
     clusterWide: ['Namespace', 'Node'],
   },
   apps: { namespaced: ['Deployment', 'ReplicaSet'] },
+  'coordination.k8s.io': { namespaced: ['Lease'] },
   'apiextensions.k8s.io': { clusterWide: ['CustomResourceDefinition'] },
   'networking.k8s.io': { namespaced: ['NetworkPolicy'] },
   'rbac.authorization.k8s.io': {
@@ -84,6 +86,40 @@ export function createResources(transport: Transport): Resources {
       const collection = collectionPath(ref, resource, ref.metadata.namespace);
       const path = `${collection}/${segment(ref.metadata.name, `name for a ${ref.kind}`)}`;
       return { ...resource, collection, path };
+    },
+    async namespacedKinds() {
+      const groups = listAt(await read('/apis'), 'groups');
+      // An aggregated API that is down would hold the run up, and stores nothing in the cluster.
+      const services = listAt(
+        await read('/apis/apiregistration.k8s.io/v1/apiservices').catch(() => undefined),
+        'items',
+      );
+      const aggregated = new Set(
+        services.flatMap((each) => (valueAt(each, 'spec', 'service') ? textAt(each, 'spec', 'group') : [])),
+      );
+      const versions = groups
+        .filter((group) => !aggregated.has(textAt(group, 'name')))
+        .flatMap((group) => listAt(group, 'versions').flatMap((version) => textAt(version, 'groupVersion') ?? []));
+      const lists = await Promise.all(
+        ['v1', ...versions].map(async (apiVersion) =>
+          listAt(await read(rootOf(apiVersion)), 'resources').flatMap((resource) => {
+            const [plural = '/', kind = ''] = [textAt(resource, 'name'), textAt(resource, 'kind')];
+            if (plural.includes('/') || !valueAt(resource, 'namespaced') || !listAt(resource, 'verbs').includes('list'))
+              return [];
+            found.set(`${apiVersion}/${kind}`, { plural, namespaced: true });
+            return { apiVersion, kind };
+          }),
+        ),
+      );
+      // A group lists its preferred version first.
+      return [
+        ...new Map(
+          lists
+            .flat()
+            .reverse()
+            .map((kind) => [`${groupOf(kind)} ${kind.kind}`, kind]),
+        ).values(),
+      ];
     },
     async servedKind(group, kind) {
       const reply = group ? await read(`/apis/${segment(group, 'API group')}`) : undefined;

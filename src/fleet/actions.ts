@@ -9,11 +9,14 @@ type Action = (engine: Engine, spec: Spec, controls: RunControls) => Promise<Fac
 /** What each command does to one cluster. */
 export const actions: Readonly<Record<ActionName, Action>> = {
   async plan(engine, spec, controls) {
-    const { version, files, objects, steps, healthy } = await engine.dryRun(spec, controls);
-    return { result: resultOfDryRun({ files, objects }), healthy, version, files, objects, steps };
+    const { version, files, objects, steps, deletions, healthy } = await engine.dryRun(spec, controls);
+    return { result: resultOfDryRun({ files, objects }), healthy, version, files, objects, steps, deletions };
   },
   async apply(engine, spec, controls) {
-    const { version, commit, pushed, review, applied, steps, healthy } = await engine.converge(spec, controls);
+    const { version, commit, pushed, review, applied, steps, deletions, healthy } = await engine.converge(
+      spec,
+      controls,
+    );
     // A canary whose change still awaits review has shown nothing yet.
     const facts = {
       healthy: healthy && review === undefined,
@@ -22,6 +25,7 @@ export const actions: Readonly<Record<ActionName, Action>> = {
       pushed,
       objects: applied,
       steps,
+      deletions,
     };
     return { result: resultOfConverging({ pushed, applied, review }), review, ...facts };
   },

@@ -21,6 +21,8 @@ export interface Facts {
   /** The objects that were applied, or would be. */
   readonly objects?: readonly string[];
   readonly steps?: readonly Write[];
+  /** What Flux prunes because of the change. */
+  readonly deletions?: readonly string[];
   readonly problems?: readonly string[];
   /** Why it failed or was skipped. */
   readonly error?: Reason;

@@ -17,7 +17,11 @@ export class TipSnapshot implements Snapshot {
   readonly #objects: FetchedObjects;
   readonly #fetchBlobs: (ids: readonly string[]) => Promise<void>;
 
-  constructor(tip: Tip, objects: FetchedObjects, fetchBlobs: (ids: readonly string[]) => Promise<void>) {
+  constructor(
+    tip: Pick<Tip, 'commit' | 'tree'>,
+    objects: FetchedObjects,
+    fetchBlobs: (ids: readonly string[]) => Promise<void>,
+  ) {
     this.commit = tip.commit;
     this.#root = tip.tree;
     this.#objects = objects;
@@ -63,6 +67,10 @@ export class TipSnapshot implements Snapshot {
       contents.set(path, content);
     }
     return contents;
+  }
+
+  untracked(): Snapshot {
+    return new TipSnapshot({ commit: this.commit, tree: this.#root }, this.#objects, this.#fetchBlobs);
   }
 
   lookUp(path: string): Found | undefined {

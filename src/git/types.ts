@@ -51,6 +51,8 @@ export interface Snapshot {
    * not fetched. A path that is not a regular file, or passes through a file, symlink or submodule, is an error.
    */
   read(paths: readonly string[], guesses?: readonly string[]): Promise<Map<string, Buffer>>;
+  /** The same commit, for reading what others may change without a `Change` being prepared again. */
+  untracked(): Snapshot;
 }
 
 export interface Edit {

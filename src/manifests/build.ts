@@ -1,8 +1,10 @@
 import { posix } from 'node:path';
 import { kustomizationFile } from '../spec/flux.js';
+import { sha256 } from '../support/digest.js';
 import { FluxstrapError } from '../support/errors.js';
 import type { KubeObject } from '../support/kube-object.js';
 import type { Operation } from '../support/operation.js';
+import { remember } from '../support/remember.js';
 import { checkAliasExpansion } from './aliases.js';
 import { type FileSource, nameOf, withFiles } from './files.js';
 import { gatherFiles } from './gather.js';
@@ -13,7 +15,9 @@ import { buildPlain } from './plain-build.js';
 import { findKustomization } from './scan.js';
 
 export { type FileSource, withFiles } from './files.js';
-export { includesFolder } from './reach.js';
+
+/** A run builds its Flux folder for the plan, and again for each future of the forecast. */
+const outputs = new WeakMap<Operation, Map<string, Promise<string>>>();
 
 /**
  * The objects that Flux would apply for a folder, in no particular order. A folder without a kustomization is
@@ -33,5 +37,9 @@ export async function buildFolder(files: FileSource, folder: string, operation: 
   const plain = buildPlain(contents, path);
   if (plain) return plain;
   checkAliasExpansion(contents);
-  return parseObjects(await runKustomize(contents, folder, operation), `The build of ${nameOf(folder)}`);
+  const known = outputs.get(operation) ?? new Map<string, Promise<string>>();
+  outputs.set(operation, known);
+  const key = JSON.stringify([folder, [...contents].map(([name, content]) => [name, sha256(content)]).sort()]);
+  const output = await remember(known, key, () => runKustomize(contents, folder, operation));
+  return parseObjects(output, `The build of ${nameOf(folder)}`);
 }

@@ -28,6 +28,11 @@ const remoteBase = /^(?:git::)?(?:(?:https?|ssh):\/\/|github\.com[/:]|[a-z][a-z\
 const fieldsThatKeepPaths =
   /^(?:apiVersion|kind|metadata|resources|bases|namespace|name(?:Prefix|Suffix)|common(?:Labels|Annotations))$/;
 
+/** Whether kustomize would fetch a target that is no path of the repository. */
+export function isRemote(target: string): boolean {
+  return remoteBase.test(target);
+}
+
 /**
  * Every file that kustomize needs to build the kustomization at `path`, read with one request a level. kustomize
  * will run without a load restrictor, so this is also what keeps it within the repository.

@@ -20,7 +20,7 @@ export async function listResources(files: FileSource, folder: string): Promise<
   const filePaths = found.filter(({ type }) => type === 'file').map(({ path }) => path);
   await readInto(contents, files, filePaths);
   return found
-    .filter(({ path, type }) => type === 'folder' || holdsObjects(String(contents.get(path))))
+    .filter(({ path, type }) => type === 'folder' || (type === 'file' && holdsObjects(String(contents.get(path)))))
     .map(({ path }) => path.slice(folder ? folder.length + 1 : 0));
 }
 

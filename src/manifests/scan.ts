@@ -23,7 +23,7 @@ export async function findKustomization(files: FileSource, folder: string): Prom
 
 export interface Found {
   readonly path: string;
-  readonly type: 'file' | 'folder';
+  readonly type: 'file' | 'folder' | 'submodule';
 }
 
 /**
@@ -43,7 +43,7 @@ export async function scanFolder(files: FileSource, root: string): Promise<Found
     checkExtent(root, paths, level);
     for (const { name, type } of entries.toSorted((a, b) => Buffer.compare(Buffer.from(a.name), Buffer.from(b.name)))) {
       const path = posix.join(folder, name);
-      if (type === 'file') found.push({ path, type });
+      if (type === 'file' || type === 'submodule') found.push({ path, type });
       if (type === 'folder') await visit(path, level + 1);
     }
   };

@@ -5,6 +5,7 @@ import type { Spec } from './spec.js';
 
 /** Options that leave no trace in Git, and in which clusters that share a path may differ. */
 const notInGit: readonly (keyof InstallSpec)[] = [
+  'allowPrune',
   'allowUnsupportedKubernetes',
   'deleteGitManifests',
   'disableSecretCreation',
@@ -15,6 +16,7 @@ const notInGit: readonly (keyof InstallSpec)[] = [
   'registryCredentials',
   'releaseSource',
   'secrets',
+  'selfProtection',
 ];
 
 interface Claim {

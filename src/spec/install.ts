@@ -1,6 +1,7 @@
 import { isRecord, listAt } from '../support/data.js';
 import type { Explanation } from '../support/errors.js';
 import { parseYaml, yamlComplaint } from '../support/yaml.js';
+import { checkPrunePattern } from './allow-prune.js';
 import { dnsLabel, dnsSubdomain, duration, matching, tidyLine } from './checks.js';
 import { extraFields } from './extras.js';
 import type { Fields, Filled } from './field.js';
@@ -133,9 +134,18 @@ export const installFields = {
   },
   keepNamespace: { type: 'bool', default: false, doc: 'Keep the namespace when uninstalling.' },
   deleteGitManifests: { type: 'bool', default: true, doc: 'Remove the generated files from Git when uninstalling.' },
+  allowPrune: {
+    type: 'set',
+    checkText: checkPrunePattern,
+    doc: 'Objects that Flux may delete because of a run, as Kind/namespace/name with * for any text. Naming a Kustomization also accepts a change whose effect on it cannot be known.',
+  },
+  selfProtection: {
+    type: 'bool',
+    doc: 'Keep Flux from pruning what it needs to run. If unset, the next run that writes adds that; true makes its absence drift, and false removes it.',
+  },
   force: {
     type: 'bool',
-    doc: 'Take over an install that another tool manages, follow a new repository or branch that lacks what the cluster runs, drop verification or decryption, and upgrade past API versions that manifests still use.',
+    doc: 'Take over an install that another tool manages, let Flux prune what a change takes from it, drop verification or decryption, and upgrade past API versions that manifests still use.',
   },
 } as const satisfies Fields;
 

@@ -44,6 +44,7 @@ export const uninstallFields = {
   kubernetes: connectionFields.kubernetes,
   namespace: installFields.namespace,
   keepNamespace: installFields.keepNamespace,
+  path: { ...installFields.path, doc: 'Refuse a cluster that does not sync this path.' },
   dryRun: { type: 'bool', doc: 'Only list what would be deleted.' },
 } as const satisfies Fields;
 

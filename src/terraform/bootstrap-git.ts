@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import type { Engine } from '../bootstrap/engine.js';
 import { FolderClaims } from '../spec/claims.js';
 import { defaultFluxVersion } from '../spec/flux.js';
@@ -68,7 +69,7 @@ export class BootstrapGit implements Resource {
     try {
       // Terraform refreshes before it changes anything, so one fetch serves all the resources on a branch.
       const found = await engine.refresh(spec, controlsOf(state, 'read', call), filesOf(stored), { notBefore: 0 });
-      const { files, drift, version, latest, running, server } = found;
+      const { files, drift, version, latest, running, owner, server } = found;
       const { lockout: _, running: __, ...kept } = withTexts(memory, state, files);
       return {
         state: {
@@ -79,6 +80,8 @@ export class BootstrapGit implements Resource {
         },
         memory: {
           defaultVersion: defaultFluxVersion,
+          // A state from an import, an earlier release or another provider has no mark, and goes by the one that it finds.
+          ...(owner && { owner }),
           ...kept,
           ...(latest && { latest }),
           ...(running && running !== version && { running }),
@@ -105,6 +108,7 @@ export class BootstrapGit implements Resource {
     const spec = specOfConfig(connection, config);
     const controls = controlsOf(config, prior ? 'update' : 'create', call);
     // Without a refresh, the plan that was reviewed showed the files as unknown.
+    const owner = planned.memory.owner ?? randomUUID();
     const wasRefreshed = prior !== undefined && !listAt(prior.state, 'drift').includes(notInspected);
     const mayChange = wasRefreshed ? changedPaths(prior.state, planned.state) : undefined;
     const {
@@ -112,7 +116,11 @@ export class BootstrapGit implements Resource {
       version,
       server,
       review = null,
-    } = await (await this.#engine()).converge(spec, controls, { ...memoryOf(config, planned, prior), mayChange });
+    } = await (await this.#engine()).converge(spec, controls, {
+      ...memoryOf(config, planned, prior),
+      mayChange,
+      owner,
+    });
     // What was planned must come back even if Git has moved since; the next refresh reads the truth.
     const promised = planned.state.repository_files;
     const paths = isRecord(promised) ? Object.keys(promised) : [...files.keys()];
@@ -126,6 +134,7 @@ export class BootstrapGit implements Resource {
         ...rememberVersion(config, version),
         ...rememberSecrets(config),
         ...rememberOverrides(config, planned),
+        owner,
         server,
         cluster: connection.fingerprint,
       },
@@ -137,6 +146,8 @@ export class BootstrapGit implements Resource {
     await (await this.#engine()).destroy(spec, controlsOf(stored.state, 'delete', call), {
       files: filesOf(stored),
       server: stored.memory.server,
+      owner: stored.memory.owner,
+      respectsOwner: true,
     });
   }
 

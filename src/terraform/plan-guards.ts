@@ -2,6 +2,7 @@ import type { Engine, PriorRun } from '../bootstrap/engine.js';
 import type { Spec } from '../spec/spec.js';
 import { explain, FluxstrapError, Refusals } from '../support/errors.js';
 import type { RunControls } from '../support/operation.js';
+import { firstLines } from '../support/wording.js';
 import { diagnostic } from './diagnostics.js';
 import type { Call } from './plugin/types.js';
 
@@ -20,9 +21,12 @@ export interface GuardRun {
 export async function runGuards({ engine, spec, controls, prior, isStrict }: GuardRun, call: Call): Promise<void> {
   try {
     // Terraform plans before it changes anything, so one fetch serves all the resources on a branch.
-    await engine.dryRun(spec, { ...controls, timeout: Math.min(controls.timeout, longestCheck) }, prior, {
-      notBefore: 0,
-    });
+    const limited = { ...controls, timeout: Math.min(controls.timeout, longestCheck) };
+    const { deletions } = await engine.dryRun(spec, limited, prior, { notBefore: 0 });
+    const summary = `What Flux will delete after the change to ${spec.install.fluxFolder}`;
+    // Terraform wraps lines that are not indented.
+    if (deletions.length > 0)
+      call.diagnose({ severity: 'warning', summary, detail: firstLines(deletions, 200).replace(/^/gm, '  ') });
   } catch (error) {
     if (!(error instanceof FluxstrapError) || error.code === 'interrupted') throw error;
     const isRefusal = error instanceof Refusals || error.code === 'refused' || error.code === 'manifests';

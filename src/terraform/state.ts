@@ -49,7 +49,13 @@ export function rememberSecrets({
 }
 
 export function memoryOf(config: ObjectValue, planned: Stored, prior: Stored | undefined): PriorRun {
-  return { files: filesOf(prior), formerOverride: formerOverrideOf(prior), ...versionMemoryOf(planned, config) };
+  // An apply makes up the mark where there is none, and a plan need only know that it will be a new one.
+  return {
+    owner: planned.memory.owner ?? 'new',
+    files: filesOf(prior),
+    formerOverride: formerOverrideOf(prior),
+    ...versionMemoryOf(planned, config),
+  };
 }
 
 export function controlsOf(values: ObjectValue, phase: keyof typeof timeoutFields, call: Call): RunControls {

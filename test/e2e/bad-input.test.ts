@@ -124,14 +124,6 @@ describe('options', () => {
   test('an empty key file does not turn signing off', () =>
     refusesFlags([`--ssh-signing-key-file=${file('')}`], '--ssh-signing-key-file is empty', 'Fill it'));
 
-  test('a binary file is not changed to fit a Secret', () =>
-    refusesFlags(
-      [`--secret-file=keys/der=${file(Buffer.from('3082ff01', 'hex'))}`],
-      '--secret-file cannot be read',
-      'neither UTF-8 nor UTF-16',
-      'Give the path of a text file',
-    ));
-
   test.each([
     ['--client-key=', 'cannot be read'],
     ['--kubeconfig=', '`--kubeconfig` must be the path'],

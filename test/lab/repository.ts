@@ -6,7 +6,9 @@ import { withoutSystemAuthorities } from './certificates.js';
 import { outputOf } from './processes.js';
 
 /** New contents by path. `null` deletes a file or a folder. */
-export type FileChanges = Readonly<Record<string, string | Uint8Array | { readonly symlinkTo: string } | null>>;
+export type FileChanges = Readonly<
+  Record<string, string | Uint8Array | { readonly symlinkTo: string } | { readonly submoduleAt: string } | null>
+>;
 
 export interface RepositoryOptions {
   /** The first commit. Without it the repository is empty. */
@@ -166,6 +168,8 @@ function commitHeader(branch: string, message: string, parent: string | undefine
 function fileCommand([path, content]: [string, FileChanges[string]]): Buffer {
   const quoted = `"${path.replace(/["\\]/g, '\\$&').replaceAll('\n', '\\n')}"`;
   if (content === null) return Buffer.from(`D ${quoted}\n`);
+  if (typeof content === 'object' && 'submoduleAt' in content)
+    return Buffer.from(`M 160000 ${content.submoduleAt} ${quoted}\n`);
   const isLink = typeof content === 'object' && 'symlinkTo' in content;
   const data = Buffer.from(isLink ? content.symlinkTo : content);
   const header = `M ${isLink ? '120000' : '100644'} inline ${quoted}\ndata ${data.length}\n`;

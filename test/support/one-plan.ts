@@ -30,34 +30,48 @@ export async function expectOnePlan<T>(
   for (const other of watching) other.isAlone = false;
   watching.add(watch);
   try {
-    const [clusters, repositories] = [lab.clusters(), openedRepositories()];
-    const [counts, heads] = await Promise.all([
-      Promise.all(clusters.map(async (cluster) => (await cluster.writes()).length)),
-      Promise.all(repositories.map(headsOf)),
-    ]);
+    const clusters = lab.clusters();
+    const logs = () => Promise.all(clusters.map((cluster) => cluster.writes({ all: true })));
+    const [earlier, heads] = await Promise.all([logs(), Promise.all(openedRepositories().map(headsOf))]);
     const result = await run();
     const found = steps(result);
     if (!found) return result;
     const { planned, reported } = found;
     // Runs that overlap change the ground under each other's plans, and the logs do not tell their writes apart.
     if (!watch.isAlone) return result;
-    expect(reported, 'The steps of the run, against those of its dry run').toEqual(planned);
+    const audited = (await logs()).flatMap((log, index) => log.slice(earlier[index]?.length));
+    const firstOwn = audited.findIndex(isOurs);
+    // So does a Flux that is still at work between the two, and the dry run cannot know that a source will fail.
+    const fluxMoved = audited.slice(0, firstOwn < 0 ? undefined : firstOwn).some(({ user }) => user === 'stand-in');
+    const stoppedAtSource = planned?.length === reported.length + 1 && planned.at(-1)?.action === 'reconcile';
+    if (!fluxMoved)
+      expect(reported, 'The steps of the run, against those of its dry run').toEqual(
+        stoppedAtSource ? planned.slice(0, -1) : planned,
+      );
 
-    const audited = await Promise.all(clusters.map(async (each, index) => (await each.writes()).slice(counts[index])));
-    expectAudited(reported, audited.flat());
-    const committed = await Promise.all(repositories.map((each, index) => pathsCommitted(each, heads[index] ?? [])));
+    expectAudited(reported, audited);
+    const committed = (
+      await Promise.all(openedRepositories().map((each) => pathsCommitted(each, heads.flat())))
+    ).flat();
     const named = (action: string) => reported.filter((step) => step.action === action).map(({ object }) => object);
-    // A proposal that its side branch holds already needs no commit.
-    const proposed = committed.flat().length > 0 ? named('propose') : [];
-    expect(new Set(committed.flat()), 'The paths committed').toEqual(new Set([...named('commit'), ...proposed]));
+    // A proposal that its side branch holds already needs no commit, and a withdrawal has the main branch's files.
+    const proposed = committed.length > 0 ? named('propose') : [];
+    // The lab learns of a repository that a run creates on Gitea only when a test asks for it.
+    if (committed.length > 0 || named('create-repository').length === 0) {
+      expect(new Set(committed), 'The paths committed').toEqual(new Set([...named('commit'), ...proposed]));
+    }
     return result;
   } finally {
     watching.delete(watch);
   }
 }
 
+const isOurs = ({ userAgent }: AuditedWrite) => userAgent.startsWith('fluxstrap/');
+
 function expectAudited(steps: readonly Step[], audited: readonly AuditedWrite[]): void {
-  const inCluster = steps.filter(({ action }) => !hostActions.test(action) && !['commit', 'propose'].includes(action));
+  const inCluster = steps.filter(
+    ({ action }) => !hostActions.test(action) && !['commit', 'propose', 'withdraw'].includes(action),
+  );
   const said = inCluster.filter(({ action }) => action !== 'finish-deletion').map(keyOfStep);
   // These two kinds of step write to objects that they find as they go.
   const migrated = inCluster.flatMap(({ action, object }) =>
@@ -65,7 +79,9 @@ function expectAudited(steps: readonly Step[], audited: readonly AuditedWrite[])
   );
   const liftsFinalizers = inCluster.some(({ action }) => action === 'finish-deletion');
   const seen = audited
-    .filter(({ status, userAgent }) => status < 300 && userAgent.startsWith('fluxstrap/'))
+    .filter((write) => write.status < 300 && isOurs(write))
+    // The lease is how a run takes its turn, and no part of its plan.
+    .filter(({ object }) => !object.startsWith('leases '))
     .map((write) => ({ ...write, key: `${write.verb === 'delete' ? 'delete' : 'write'} ${write.object}` }))
     .filter(({ key, object, path }) => {
       const isIncidental = migrated.includes(object.split(' ')[0]) || (liftsFinalizers && path.includes('.fluxcd.io/'));
@@ -87,7 +103,7 @@ async function headsOf(repository: Repository): Promise<string[]> {
 
 /** By anyone but the lab's own user. A proposal's last parent is the branch that it is for. */
 async function pathsCommitted(repository: Repository, formerHeads: readonly string[]): Promise<string[]> {
-  const log = await repository.git('log', '--format=%an\t%H\t%P', '--all', '--not', ...formerHeads);
+  const log = await repository.git('log', '--format=%an\t%H\t%P', '--ignore-missing', '--all', '--not', ...formerHeads);
   const commits = log.split('\n').filter((line) => line && !line.startsWith('Another User\t'));
   const lists = commits.map((line) => {
     const [, commit = '', parents = ''] = line.split('\t');

@@ -51,6 +51,7 @@ async function checkPlan(checkup: Checkup, open: () => Promise<Run>, inputs: Pla
   if (!(planned instanceof FluxstrapError)) {
     const changes = planned.files.length + planned.objects.length > 0;
     checkup.pass('plan', changes ? 'A run would make changes' : 'A run would change nothing');
+    if (planned.unprotected) checkup.operation.report({ type: 'warning', ...planned.unprotected });
   } else if (planned instanceof MissingKustomize) {
     checkup.fail('kustomize', planned);
     checkup.skipAfterFailure(['plan']);

@@ -1,6 +1,9 @@
 import { conditionOf } from '../../cluster/readiness.js';
+import { listAt, textAt } from '../../support/data.js';
+import { FluxstrapError } from '../../support/errors.js';
 import { describeObject, type KubeObject, objectId } from '../../support/kube-object.js';
 import { pause } from '../../support/operation.js';
+import { firstNames } from '../../support/wording.js';
 import { isTerminating, labelOf } from '../model/flux-objects.js';
 import type { StepOf } from '../model/step.js';
 import { listFluxCrds } from '../observe/cluster.js';
@@ -18,16 +21,38 @@ export async function awaitGone(run: ClusterRun, steps: readonly StepOf<'await-d
   const objects = steps.map(({ ref }) => ref);
   const { namespace = '', mayLinger = false } = steps[0] ?? {};
   const givesUpOn = (found: KubeObject): boolean => mayLinger && isStuckOnOthers(run, found);
+  const remaining = new Map<string, KubeObject>();
   const gone = Promise.all(
     objects.map((object) =>
-      cluster.watchObject(object, (found) =>
-        found && found.metadata.uid === object.metadata.uid && !givesUpOn(found) ? undefined : true,
-      ),
+      cluster.watchObject(object, (found) => {
+        const stays = found && found.metadata.uid === object.metadata.uid && !givesUpOn(found);
+        if (stays) remaining.set(objectId(object), found);
+        else remaining.delete(objectId(object));
+        return stays ? undefined : true;
+      }),
     ),
   );
-  // The controllers may go at any moment of the wait, which no one watch would show.
-  while (!(await Promise.race([gone, pause(recheckAfter, operation.signal)])))
-    await freeOrphans(run, objects, namespace);
+  try {
+    // The controllers may go at any moment of the wait, which no one watch would show.
+    while (!(await Promise.race([gone, pause(recheckAfter, operation.signal)])))
+      await freeOrphans(run, objects, namespace);
+  } catch (error) {
+    if (!(error instanceof FluxstrapError) || error.code !== 'timeout' || remaining.size === 0) throw error;
+    const summary = `Timed out while waiting for ${firstNames([...remaining.values()].map(describeObject), 5)} to be deleted`;
+    const detail = [...remaining.values()].flatMap(obstaclesOf).join('\n');
+    throw new FluxstrapError('timeout', { summary, detail, remedy: 'Remove what holds it up, and run again.' });
+  }
+}
+
+/** Namespaces and CRDs say in their conditions what is left in them. */
+function obstaclesOf(object: KubeObject): string[] {
+  const conditions = listAt(object, 'status', 'conditions').filter((each) =>
+    /^Namespace|^Terminating$/.test(textAt(each, 'type') ?? ''),
+  );
+  const told = conditions.flatMap((each) => (textAt(each, 'status') === 'True' ? (textAt(each, 'message') ?? []) : []));
+  return told.length > 0
+    ? told
+    : (object.metadata.finalizers ?? []).map((name) => `${describeObject(object)} has the finalizer ${name}`);
 }
 
 async function freeOrphans({ cluster }: ClusterRun, blocked: readonly KubeObject[], namespace: string): Promise<void> {

@@ -12,7 +12,7 @@ import { editsBetween, readFiles } from '../render/files.js';
 import type { GitRun, Run } from '../run.js';
 import { writesOfCommit } from '../views/writes.js';
 import type { Executor } from './executor.js';
-import { requestReview } from './review.js';
+import { pushSideBranch, requestReview } from './review.js';
 
 /** The Git half of a run, with the steps that must precede it. */
 
@@ -25,35 +25,40 @@ export interface Delivered {
 }
 
 type Outcome = Delivered & { readonly planned: Planned };
-type Planner = (snapshot: Snapshot) => Promise<Planned>;
 
-/** A plan that has setup steps is given back with nothing done. */
-export async function deliver(run: Run, executor: Executor, signer: Committer, planner: Planner): Promise<Outcome> {
-  if (run.spec.git.push === 'direct' && !lacksRepository(run.atHost)) return push(run, executor, signer, planner);
-  const snapshot = await run.branch.snapshot(run.operation);
-  const planned = await planner(snapshot);
-  const outcome = { planned, commit: snapshot.commit, pushed: false, review: undefined };
-  const { setup, before, commit } = planned.plan;
-  if (setup.length > 0) return outcome;
-  await executor.run(before);
-  if (!commit) return outcome;
-  const review = await requestReview(run, signer, commit);
-  executor.journal.add(writesOfCommit(commit));
-  return { ...outcome, review };
+interface Parts {
+  readonly signer: Committer;
+  plan(snapshot: Snapshot): Promise<Planned>;
+  /** Called with each plan before its first write. It throws to end the delivery. */
+  admit(planned: Planned): Promise<void>;
 }
 
-async function push(run: Run, executor: Executor, signer: Committer, planner: Planner): Promise<Outcome> {
+export async function deliver(run: Run, executor: Executor, parts: Parts): Promise<Outcome> {
+  if (run.spec.git.push === 'direct' && !lacksRepository(run.atHost)) return push(run, executor, parts);
+  const snapshot = await run.branch.snapshot(run.operation);
+  const planned = await parts.plan(snapshot);
+  await parts.admit(planned);
+  const { before, commit } = planned.plan;
+  await executor.run(before);
+  const outcome = { planned, commit: snapshot.commit, pushed: false, review: undefined };
+  if (!commit) return outcome;
+  await pushSideBranch(run, parts.signer, commit);
+  executor.journal.add(writesOfCommit(commit));
+  return commit.withdraws ? outcome : { ...outcome, review: await requestReview(run, commit) };
+}
+
+async function push(run: Run, executor: Executor, { signer, plan: planner, admit }: Parts): Promise<Outcome> {
   const { spec, branch, operation } = run;
   let filesFound: Files | undefined;
   const change: Change<Edit & { readonly planned: Planned }> = {
     ...signer,
     async prepare(snapshot) {
       const planned = await planner(snapshot);
-      const { setup, commit } = planned.plan;
-      return { ...(commit && setup.length === 0 ? commit : { files: new Map(), message: '' }), planned };
+      return { files: new Map(), message: '', ...planned.plan.commit, planned };
     },
-    async beforePush({ files, planned: { plan, draft } }) {
-      if (plan.setup.length > 0) return;
+    async beforePush({ files, planned }) {
+      const { plan, draft } = planned;
+      await admit(planned);
       filesFound ??= draft.existing;
       await executor.run(plan.before);
       if (files.size > 0) operation.report({ type: 'step', message: `Pushing to ${spec.git.branch}` });
@@ -63,7 +68,7 @@ async function push(run: Run, executor: Executor, signer: Committer, planner: Pl
     const { plan: edit, commit, pushed } = await branch.publish(change, operation);
     if (pushed) executor.journal.add(writesOfCommit(edit));
     const message = pushed ? `Pushed ${commit?.slice(0, 7)} to ${spec.git.branch}` : 'Git is up to date';
-    if (edit.planned.plan.setup.length === 0) operation.report({ type: 'done', message });
+    operation.report({ type: 'done', message });
     return { planned: edit.planned, commit, pushed, review: undefined };
   } catch (error) {
     const roots = distinctObjects(only('suspend', executor.journal.steps).map(({ ref }) => ref));
@@ -95,8 +100,10 @@ export async function deliverRemoval(run: GitRun, signer: Committer): Promise<vo
   const prepare = async (tip: Snapshot): Promise<Edit> => planFileRemoval(spec, await readFiles(tip, spec.install, []));
   if (spec.git.push === 'review') {
     const edit = await prepare(await branch.snapshot(operation));
-    if (edit.files.size > 0) await requestReview(run, signer, edit);
-    else await host?.closePullRequest({ head: sideBranchOf(spec), base: spec.git.branch });
+    if (edit.files.size > 0) {
+      await pushSideBranch(run, signer, edit);
+      await requestReview(run, edit);
+    } else await host?.closePullRequest({ head: sideBranchOf(spec), base: spec.git.branch });
     return;
   }
   operation.report({ type: 'step', message: `Removing Flux's files from ${spec.git.branch}` });

@@ -15,17 +15,22 @@ import { dropFluxFinalizer, listObjectsOf } from './finalizers.js';
 import type { NewDeployToken } from './host.js';
 import { changeHost, checkKeyRights, doneAtHost, isRefusedByHost, showKey } from './host.js';
 import { Journal } from './journal.js';
+import type { Lease } from './lease.js';
 import { migrate } from './migrate.js';
 import { deleteObject, writeSecret } from './objects.js';
 import { awaitHealth, awaitSource, requestReconcile } from './reconcile.js';
 
 /** The ends that a run has. A destroy may lack the cluster, and an uninstall lacks Git. */
-export type Ends = Partial<Pick<Run, 'cluster' | 'host' | 'withSlot' | 'spec'>> & { readonly operation: Operation };
+export type Ends = Partial<Pick<Run, 'cluster' | 'host' | 'withSlot' | 'spec'>> & {
+  readonly operation: Operation;
+  readonly lease?: Lease;
+};
 
 /** Neighbours of these kinds do not depend on each other, or are put in order by the code that carries them out. */
 const together: ReadonlySet<Step['do']> = new Set([
   'apply',
   'write-secret',
+  'mark',
   'suspend',
   'delete',
   'stop-controller',
@@ -79,6 +84,7 @@ export class Executor {
       (a, b) => a.do === b.do && together.has(a.do) && !isDifferent(a) && !isDifferent(b),
     )) {
       for (const { starting } of batch) if (starting) report({ type: 'step', message: starting });
+      await this.#ends.lease?.confirm();
       await this.#perform(batch);
       for (const { done } of batch) if (done) report({ type: 'done', message: done });
     }
@@ -103,7 +109,7 @@ export class Executor {
       );
     else if (step.do === 'await-deletion') await awaitGone(this.#run, only('await-deletion', batch));
     else await Promise.all(batch.map((each) => this.#inCluster(each)));
-    for (const each of batch) this.journal.record(each);
+    for (const each of batch) if (each.do !== 'await-health') this.journal.record(each);
   }
 
   async #inCluster(step: Step): Promise<unknown> {
@@ -123,7 +129,7 @@ export class Executor {
         } = step.ref;
         return cluster.apply(
           { apiVersion, kind, metadata: { name, namespace, annotations: step.annotations } },
-          { fieldManager: 'fluxstrap' },
+          { fieldManager: step.manager },
         );
       }
       case 'suspend':
@@ -149,7 +155,7 @@ export class Executor {
       case 'await-source':
         return awaitSource(run, step.install);
       case 'await-health':
-        this.healthy = await awaitHealth(run, step);
+        this.healthy = await awaitHealth(run, step, (ref) => this.journal.record({ do: 'reconcile', ref }));
         return;
       default:
         throw new TypeError(`${step.do} is no single step in the cluster`);

@@ -4,7 +4,10 @@ import { numberAt } from '../../support/data.js';
 import type { KubeObject } from '../../support/kube-object.js';
 import { deployments, kindOfCrd, labelOf, podKind } from '../model/flux-objects.js';
 
-const fluxFinalizer = 'finalizers.fluxcd.io';
+/** Most of Flux's controllers share one name, and source-watcher has its own. */
+function isFluxFinalizer(name: string): boolean {
+  return /^[\w.]*\.fluxcd\.io(\/|$)/.test(name);
+}
 
 /** The metadata of a CRD's objects, in one namespace or all. */
 export function listObjectsOf(cluster: Cluster, crd: KubeObject, namespace?: string): Promise<KubeObject[]> {
@@ -13,12 +16,12 @@ export function listObjectsOf(cluster: Cluster, crd: KubeObject, namespace?: str
 
 /** Does for an object what its absent controller would do last. Other parties' finalizers stay. */
 export async function dropFluxFinalizer(cluster: Cluster, object: KubeObject): Promise<void> {
-  if (!object.metadata.finalizers?.includes(fluxFinalizer)) return;
+  if (!object.metadata.finalizers?.some(isFluxFinalizer)) return;
   await retryConflicts(async () => {
     const { finalizers = [], resourceVersion } = (await cluster.get(object, { metadataOnly: true }))?.metadata ?? {};
-    if (!finalizers.includes(fluxFinalizer)) return;
+    if (!finalizers.some(isFluxFinalizer)) return;
     await cluster.patch(object, {
-      metadata: { resourceVersion, finalizers: finalizers.filter((name) => name !== fluxFinalizer) },
+      metadata: { resourceVersion, finalizers: finalizers.filter((name) => !isFluxFinalizer(name)) },
     });
   });
 }

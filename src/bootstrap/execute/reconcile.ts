@@ -23,10 +23,11 @@ export async function requestReconcile(cluster: Cluster, ref: ObjectRef): Promis
 export async function awaitHealth(
   run: ClusterRun,
   { install, reconcile, onlyWarns }: StepOf<'await-health'>,
+  onRequest: (ref: ObjectRef) => void,
 ): Promise<boolean> {
   const { report } = run.operation;
   try {
-    const healthy = await watchOf(run, install).everything(reconcile);
+    const healthy = await watchOf(run, install, onRequest).everything(reconcile);
     report({ type: 'done', message: 'Flux is running' });
     return healthy;
   } catch (error) {
@@ -48,9 +49,12 @@ export async function awaitSource(run: ClusterRun, install: Install): Promise<vo
   throw staysSuspended(`${name} follows ${describeOrigin(install.source)}`, 'Stop whatever keeps changing it');
 }
 
-function watchOf(run: ClusterRun, install: Install): HealthWatch {
+function watchOf(run: ClusterRun, install: Install, onRequest?: (ref: ObjectRef) => void): HealthWatch {
   return new HealthWatch(run, install, {
-    requestReconcile: (ref) => requestReconcile(run.cluster, ref),
+    requestReconcile(ref) {
+      onRequest?.(ref);
+      return requestReconcile(run.cluster, ref);
+    },
     restoreSource: () => run.cluster.apply(install.source),
   });
 }

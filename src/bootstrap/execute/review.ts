@@ -5,12 +5,19 @@ import { recordPath } from '../render/extra-files.js';
 import { filePaths } from '../render/files.js';
 import type { GitRun } from '../run.js';
 
-/** Asks for an edit to be merged. Gives a link, or else the side branch. */
-export async function requestReview(run: GitRun, signer: Committer, edit: Edit): Promise<string> {
-  const { spec, branch, host, operation } = run;
+export async function pushSideBranch(
+  { spec, branch, operation }: GitRun,
+  signer: Committer,
+  edit: Edit,
+): Promise<void> {
+  const side = sideBranchOf(spec);
+  operation.report({ type: 'step', message: `Pushing to ${side}` });
+  await branch.propose(side, { ...signer, prepare: (snapshot) => wholeEdit(spec, snapshot, edit) }, operation);
+}
+
+/** Asks for the side branch to be merged. Gives a link, or else its name. */
+export async function requestReview({ spec, host, operation }: GitRun, edit: Edit): Promise<string> {
   const [head, base] = [sideBranchOf(spec), spec.git.branch];
-  operation.report({ type: 'step', message: `Pushing to ${head}` });
-  await branch.propose(head, { ...signer, prepare: (snapshot) => wholeEdit(spec, snapshot, edit) }, operation);
   const [title = ''] = edit.message.split('\n');
   const body = `fluxstrap proposes this for \`${spec.install.fluxFolder}\`. Run it again after the merge.`;
   const link = await host?.openPullRequest({ head, base, title, body });

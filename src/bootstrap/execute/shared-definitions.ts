@@ -25,12 +25,16 @@ export class SharedDefinitions {
   /** The run's cluster, with an `apply` that leaves out such repeated writes. */
   clusterFor(run: ClusterRun): Cluster {
     const apply: Cluster['apply'] = (object, options) =>
-      isKind(object, crds) && !options ? this.#apply(run, object) : run.cluster.apply(object, options);
+      isKind(object, crds) ? this.#apply(run, object, options) : run.cluster.apply(object, options);
     return { ...run.cluster, apply };
   }
 
-  async #apply({ cluster, operation }: ClusterRun, wanted: KubeObject): Promise<KubeObject> {
-    const key = `${cluster.server} ${wanted.metadata.name}`;
+  async #apply(
+    { cluster, operation }: ClusterRun,
+    wanted: KubeObject,
+    options: Parameters<Cluster['apply']>[1],
+  ): Promise<KubeObject> {
+    const key = `${cluster.server} ${wanted.metadata.name} ${options?.fieldManager}`;
     const common = patched(wanted, { metadata: { labels: { [labels.instance]: undefined } } });
     const digest = sha256(JSON.stringify(common));
     const earlier = this.#writes.get(key);
@@ -39,7 +43,7 @@ export class SharedDefinitions {
       const standing = written && (await ifStanding(cluster, common, written));
       if (standing) return standing;
     }
-    const applying = cluster.apply(wanted);
+    const applying = cluster.apply(wanted, options);
     // A failure is its own install's. The others then write for themselves.
     this.#writes.set(key, { digest, result: applying.then(toWritten, () => undefined) });
     return applying;
@@ -53,7 +57,7 @@ function toWritten({ metadata: { uid, generation } }: KubeObject): Written {
 /** The uid tells clusters behind one address apart, and the generation moves with every change of `spec`. */
 async function ifStanding(cluster: Cluster, wanted: KubeObject, written: Written): Promise<KubeObject | undefined> {
   const { establishedStatus: status } = written;
-  const live = await cluster.get(wanted, { metadataOnly: status !== undefined });
+  const live = await cluster.get(wanted, { metadataOnly: status !== undefined || wanted.spec === undefined });
   if (!live || isTerminating(live)) return undefined;
   const { metadata } = live;
   const hasAll = (marks: 'labels' | 'annotations'): boolean =>

@@ -1,12 +1,16 @@
 import type { Facts, Probe } from '../model/facts.js';
 import type { Finding } from '../model/finding.js';
 import type { Plan } from '../model/step.js';
+import { stepsOf } from '../model/step.js';
+import { keyOfRight, rightsFor } from '../plan/rights.js';
 import type { PriorRun } from '../render/draft.js';
 import { guardDroppedVersions } from './api-versions.js';
 import { guardKinds } from './kinds.js';
 import { guardKubernetes } from './kubernetes-version.js';
 import { guardLogin } from './login.js';
+import { guardLosses } from './losses.js';
 import { guardOwner } from './owner.js';
+import { guardPatches } from './patches.js';
 import { guardRights } from './rights.js';
 import { guardOverwrites } from './safeguards.js';
 import { guardPlace, guardSync } from './sync.js';
@@ -18,11 +22,18 @@ export function* guardTarget(facts: Facts): Iterable<Finding> {
 
 /** All that speaks against a plan. */
 export function* guardPlan(facts: Facts, plan: Plan, probe: Probe, prior: PriorRun): Iterable<Finding> {
+  const needed = new Set(stepsOf(plan).flatMap(rightsFor).map(keyOfRight));
   const findings = [
     ...guardPlace(facts),
     ...guardOverwrites(facts, prior),
+    ...guardPatches(facts),
+    ...(probe.undelivered ? [probe.undelivered] : []),
+    ...(probe.undelivered instanceof Error ? [] : guardLosses(facts, probe.forecast)),
     ...guardKubernetes(facts.spec.install, facts.draft, facts.live.controllers, probe.kubernetesVersion),
-    ...guardRights(probe.lackingRights, facts.server),
+    ...guardRights(
+      probe.lackingRights.filter((right) => needed.has(keyOfRight(right))),
+      facts.server,
+    ),
     ...guardDroppedVersions(facts, plan, probe),
     ...guardKinds(facts, plan, probe),
     ...guardLogin(facts, plan, probe),

@@ -1,13 +1,9 @@
 import type { InstallSpec } from '../../spec/install.js';
 import { valueAt } from '../../support/data.js';
-import { describeObject, type KubeObject, objectId } from '../../support/kube-object.js';
-import { firstNames } from '../../support/wording.js';
-import { prunes } from '../losses/prune.js';
-import type { Facts, Live } from '../model/facts.js';
+import { describeObject, type KubeObject } from '../../support/kube-object.js';
+import type { Facts } from '../model/facts.js';
 import type { Finding } from '../model/finding.js';
 import { refusal } from '../model/finding.js';
-import { inventoryOf, isFluxPart, sourceOf } from '../model/flux-objects.js';
-import type { Install } from '../model/install.js';
 import type { PriorRun } from '../render/draft.js';
 import { type Files, filePaths, objectsIn } from '../render/files.js';
 
@@ -16,7 +12,7 @@ const safeguards = { GitRepository: 'verify', Kustomization: 'decryption' } as c
 
 /** Refuses a commit that overwrites what somebody added by hand and the cluster relies on. */
 export function* guardOverwrites(
-  { spec: { install: spec }, draft, former, committed, live }: Facts,
+  { spec: { install: spec }, draft, former, committed }: Facts,
   prior: PriorRun,
 ): Iterable<Finding> {
   if (draft.files.size === 0) return;
@@ -25,11 +21,6 @@ export function* guardOverwrites(
   const wasOverride = draft.existing.get(paths.kustomization) === prior.formerOverride;
   const patched = former && !wasOverride ? [former.source, former.root] : [];
   yield* guardSafeguards(spec, [...objectsIn(draft.existing, paths.sync), ...patched], committed.objects);
-  const isReplaced = spec.kustomizationOverride !== undefined && draft.files.has(paths.kustomization) && !wasOverride;
-  const written = [paths.components, paths.sync].flatMap((path) =>
-    draft.files.has(path) ? objectsIn(draft.existing, path) : [],
-  );
-  yield* guardAdditions(spec, [...written, ...((isReplaced && former?.objects) || [])], committed, live);
 }
 
 /** Refuses to replace sync objects that verify or decrypt with ones that do not. */
@@ -57,23 +48,4 @@ export function* guardSafeguardsInText(spec: InstallSpec, existing: Files, wante
   );
   if (!mayPatch)
     yield* guardSafeguards(spec, objectsIn(existing, filePaths(spec).sync), objectsIn(wanted, filePaths(spec).sync));
-}
-
-/** Refuses to overwrite a file through which somebody has given the cluster objects of their own. */
-function* guardAdditions(
-  spec: InstallSpec,
-  overwritten: readonly KubeObject[],
-  install: Install,
-  live: Live,
-): Iterable<Finding> {
-  const applied = new Set(live.roots.filter(prunes).flatMap(inventoryOf));
-  for (const ours of [...install.objects, ...live.roots, ...live.roots.map(sourceOf)]) applied.delete(objectId(ours));
-  const lost = overwritten.filter((object) => applied.has(objectId(object)) && !isFluxPart(object));
-  if (spec.force || lost.length === 0) return;
-  yield refusal({
-    summary: `Flux would prune what was added by hand to ${spec.fluxFolder}`,
-    detail: firstNames([...new Set(lost.map(describeObject))], 10),
-    remedy:
-      'Move it to a file of its own that the kustomization lists. To let it go, remove it in Git first, or set `force`.',
-  });
 }

@@ -1,3 +1,5 @@
+import { valueAt } from '../../support/data.js';
+import type { KubeObject } from '../../support/kube-object.js';
 import { describeObject, objectId } from '../../support/kube-object.js';
 import { firstNames } from '../../support/wording.js';
 import { isSuspendedByUser } from '../model/annotations.js';
@@ -5,8 +7,9 @@ import type { Facts } from '../model/facts.js';
 import type { Finding } from '../model/finding.js';
 import { refusal } from '../model/finding.js';
 import { namespaceRef } from '../model/flux-objects.js';
-import { describeOrigin, followsBranch, isOurRepository } from '../model/origin.js';
+import { describeOrigin, followsBranch, isOurRepository, refOf } from '../model/origin.js';
 import { liveSources, otherReaders } from '../plan/hand-over.js';
+import { selfPrune } from './losses.js';
 
 /** Refuses sync objects and controllers that could not take their place. */
 export function* guardPlace({ spec, install, live }: Facts): Iterable<Finding> {
@@ -15,6 +18,19 @@ export function* guardPlace({ spec, install, live }: Facts): Iterable<Finding> {
     yield refusal({
       summary: `${describeObject(suspended)} is suspended, and under a new name it would sync again`,
       remedy: 'Resume it before you rename it.',
+    });
+  }
+  if (live.formerRoots.length > 0 && refOf(install.source) !== `refs/heads/${spec.git.branch}`) {
+    yield selfPrune(
+      `${describeObject(install.source)} follows ${describeOrigin(install.source)}, where the root Kustomization keeps its old name.`,
+      'Rename it while the source follows the branch.',
+    );
+  }
+  const kubeConfigOf = (root: KubeObject): string | undefined => JSON.stringify(valueAt(root, 'spec', 'kubeConfig'));
+  if (live.roots.some((root) => kubeConfigOf(root) !== kubeConfigOf(install.root))) {
+    yield refusal({
+      summary: `This change to spec.kubeConfig would make ${describeObject(install.root)} sync another cluster`,
+      remedy: 'Set that on a Kustomization for your workloads, not on the root.',
     });
   }
   const built = new Set(install.objects.map(objectId));

@@ -8,6 +8,9 @@ const suspendedByUs = 'fluxstrap/held';
 /** Keeps a sync that is already under way from resetting `suspend`, or from pruning the object. */
 const reconcileSwitch = 'kustomize.toolkit.fluxcd.io/reconcile';
 export const createdElsewhere = 'fluxstrap/created-elsewhere';
+/** On the namespace: the Terraform resource that created or last adopted the install. */
+export const ownerMark = 'fluxstrap/owner';
+export const ownerManager = 'fluxstrap-owner';
 export const requestedAt = 'reconcile.fluxcd.io/requestedAt';
 
 export function isSuspendedByUs({ metadata }: KubeObject): boolean {
@@ -35,4 +38,8 @@ export function resumePatch(wanted: KubeObject): object {
 
 export function wasCreatedElsewhere(namespace: KubeObject): boolean {
   return !isFluxPart(namespace) || namespace.metadata.annotations?.[createdElsewhere] !== undefined;
+}
+
+export function ownerMarkOf(namespace: KubeObject | undefined): string | undefined {
+  return namespace?.metadata.annotations?.[ownerMark];
 }

@@ -8,6 +8,9 @@ import type { Spec } from '../../spec/spec.js';
 import type { FluxstrapError } from '../../support/errors.js';
 import type { KubeObject, ObjectRef } from '../../support/kube-object.js';
 import type { Draft } from '../render/draft.js';
+import type { Finding } from './finding.js';
+import type { Forecast } from './forecast.js';
+import { nothingLost } from './forecast.js';
 import type { Install } from './install.js';
 
 /** What observing finds. Planning and the guards are functions of these values alone. */
@@ -76,6 +79,10 @@ export interface Facts {
   /** Whether somebody is there to be shown a generated key. */
   readonly canShowKey: boolean;
   readonly atHost: HostFacts;
+  /** Who is to be marked as the install's owner, if anyone. */
+  readonly owner?: string | undefined;
+  /** The ids of what Flux is to prune once a proposal is merged. */
+  readonly proposedLosses: readonly string[];
   /** Deploy keys that we registered for a key which the cluster is about to give up. */
   readonly droppedKeys: readonly DeployKey[];
   /** Other people's Kustomizations, looked up only when a source may go. */
@@ -104,11 +111,23 @@ export interface Probe {
   readonly unserved: readonly { readonly object: KubeObject; readonly comesWithRoot: boolean }[];
   /** Looked up only when a CRD drops a version. */
   readonly apiUses: readonly ApiUse[];
+  readonly forecast: Forecast;
+  /** Why Flux's own files would not reach the root. */
+  readonly undelivered?: Finding | undefined;
+  /** Whether the cluster has admission policies. Asked only where others push. */
+  readonly servesPolicies?: boolean;
   /** Why the cluster's login cannot read the repository, where that was in doubt and tried. */
   readonly denial?: FluxstrapError | undefined;
 }
 
-export const unprobed: Probe = { lackingRights: [], rejections: [], unaffected: new Set(), unserved: [], apiUses: [] };
+export const unprobed: Probe = {
+  lackingRights: [],
+  rejections: [],
+  unaffected: new Set(),
+  unserved: [],
+  apiUses: [],
+  forecast: nothingLost,
+};
 
 export function lacksRepository({ hosting }: HostFacts): boolean {
   return hosting !== undefined && hosting.repository === undefined;
@@ -125,6 +144,9 @@ export interface Removal {
   /** The controllers of other instances, for whose sake the CRDs stay. */
   readonly neighbours: readonly KubeObject[];
   readonly namespace: KubeObject | undefined;
-  /** A namespace that stays although the user did not ask for that. */
-  readonly sparedNamespace: KubeObject | undefined;
+  /** The namespace, where it stays. */
+  readonly keptNamespace: KubeObject | undefined;
+  /** Why, unless the user asked for that. */
+  readonly whySpared: string | undefined;
+  readonly owner: string | undefined;
 }

@@ -24,6 +24,8 @@ export const crds: Kind = { apiVersion: 'apiextensions.k8s.io/v1', kind: 'Custom
 export const kustomizations: Kind = { apiVersion: 'kustomize.toolkit.fluxcd.io/v1', kind: 'Kustomization' };
 export const gitRepositories: Kind = { apiVersion: 'source.toolkit.fluxcd.io/v1', kind: 'GitRepository' };
 
+export const helmReleases: Kind = { apiVersion: 'helm.toolkit.fluxcd.io/v2', kind: 'HelmRelease' };
+
 /** Flux spares an object that has this annotation or label, with the value `disabled`. */
 export const noPruning = 'kustomize.toolkit.fluxcd.io/prune';
 
@@ -115,6 +117,12 @@ export function inventoryEntries(applier: KubeObject): { readonly id: string; re
     id: (textAt(entry, 'id') ?? '').replaceAll(':', '__'),
     version: textAt(entry, 'v') ?? '',
   }));
+}
+
+export function refOfEntry({ id, version }: ReturnType<typeof inventoryEntries>[number]): ObjectRef {
+  const [, namespace, name = '', group, kind = ''] = /^([^_]*)_(.+)_([^_]*)_([^_]+)$/.exec(id) ?? [];
+  const metadata = { name: name.replaceAll('__', ':'), namespace: namespace || undefined };
+  return { apiVersion: group ? `${group}/${version}` : version, kind, metadata };
 }
 
 /** The served kind that a CRD stores. */

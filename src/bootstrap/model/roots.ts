@@ -17,13 +17,18 @@ export interface Instance {
  * The Kustomizations that sync an instance itself, the most telling first. In the midst of a rename there are two.
  * With `install`, what Git builds to settles the doubtful ones.
  */
-export function findRoots(instance: Instance, install?: Install): KubeObject[] {
+export function findRoots(instance: Instance, install?: Install, former?: Install): KubeObject[] {
   const built = new Set(install?.objects.map(objectId));
   const rankOf = (candidate: KubeObject): number => {
     const isWanted = install !== undefined && objectId(candidate) === objectId(install.root);
     if (built.has(objectId(candidate)) && !isWanted) return 0;
     if (isSuspendedByUs(candidate)) return 5;
     if (isWanted) return 4;
+    // A rename that came through Git, or was taken back there, leaves two that apply each other.
+    const isTwin =
+      appliesControllers(candidate, instance) ||
+      (former !== undefined && objectId(candidate) === objectId(former.root));
+    if (install && isTwin && pathOf(candidate) === pathOf(install.root)) return 3;
     // One that another Kustomization applies is the user's, whatever it syncs.
     if (hasOtherOwner(candidate)) return 0;
     if (appliesControllers(candidate, instance)) return 3;

@@ -33,8 +33,13 @@ type Action =
       readonly live?: KubeObject | undefined;
     }
   | { readonly do: 'patch'; readonly ref: ObjectRef; readonly patch: object }
-  /** Sets annotations under our own field manager, so that they outlast Flux's applies. */
-  | { readonly do: 'mark'; readonly ref: ObjectRef; readonly annotations: Readonly<Record<string, string>> }
+  /** Makes these all the annotations of one of our field managers, so that they outlast Flux's applies. */
+  | {
+      readonly do: 'mark';
+      readonly ref: ObjectRef;
+      readonly manager: string;
+      readonly annotations: Readonly<Record<string, string>>;
+    }
   /** `resume` goes back to what its `ref` says. `migrate` has the wanted CRD. */
   | { readonly do: 'suspend' | 'resume' | 'migrate'; readonly ref: KubeObject }
   /** `alone` suspends a Flux object first, so that nothing goes with it. `orphaned` says that its controller is gone. */
@@ -83,17 +88,27 @@ export interface Plan {
   readonly setup: readonly Step[];
   /** Must precede the push. */
   readonly before: readonly Step[];
-  /** With a side branch, it is proposed there for review. */
-  readonly commit?: (Edit & { readonly sideBranch?: string | undefined }) | undefined;
+  /** With a side branch, it is proposed there for review, or `withdraws` what was. */
+  readonly commit?: (Edit & { readonly sideBranch?: string | undefined; readonly withdraws?: boolean }) | undefined;
   readonly after: readonly Step[];
   readonly verify: readonly Step[];
   /** Removes a former login, once the source works with the new one. */
   readonly cleanup: readonly Step[];
   /** Applies that are left to the running Flux. */
   readonly deferred: readonly Step[];
+  /** Whether Flux's health before the run says nothing of its health after it. */
+  readonly disturbs: boolean;
 }
 
-export const emptyPlan: Plan = { setup: [], before: [], after: [], verify: [], cleanup: [], deferred: [] };
+export const emptyPlan: Plan = {
+  setup: [],
+  before: [],
+  after: [],
+  verify: [],
+  cleanup: [],
+  deferred: [],
+  disturbs: false,
+};
 
 export function stepsOf({ setup, before, after, verify, cleanup }: Plan): Step[] {
   return [...setup, ...before, ...after, ...verify, ...cleanup];

@@ -1,10 +1,11 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { ClusterReader } from '../../cluster/client.js';
 import type { Kind } from '../../cluster/resources.js';
 import { FluxstrapError } from '../../support/errors.js';
 import type { KubeObject, ObjectRef } from '../../support/kube-object.js';
 import { groupOf, objectId } from '../../support/kube-object.js';
 import { definitionOf } from '../model/definitions.js';
-import type { Live } from '../model/facts.js';
+import type { Facts, Live } from '../model/facts.js';
 import {
   anyFlux,
   crds,
@@ -20,6 +21,7 @@ import {
 import type { Install } from '../model/install.js';
 import type { Instance } from '../model/roots.js';
 import { findRoots } from '../model/roots.js';
+import { secretRefs } from '../plan/secrets.js';
 
 /** What can be learnt of an instance before its files are built. */
 export interface Survey extends Instance {
@@ -42,7 +44,7 @@ export async function survey(cluster: ClusterReader, namespace: string): Promise
 export async function observeLive(
   cluster: ClusterReader,
   known: Survey,
-  install: Install,
+  { install, former }: { readonly install: Install; readonly former: Install | undefined },
   others: readonly ObjectRef[],
 ): Promise<Live> {
   const { namespace, home } = known;
@@ -52,7 +54,7 @@ export async function observeLive(
   const surveyed = [...(home ? [home] : []), ...known.controllers, ...candidates];
   const ids = new Set(surveyed.map(objectId));
 
-  const roots = findRoots({ ...known, kustomizations: candidates }, install);
+  const roots = findRoots({ ...known, kustomizations: candidates }, install, former);
   const namespaces = install.objects.flatMap(({ metadata }) =>
     metadata.namespace ? namespaceRef(metadata.namespace) : [],
   );
@@ -65,6 +67,7 @@ export async function observeLive(
     { ...known, kustomizations: candidates },
     install,
     wanted,
+    former,
   );
 }
 
@@ -74,6 +77,7 @@ export function liveOf(
   instance: Instance,
   install: Install,
   wanted: readonly ObjectRef[],
+  former?: Install,
 ): Live {
   const going = found.filter(isTerminating);
   const goingIds = new Set(going.map(objectId));
@@ -83,7 +87,7 @@ export function liveOf(
     !definitionOf(object, going);
   const objects = new Map(found.filter(stays).map((object) => [objectId(object), object]));
   const wantedIds = new Set(wanted.map(objectId));
-  const roots = findRoots({ ...instance, kustomizations: instance.kustomizations.filter(stays) }, install);
+  const roots = findRoots({ ...instance, kustomizations: instance.kustomizations.filter(stays) }, install, former);
   return {
     find: (ref) => objects.get(objectId(ref)),
     terminating: going.filter((object) => wantedIds.has(objectId(object))),
@@ -105,6 +109,35 @@ export async function getServed(cluster: ClusterReader, ref: ObjectRef): Promise
   const found = await cluster.get(ref);
   const older = found || !groupOf(ref).endsWith('.fluxcd.io') ? undefined : await otherVersion(cluster, ref);
   return older ? cluster.get({ ...older, metadata: ref.metadata }) : found;
+}
+
+/** For a reference from an inventory or a `sourceRef`, whose version may be any. */
+export async function getAtAnyVersion(cluster: ClusterReader, ref: ObjectRef): Promise<KubeObject | undefined> {
+  const found = await cluster.get(ref);
+  const other = found ? undefined : await otherVersion(cluster, ref);
+  return other ? cluster.get({ ...other, metadata: ref.metadata }) : found;
+}
+
+/** Whether no run can have written to an install since it was observed. A controller's status does not count. */
+export async function isAsObserved(cluster: ClusterReader, { spec, install, live }: Facts): Promise<boolean> {
+  const refs = [
+    namespaceRef(spec.install.namespace),
+    install.source,
+    install.root,
+    ...live.roots,
+    ...install.controllers,
+    ...secretRefs(spec, install),
+  ];
+  const essence = (object: KubeObject | undefined): unknown => {
+    const { uid, generation, resourceVersion, deletionTimestamp } = object?.metadata ?? {};
+    return [uid, generation ?? resourceVersion, deletionTimestamp];
+  };
+  const [home, ...others] = distinctObjects(refs);
+  const isSame = async (ref: ObjectRef): Promise<boolean> =>
+    isDeepStrictEqual(essence(await cluster.get(ref, { metadataOnly: true })), essence(live.find(ref)));
+  return (await Promise.all([...(home ? [home] : []), ...(home && live.find(home) ? others : [])].map(isSame))).every(
+    Boolean,
+  );
 }
 
 /** Flux before 2.0 serves only beta versions. */

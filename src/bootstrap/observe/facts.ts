@@ -3,6 +3,7 @@ import type { FileSource } from '../../manifests/files.js';
 import { withFiles } from '../../manifests/files.js';
 import type { KubeObject } from '../../support/kube-object.js';
 import { objectId } from '../../support/kube-object.js';
+import type { Checkout } from '../forecast/artifact.js';
 import { isSuspendedByUs } from '../model/annotations.js';
 import type { Facts, Live } from '../model/facts.js';
 import { gitRepositories, kustomizations, sourceOf } from '../model/flux-objects.js';
@@ -28,25 +29,33 @@ export interface FirstLook {
 export type Sides = Pick<Facts, 'committed' | 'install' | 'live'>;
 
 /** The repository as it will be after the draft's commit. */
-export function filesAfter(snapshot: Snapshot, draft: Draft): FileSource {
-  return withFiles(snapshot, new Map([...draft.files, ...draft.wanted]));
+export function checkoutAfter(snapshot: Snapshot, draft: Draft): Checkout {
+  // On a busy branch, a colleague's commit to the workloads must not make us plan again.
+  return { snapshot: snapshot.untracked(), edits: draft.files, guesses: [...draft.existing.values()] };
 }
 
 export async function observeFacts(reader: Reader, { snapshot, known }: FirstLook, draft: Draft): Promise<Facts> {
-  const files = filesAfter(snapshot, draft);
-  const built = await buildInstall(reader, files);
-  const [sides, former] = await Promise.all([
-    observeSides(reader, known, files, built),
-    draft.files.size > 0 ? formerInstall(reader, snapshot, draft) : built,
+  const files = withFiles(snapshot, new Map([...draft.files, ...draft.wanted]));
+  const [built, before] = await Promise.all([
+    buildInstall(reader, files),
+    draft.files.size > 0 ? formerInstall(reader, snapshot, draft) : undefined,
   ]);
+  const former = draft.files.size > 0 ? before : built;
+  const sides = await observeSides(reader, known, checkoutAfter(snapshot, draft), built, former);
   return completeFacts(reader, { ...sides, draft, former });
 }
 
-export async function observeSides(reader: Reader, known: Survey, files: FileSource, built: Install): Promise<Sides> {
+export async function observeSides(
+  reader: Reader,
+  known: Survey,
+  checkout: Checkout,
+  built: Install,
+  former?: Install,
+): Promise<Sides> {
   const look = (install: Install): Promise<Live> =>
-    observeLive(reader.cluster, known, install, secretRefs(reader.spec, install));
+    observeLive(reader.cluster, known, { install, former }, secretRefs(reader.spec, install));
   const live = await look(built);
-  const committed = await withSyncedSource(reader, files, built, live);
+  const committed = await withSyncedSource(reader, checkout, built, live);
   const followed = await followedInstall(reader, committed);
   return followed
     ? { committed, install: followed, live: await look(followed) }
@@ -77,6 +86,7 @@ export async function completeFacts(reader: Reader, found: Sides & Pick<Facts, '
     otherKustomizations,
     nearbySources,
     droppedKeys: [],
+    proposedLosses: [],
   };
   return { ...facts, droppedKeys: await findDroppedKeys(reader, leavingKeys(facts)) };
 }

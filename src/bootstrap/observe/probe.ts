@@ -2,10 +2,13 @@ import type { Right } from '../../cluster/access-review.js';
 import type { ClusterReader } from '../../cluster/client.js';
 import { isBuiltIn } from '../../cluster/normalize.js';
 import { isFault } from '../../git/fault.js';
-import type { FileSource } from '../../manifests/files.js';
+import type { Snapshot } from '../../git/types.js';
 import type { FluxstrapError } from '../../support/errors.js';
 import type { KubeObject } from '../../support/kube-object.js';
 import { describeObject, groupOf, objectId } from '../../support/kube-object.js';
+import type { Checkout } from '../forecast/artifact.js';
+import { findUndelivered } from '../forecast/delivery.js';
+import { forecastPlan } from '../forecast/forecast.js';
 import { definitionOf } from '../model/definitions.js';
 import type { ApiUse, Facts, Probe } from '../model/facts.js';
 import { unprobed } from '../model/facts.js';
@@ -13,34 +16,54 @@ import { inventoryEntries, kustomizations, runningVersion } from '../model/flux-
 import type { Plan, Step } from '../model/step.js';
 import { isChange, only, stepsOf } from '../model/step.js';
 import { isLoginInDoubt } from '../plan/login.js';
-import { rightsFor } from '../plan/rights.js';
+import { keyOfRight, rightsFor } from '../plan/rights.js';
 import type { Reader } from '../run.js';
 import { tryBuildPath } from './build.js';
 import { listServed } from './cluster.js';
+import { checkoutAfter } from './facts.js';
 import { rehearse } from './rehearsal.js';
 
 /** Asks the cluster and the repository about a plan's steps, so that Git does not get ahead of what they can take. */
-export async function probePlan(reader: Reader, facts: Facts, plan: Plan, files: FileSource): Promise<Probe> {
+export async function probePlan(reader: Reader, facts: Facts, plan: Plan, snapshot: Snapshot): Promise<Probe> {
   const { cluster } = reader;
+  const { draft, spec } = facts;
+  const branch = checkoutAfter(snapshot, draft);
   const steps = stepsOf(plan);
   if (facts.draft.files.size === 0 && !steps.some(isChange))
     return { ...unprobed, denial: await tryLogin(reader, facts) };
-  const unserved = await findUnserved(reader, facts, steps, files);
+  const unserved = await findUnserved(reader, facts, steps, branch);
   const served = steps.filter((step) => !unserved.some(({ object }) => step.do === 'apply' && step.ref === object));
-  const [kubernetesVersion, lacking, apiUses, rehearsal, denial] = await Promise.all([
+  const syncsAnew = draft.files.size > 0 || only('apply', steps).some(({ ref }) => ref === facts.install.source);
+  const [forecast, undelivered, policies, kubernetesVersion, lacking, apiUses, rehearsal, denial] = await Promise.all([
+    forecastPlan(reader, facts, plan, branch),
+    syncsAnew ? findUndelivered(facts, branch) : undefined,
+    spec.git.push === 'direct'
+      ? undefined
+      : cluster.servedKind('admissionregistration.k8s.io', 'ValidatingAdmissionPolicy'),
     facts.draft.version === runningVersion(facts.live.controllers) ? undefined : cluster.version(),
     lackingRights(cluster, served.flatMap(rightsFor)),
-    only('migrate', steps).length > 0 ? findApiUses(reader, facts, files) : [],
+    only('migrate', steps).length > 0 ? findApiUses(reader, facts, branch) : [],
     rehearse(cluster, facts, served),
     tryLogin(reader, facts),
   ]);
-  return { kubernetesVersion, lackingRights: lacking, unserved, apiUses, denial, ...rehearsal };
+  const servesPolicies = policies?.apiVersion.endsWith('/v1') ?? false;
+  return {
+    forecast,
+    undelivered,
+    servesPolicies,
+    kubernetesVersion,
+    lackingRights: lacking,
+    unserved,
+    apiUses,
+    denial,
+    ...rehearsal,
+  };
 }
 
 /** It costs a cluster's administrator one request. */
 export async function lackingRights(cluster: ClusterReader, rights: readonly Right[]): Promise<Right[]> {
   if (rights.length === 0 || (await cluster.allows()) !== false) return [];
-  const distinct = [...new Map(rights.map((right) => [`${right.verb} ${objectId(right.ref)}`, right])).values()];
+  const distinct = [...new Map(rights.map((right) => [keyOfRight(right), right])).values()];
   const answers = await Promise.all(distinct.map((right) => cluster.allows(right)));
   return distinct.filter((_, index) => answers[index] === false);
 }
@@ -49,23 +72,23 @@ async function findUnserved(
   reader: Reader,
   { install }: Facts,
   steps: readonly Step[],
-  files: FileSource,
+  branch: Checkout,
 ): Promise<Probe['unserved']> {
   const objects: KubeObject[] = [];
   for (const { ref, live } of only('apply', steps)) {
     if (live || isBuiltIn(ref) || definitionOf(ref, install.objects)) continue;
     if (!(await reader.cluster.servedKind(groupOf(ref), ref.kind))) objects.push(ref);
   }
-  const synced = (objects.length > 0 && (await tryBuildPath(reader, files, install.root))) || [];
+  const synced = (objects.length > 0 && (await tryBuildPath(reader, branch, install))) || [];
   return objects.map((object) => ({ object, comesWithRoot: definitionOf(object, synced) !== undefined }));
 }
 
 /** Inventories tell of every repository that the cluster syncs. For the root, the coming commit is newer. */
-async function findApiUses(reader: Reader, { install, live, spec }: Facts, files: FileSource): Promise<ApiUse[]> {
+async function findApiUses(reader: Reader, { install, live, spec }: Facts, branch: Checkout): Promise<ApiUse[]> {
   if (spec.install.force) return [];
   const [appliers, built] = await Promise.all([
     listServed(reader.cluster, kustomizations),
-    tryBuildPath(reader, files, install.root),
+    tryBuildPath(reader, branch, install),
   ]);
   const roots = new Set(live.roots.map(objectId));
   const coming = (built ?? install.objects).map((object) => ({

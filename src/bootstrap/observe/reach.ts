@@ -1,6 +1,8 @@
 import { type Cluster, connect } from '../../cluster/client.js';
+import { NoSuchCluster } from '../../cluster/kubeconfig.js';
 import type { Spec } from '../../spec/spec.js';
 import { FluxstrapError } from '../../support/errors.js';
+import { isUntrustedCertificate } from '../../support/http-faults.js';
 import type { Operation } from '../../support/operation.js';
 import { namespaceRef } from '../model/flux-objects.js';
 
@@ -12,9 +14,10 @@ export async function reachUnlessGone(spec: Spec, operation: Operation): Promise
     await cluster.get(namespaceRef(spec.install.namespace), { metadataOnly: true });
     return cluster;
   } catch (error) {
-    // A cluster that refuses our login is alive, and its Flux would prune itself once the files went.
-    const isGone = error instanceof FluxstrapError && ['cluster-unreachable', 'invalid-input'].includes(error.code);
-    if (!isGone) throw error;
+    // A cluster that refuses our login or shows a certificate is alive, and its Flux would prune itself once the files went.
+    const isSilent =
+      error instanceof FluxstrapError && error.code === 'cluster-unreachable' && !isUntrustedCertificate(error.cause);
+    if (!isSilent && !(error instanceof NoSuchCluster)) throw error;
     const summary = 'The cluster is taken to be gone, as `destroyWithoutCluster` says';
     operation.report({ type: 'warning', summary, detail: error.message });
     return undefined;

@@ -1,6 +1,9 @@
 import type { ClusterReader, Kind } from '../../cluster/client.js';
-import { type KubeObject, objectId } from '../../support/kube-object.js';
-import { wasCreatedElsewhere } from '../model/annotations.js';
+import { podSpecOf } from '../../manifests/edit.js';
+import { listAt, textAt } from '../../support/data.js';
+import { describeObject, groupOf, type KubeObject, objectId } from '../../support/kube-object.js';
+import { firstNames } from '../../support/wording.js';
+import { ownerMarkOf, wasCreatedElsewhere } from '../model/annotations.js';
 import type { Removal } from '../model/facts.js';
 import {
   anyFlux,
@@ -9,19 +12,26 @@ import {
   instanceSelector,
   isFluxPart,
   isKind,
+  isTerminating,
   labelOf,
   namespaceRef,
+  secretRef,
   sourceOf,
 } from '../model/flux-objects.js';
 import type { Install } from '../model/install.js';
-import { findRoots } from '../model/roots.js';
+import { secretRefOf } from '../model/origin.js';
+import { findRoots, wasBootstrapped } from '../model/roots.js';
+import { wroteKey } from '../model/secret.js';
 import { getAll, listFluxCrds, survey } from './cluster.js';
+import { contentsOf } from './contents.js';
 
 export interface Target {
   readonly namespace: string;
   readonly keepNamespace: boolean;
   /** What Git builds to, for names and labels that patches have changed. */
   readonly install?: Install | undefined;
+  /** Set where the user fills the Git Secret, which is then theirs. */
+  readonly disableSecretCreation?: boolean | undefined;
 }
 
 const partKinds: readonly Kind[] = [
@@ -31,19 +41,13 @@ const partKinds: readonly Kind[] = [
   { apiVersion: 'networking.k8s.io/v1', kind: 'NetworkPolicy' },
   { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRoleBinding' },
   { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRole' },
-];
-
-const workloadKinds: readonly Kind[] = [
-  deployments,
-  { apiVersion: 'apps/v1', kind: 'StatefulSet' },
-  { apiVersion: 'apps/v1', kind: 'DaemonSet' },
-  { apiVersion: 'batch/v1', kind: 'CronJob' },
-  { apiVersion: 'v1', kind: 'PersistentVolumeClaim' },
+  { apiVersion: 'admissionregistration.k8s.io/v1', kind: 'ValidatingAdmissionPolicyBinding' },
+  { apiVersion: 'admissionregistration.k8s.io/v1', kind: 'ValidatingAdmissionPolicy' },
 ];
 
 export async function observeRemoval(
   cluster: ClusterReader,
-  { namespace, keepNamespace, install }: Target,
+  { namespace, keepNamespace, install, disableSecretCreation }: Target,
 ): Promise<Removal> {
   const labelSelector = instanceSelector(namespace);
   const isPart = (object: KubeObject): boolean =>
@@ -71,25 +75,43 @@ export async function observeRemoval(
   const ours = new Set(controllers.map(objectId));
   const { home } = known;
   const isBuilt = install?.objects.some((each) => objectId(each) === objectId(namespaceRef(namespace))) ?? true;
-  const isSpared = home && (wasCreatedElsewhere(home) || !isBuilt || (await holdsWorkloads(cluster, namespace, ours)));
+  const sources = await getAll(cluster, [...roots.map(sourceOf), ...(install ? [install.source] : [])]);
+  // The flux CLI and the other provider make these without a mark.
+  const pullSecrets = controllers
+    .flatMap((each) => listAt(podSpecOf(each), 'imagePullSecrets'))
+    .map((each) => secretRef(textAt(each, 'name') ?? '', namespace));
+  const logins = disableSecretCreation ? [] : sources.flatMap((source) => secretRefOf(source) ?? []);
+  const expected = new Set([...ours, ...[...logins, ...(install?.objects ?? [])].map(objectId)]);
+  const isOurs = (object: KubeObject): boolean =>
+    expected.has(objectId(object)) ||
+    isFluxPart(object) ||
+    wroteKey(object) ||
+    groupOf(object).endsWith('.fluxcd.io') ||
+    (pullSecrets.some((ref) => objectId(ref) === objectId(object)) && wasBootstrapped(object));
+  const whySpared = home && !keepNamespace ? await reasonToSpare(cluster, home, isBuilt, isOurs) : undefined;
+  const stays = keepNamespace || whySpared !== undefined;
   return {
     roots,
-    sources: await getAll(cluster, [...roots.map(sourceOf), ...(install ? [install.source] : [])]),
+    sources,
     controllers,
     parts: distinctObjects([...labelled.flat(), ...named.filter(isPart)]),
     definitions,
     neighbours: everyController.filter((each) => !ours.has(objectId(each))),
-    namespace: keepNamespace || isSpared ? undefined : home,
-    sparedNamespace: !keepNamespace && isSpared ? home : undefined,
+    namespace: stays ? undefined : home,
+    keptNamespace: stays ? home : undefined,
+    whySpared,
+    owner: ownerMarkOf(home),
   };
 }
 
-/** What runs in the namespace would go with it. */
-async function holdsWorkloads(
+async function reasonToSpare(
   cluster: ClusterReader,
-  namespace: string,
-  controllers: ReadonlySet<string>,
-): Promise<boolean> {
-  const found = await Promise.all(workloadKinds.map((kind) => cluster.list(kind, { namespace, metadataOnly: true })));
-  return found.flat().some((object) => !controllers.has(objectId(object)) && !isFluxPart(object));
+  home: KubeObject,
+  isBuilt: boolean,
+  isOurs: (object: KubeObject) => boolean,
+): Promise<string | undefined> {
+  if (isTerminating(home)) return undefined;
+  if (wasCreatedElsewhere(home) || !isBuilt) return 'It was made elsewhere.';
+  const others = (await contentsOf(cluster, home.metadata.name)).filter((object) => !isOurs(object));
+  return others.length > 0 ? `It holds ${firstNames(others.map(describeObject), 10)}.` : undefined;
 }

@@ -5,39 +5,63 @@ import { crds, isEncrypted, isKind } from '../model/flux-objects.js';
 import { variablesRef } from '../model/secret.js';
 import type { Reader } from '../run.js';
 
-type Variables = Readonly<Record<string, string>>;
+type Values = Readonly<Record<string, string>>;
+
+/** What a Kustomization fills in. */
+export interface Variables {
+  readonly values: Values;
+  /** False while one of its sources cannot be read. */
+  readonly isWhole: boolean;
+}
 
 const reference = /\$(\$?)\{(\w+)(?::?[=-]([^{}]*))?\}/g;
 
-export async function readVariables(cluster: ClusterReader, root: KubeObject): Promise<Variables | undefined> {
+export async function readVariables(cluster: ClusterReader, root: KubeObject): Promise<Values | undefined> {
   const isWired = sourcesOf(root).some(({ ref }) => objectId(ref) === objectId(variablesRef(root)));
   return isWired ? valuesOf(await cluster.get(variablesRef(root))) : undefined;
 }
 
-/**
- * Fills in the variables as the root would, so that what we apply ourselves, such as a patch with a proxy's
- * address, works. A reference stays as it is while one of the root's sources cannot be read.
- */
+/** Fills in the variables as the root would, so that what we apply ourselves, such as a patch with a proxy's address, works. */
 export async function withVariables(
   run: Reader,
   objects: readonly KubeObject[],
   root: KubeObject,
 ): Promise<readonly KubeObject[]> {
-  const postBuild = valueAt(root, 'spec', 'postBuild');
-  if (postBuild === undefined) return objects;
-  const read = async ({ ref, isOptional }: ReturnType<typeof sourcesOf>[number]): Promise<Variables | undefined> => {
-    const { variables } = run.spec.install;
-    if (variables && objectId(ref) === objectId(variablesRef(root))) return variables;
-    const built = objects.find((object) => objectId(object) === objectId(ref) && !isEncrypted(object));
-    const found = built ?? (await run.cluster.get(ref));
-    return found || isOptional ? valuesOf(found) : undefined;
+  const { variables: data } = run.spec.install;
+  const find = async (ref: ObjectRef): Promise<KubeObject | undefined> => {
+    if (data && objectId(ref) === objectId(variablesRef(root))) return { ...ref, data };
+    return objects.find((object) => objectId(object) === objectId(ref) && !isEncrypted(object)) ?? run.cluster.get(ref);
   };
-  const sources = await Promise.all(sourcesOf(root).map(read));
-  const known = new Map(
-    [...sources, textsIn(valueAt(postBuild, 'substitute'))].flatMap((each) => Object.entries(each ?? {})),
-  );
-  const knowsAll = !sources.includes(undefined);
+  return substitute(objects, await variablesOf(root, find));
+}
 
+export function variableSources(kustomization: KubeObject): ObjectRef[] {
+  return sourcesOf(kustomization).map(({ ref }) => ref);
+}
+
+/** Undefined where it has none, and so leaves every reference as it is. */
+export async function variablesOf(
+  kustomization: KubeObject,
+  find: (ref: ObjectRef) => Promise<KubeObject | undefined>,
+): Promise<Variables | undefined> {
+  const sources = await Promise.all(
+    sourcesOf(kustomization).map(async ({ ref, isOptional }) => {
+      const found = await find(ref);
+      // Ciphertext stands for its values, so that a change to them shows.
+      return { values: valuesOf(found), isRead: found ? !isEncrypted(found) : isOptional };
+    }),
+  );
+  const inline = textsIn(valueAt(kustomization, 'spec', 'postBuild', 'substitute'));
+  const values: Values = Object.assign({}, ...sources.map((source) => source.values), inline);
+  const isWhole = sources.every(({ isRead }) => isRead);
+  return isWhole && Object.keys(values).length === 0 ? undefined : { values, isWhole };
+}
+
+/** A reference stays as it is where its value cannot be read, and where it has more than a default. */
+export function substitute(objects: readonly KubeObject[], variables: Variables | undefined): readonly KubeObject[] {
+  if (!variables) return objects;
+  const known = new Map(Object.entries(variables.values).filter(([, value]) => !value.includes('ENC[AES256_GCM,')));
+  const knowsAll = variables.isWhole;
   const fillText = (text: string): unknown => {
     const filled = text.replace(reference, (whole, escaped: string, name: string, fallback?: string) =>
       escaped ? whole.slice(1) : known.get(name)?.replaceAll('\n', '') || (knowsAll ? (fallback ?? '') : whole),
@@ -71,13 +95,13 @@ function sourcesOf(root: KubeObject): { readonly ref: ObjectRef; readonly isOpti
   }));
 }
 
-function valuesOf(source: KubeObject | undefined): Variables {
+function valuesOf(source: KubeObject | undefined): Values {
   const data = textsIn(source?.data);
   if (source?.kind !== 'Secret') return data;
   const decoded = Object.entries(data).map(([name, value]) => [name, Buffer.from(value, 'base64').toString()]);
   return { ...Object.fromEntries(decoded), ...textsIn(source.stringData) };
 }
 
-function textsIn(data: unknown): Variables {
+function textsIn(data: unknown): Values {
   return Object.fromEntries(Object.entries(isRecord(data) ? data : {}).map(([name, value]) => [name, String(value)]));
 }

@@ -4,7 +4,7 @@ import { createdElsewhere } from '../model/annotations.js';
 import { droppedVersions } from '../model/definitions.js';
 import type { Facts, Probe } from '../model/facts.js';
 import { unprobed } from '../model/facts.js';
-import { isFluxPart, labelOf, labels, noPruning } from '../model/flux-objects.js';
+import { isFluxPart, labelOf, labels } from '../model/flux-objects.js';
 import { isHealthy } from '../model/health.js';
 import { foreignObjects } from '../model/managers.js';
 import type { Plan, Step, StepOf } from '../model/step.js';
@@ -13,6 +13,7 @@ import { planHandOver, rootsToSuspend, suspend } from './hand-over.js';
 import { planHosting } from './hosting.js';
 import { dropFormerProvider, planLogin } from './login.js';
 import { planApplies } from './objects.js';
+import { markOwner, planProtection } from './protection.js';
 import { givenSecrets, writeSecrets } from './secrets.js';
 
 /** Every step that closes the gap between the facts and the spec. A probe of the first answer refines it. */
@@ -43,15 +44,17 @@ export function planSteps(facts: Facts, probe: Probe = unprobed): Plan {
     ...suspend(suspended),
   ];
   const after = [...announced(writes, messages), ...planHandOver(facts, applies.filter(waitsForSource))];
-  const changed = draft.files.size > 0 || deferred.length > 0 || [...before, ...after].some(isChange);
-  const shields = spec.git.push !== 'direct';
+  const disturbs = draft.files.size > 0 || deferred.length > 0 || [...before, ...after].some(isChange);
+  const owning = markOwner(facts, facts.owner);
+  const isWriting = draft.files.size > 0 || [...host.before, ...before, ...after, ...owning].some(isChange);
+  const protection = planProtection(facts, probe, isWriting);
   return {
     setup: [...host.setup, ...awaitDeletion(live.terminating, spec.install.namespace)],
-    // A request for review may be merged at once, so the shield precedes it.
-    before: [...host.before, ...before, ...(shields ? shieldFromPruning(live.roots) : [])],
+    before: [...host.before, ...protection.before, ...before],
     commit: draft.files.size > 0 ? { files: draft.files, message: draft.message } : undefined,
-    after: [...after, ...(shields && !live.find(install.root) ? shieldFromPruning([install.root]) : [])],
-    verify: planVerify(facts, changed, login.cleanup.length > 0),
+    after: [...after, ...owning, ...protection.after],
+    verify: planVerify(facts, disturbs, login.cleanup.length > 0),
+    disturbs,
     cleanup: login.cleanup,
     deferred,
   };
@@ -72,6 +75,7 @@ function markIfCreatedElsewhere({ ref, live }: StepOf<'apply'>): Step[] {
     {
       do: 'mark',
       ref,
+      manager: 'fluxstrap',
       annotations: { [createdElsewhere]: 'true' },
       why: 'is marked as made elsewhere, so that a destroy spares it',
     },
@@ -86,14 +90,6 @@ function takeOver(ref: KubeObject): Step {
 function migration({ ref }: StepOf<'apply'>): Step {
   const objects = `the objects of ${describeObject(ref)}`;
   return { do: 'migrate', ref, starting: `Migrating ${objects}`, done: `Migrated ${objects}` };
-}
-
-/** Where others push, a rename can arrive at any time, with no run there to suspend the root. It must not prune itself. */
-function shieldFromPruning(roots: readonly KubeObject[]): Step[] {
-  const patch = { metadata: { annotations: { [noPruning]: 'disabled' } } };
-  return roots
-    .filter(({ metadata }) => metadata.annotations?.[noPruning] !== 'disabled')
-    .map((ref) => ({ do: 'patch', ref, patch, why: 'is kept from pruning itself' }));
 }
 
 function planVerify({ spec, install, live }: Facts, changed: boolean, retiresLogin: boolean): Step[] {

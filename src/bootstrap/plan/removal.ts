@@ -2,8 +2,10 @@ import type { Edit } from '../../git/types.js';
 import { cleanPath } from '../../spec/repository-path.js';
 import type { Spec } from '../../spec/spec.js';
 import { firstNames } from '../../support/wording.js';
+import { ownerManager } from '../model/annotations.js';
 import type { Removal } from '../model/facts.js';
 import { kindOfCrd } from '../model/flux-objects.js';
+import { isProtectedByUs } from '../model/protection.js';
 import type { Step } from '../model/step.js';
 import { announced } from '../model/step.js';
 import { listsOnlyOurs, recordedNames, recordPath } from '../render/extra-files.js';
@@ -11,10 +13,11 @@ import type { Files } from '../render/files.js';
 import { commitMessage, filePaths } from '../render/files.js';
 import { suspend } from './hand-over.js';
 import { awaitDeletion } from './plan.js';
+import { unprotect } from './protection.js';
 
 /** Removes Flux and keeps the workloads, which survive only because the controllers go before their objects. */
 export function planUninstall(removal: Removal, namespace: string): Step[] {
-  const { roots, sources, controllers, parts, definitions, neighbours, namespace: home } = removal;
+  const { roots, sources, controllers, parts, definitions, neighbours, namespace: home, keptNamespace } = removal;
   const isShared = neighbours.length > 0;
   const stopping = [...suspend(roots), ...controllers.map((ref): Step => ({ do: 'stop-controller', ref, namespace }))];
   // Another instance may watch our namespace, and would prune or uninstall for whatever is deleted unsuspended.
@@ -37,6 +40,10 @@ export function planUninstall(removal: Removal, namespace: string): Step[] {
       done: isShared ? `The CRDs stay for the Flux in ${others}` : undefined,
     }),
     ...awaitDeletion(awaited, namespace, true),
+    ...(keptNamespace && isProtectedByUs(keptNamespace) ? [unprotect(keptNamespace)] : []),
+    ...(keptNamespace && removal.owner
+      ? [{ do: 'mark', ref: keptNamespace, manager: ownerManager, annotations: {} } as const]
+      : []),
   ];
 }
 

@@ -2,6 +2,7 @@ import type { Edit } from '../../git/types.js';
 import type { Spec } from '../../spec/spec.js';
 import { sha256 } from '../../support/digest.js';
 import type { Plan, Step } from '../model/step.js';
+import { commitMessage } from '../render/files.js';
 
 /** One level deep, as a branch cannot lie inside another; the digest keeps apart what the short name runs together. */
 export function sideBranchOf({ git, install }: Spec): string {
@@ -13,10 +14,26 @@ export function sideBranchOf({ git, install }: Spec): string {
   return `fluxstrap/${name}-${digest}`;
 }
 
-/** Adds the request to merge an edit. Where there is nothing to merge, an open request is withdrawn. */
-export function withReview(plan: Plan, spec: Spec, { files, message }: Edit, hasOpenRequest: boolean): Plan {
+/** What is left of an earlier proposal, once there is nothing to propose. */
+export interface Leftovers {
+  readonly hasOpenRequest: boolean;
+  /** The edit that makes the side branch hold our files as the main one does. */
+  readonly undo?: Edit['files'] | undefined;
+}
+
+/** Adds the request to merge an edit. Where there is nothing to merge, an earlier one is withdrawn. */
+export function withReview(
+  plan: Plan,
+  spec: Spec,
+  { files, message }: Edit,
+  { hasOpenRequest, undo }: Leftovers,
+): Plan {
   const sideBranch = sideBranchOf(spec);
   if (files.size > 0) return { ...plan, commit: { files, message, sideBranch } };
   const close: Step = { do: 'host', change: { do: 'close-pull-request', name: sideBranch, base: spec.git.branch } };
-  return hasOpenRequest ? { ...plan, before: [...plan.before, close] } : plan;
+  // Anyone may still merge a branch, and this one may hold the removal of Flux.
+  const commit = undo?.size
+    ? { files: undo, message: commitMessage(spec, 'Withdraw the change to Flux'), sideBranch, withdraws: true }
+    : undefined;
+  return { ...plan, before: [...plan.before, ...(hasOpenRequest ? [close] : [])], commit };
 }

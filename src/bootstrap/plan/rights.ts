@@ -1,5 +1,6 @@
 import type { Right } from '../../cluster/access-review.js';
 import type { ObjectRef } from '../../support/kube-object.js';
+import { objectId } from '../../support/kube-object.js';
 import { crds, deployments, gitRepositories, isKind, kindOfCrd, kustomizations } from '../model/flux-objects.js';
 import type { Step } from '../model/step.js';
 
@@ -40,6 +41,10 @@ export function rightsFor(step: Step): Right[] {
     default:
       return [];
   }
+}
+
+export function keyOfRight({ verb, ref }: Right): string {
+  return `${verb} ${objectId(ref)}`;
 }
 
 /** To install these objects from nothing, and wait for them. */

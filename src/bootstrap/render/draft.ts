@@ -24,6 +24,10 @@ export interface PriorRun extends VersionMemory {
   readonly files?: Files | undefined;
   /** An override that is no longer set, so that its file goes back to the default. */
   readonly formerOverride?: string | undefined;
+  /** The mark of the Terraform resource that the install belongs to. */
+  readonly owner?: string | undefined;
+  /** Whether a destroy spares an install that has another's mark. Without Terraform there is no mark to compare. */
+  readonly respectsOwner?: boolean;
   /** The address of the cluster that had the install. */
   readonly server?: string | undefined;
 }

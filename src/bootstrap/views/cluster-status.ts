@@ -17,10 +17,12 @@ import {
 } from '../model/flux-objects.js';
 import { healthOf, isStopped } from '../model/health.js';
 import { refOf, urlOf } from '../model/origin.js';
+import { unprotectedWarning } from '../model/protection.js';
 import { findSyncer } from '../model/roots.js';
 import { getServed, type Survey, survey } from '../observe/cluster.js';
 import { fluxInstances } from '../observe/import.js';
 import { podTrouble } from '../observe/pods.js';
+import type { ClusterRead } from '../run.js';
 
 export interface Part {
   readonly ref: ObjectRef;
@@ -59,7 +61,7 @@ export interface ClusterStatus {
 }
 
 /** What the cluster alone tells of the Flux in a namespace. */
-export async function clusterStatus(cluster: ClusterReader, namespace: string): Promise<ClusterStatus> {
+export async function clusterStatus({ cluster, operation }: ClusterRead, namespace: string): Promise<ClusterStatus> {
   const known = await survey(cluster, namespace);
   const found = findSyncer(known);
   if (!found && known.controllers.length === 0) return absence(cluster, namespace);
@@ -70,6 +72,9 @@ export async function clusterStatus(cluster: ClusterReader, namespace: string): 
   ]);
   const controllers = [...running, ...missingControllers(known, found, namespace)];
   const root = found && rootStatus(found);
+  const needed = known.controllers.filter(({ metadata }) => requiredComponents.some((name) => name === metadata.name));
+  const unprotected = found && unprotectedWarning({}, [found, ...needed]);
+  if (unprotected) operation.report({ type: 'warning', ...unprotected });
   const problems = [
     ...[...controllers, source, root].flatMap((part) =>
       part?.ready === false ? `${describeObject(part.ref)}: ${part.message}` : [],

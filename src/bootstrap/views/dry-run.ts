@@ -1,10 +1,12 @@
 import type { Freshness } from '../../git/types.js';
 import { listAt, textAt } from '../../support/data.js';
+import type { Explanation } from '../../support/errors.js';
 import type { KubeObject } from '../../support/kube-object.js';
 import { describeObject } from '../../support/kube-object.js';
 import { committer } from '../committer.js';
 import type { Facts } from '../model/facts.js';
 import { isHealthy } from '../model/health.js';
+import { isVital, unprotectedWarning } from '../model/protection.js';
 import { storedData } from '../model/secret.js';
 import type { Step } from '../model/step.js';
 import { isChange, only, stepsOf } from '../model/step.js';
@@ -14,7 +16,7 @@ import { planRun } from '../planning.js';
 import type { Files } from '../render/files.js';
 import type { Reader } from '../run.js';
 import type { Write } from './writes.js';
-import { changedObjects, logWrites, writesOfPlan } from './writes.js';
+import { changedObjects, deletionsOf, logWrites, writesOfPlan } from './writes.js';
 
 export interface DryRun {
   readonly version: string;
@@ -24,7 +26,10 @@ export interface DryRun {
   readonly files: readonly string[];
   /** The objects that would be created, changed or deleted. */
   readonly objects: readonly string[];
+  /** The objects that Flux would prune because of it. */
+  readonly deletions: readonly string[];
   readonly healthy: boolean;
+  readonly unprotected: Explanation | undefined;
   readonly contents: Contents;
 }
 
@@ -55,7 +60,7 @@ export async function dryRun(reader: Reader, inputs: PlanInputs, freshness?: Fre
   await committer(reader);
   operation.report({ type: 'step', message: 'Reading Git and the cluster' });
   const snapshot = await branch.snapshot(operation, freshness);
-  const { draft, facts, plan } = await reader.withSlot(async () =>
+  const { draft, facts, plan, forecast } = await reader.withSlot(async () =>
     planRun(reader, { snapshot, known: await survey(cluster, spec.install.namespace) }, inputs),
   );
   const steps = stepsOf(plan);
@@ -64,13 +69,21 @@ export async function dryRun(reader: Reader, inputs: PlanInputs, freshness?: Fre
     const summary = 'Stored objects would first be migrated, as their CRDs drop an API version';
     operation.report({ type: 'warning', summary, detail: [...migrated].join('\n') });
   }
+
   const writes = writesOfPlan(plan);
   logWrites(writes, 'Planned', operation);
   return {
     version: (facts?.draft ?? draft).version,
     steps: writes,
-    files: [...(plan.commit?.files.keys() ?? [])],
+    files: plan.commit?.withdraws ? [] : [...(plan.commit?.files.keys() ?? [])],
+    unprotected:
+      facts &&
+      unprotectedWarning(
+        facts.spec.install,
+        facts.install.objects.flatMap((each) => (isVital(each, facts.install) && facts.live.find(each)) || []),
+      ),
     objects: changedObjects(steps),
+    deletions: deletionsOf(forecast),
     healthy: facts !== undefined && isHealthy(facts.install, facts.live),
     contents: {
       before: draft.existing,

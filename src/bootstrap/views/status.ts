@@ -2,6 +2,7 @@ import { textAt } from '../../support/data.js';
 import { describeObject } from '../../support/kube-object.js';
 import { runningVersion } from '../model/flux-objects.js';
 import { healthOf, isStopped } from '../model/health.js';
+import { unprotectedWarning } from '../model/protection.js';
 import { compare } from '../refresh.js';
 import { likelyFiles } from '../render/draft.js';
 import type { Reader } from '../run.js';
@@ -18,6 +19,8 @@ export interface Status {
 
 export async function status(run: Reader): Promise<Status> {
   const { drift, controllers, sync } = await compare(run, await likelyFiles(run.spec));
+  const unprotected = unprotectedWarning(run.spec.install, sync);
+  if (unprotected) run.operation.report({ type: 'warning', ...unprotected });
   const unready = [...controllers, ...sync].flatMap((object) => {
     const { state, message } = healthOf(object);
     // A stopped controller is drift, and has been named.

@@ -1,6 +1,7 @@
 import type { ObjectRef } from '../../support/kube-object.js';
 import { describeObject } from '../../support/kube-object.js';
 import type { Operation } from '../../support/operation.js';
+import type { Forecast } from '../model/forecast.js';
 import type { HostChange, Plan, Step } from '../model/step.js';
 import { isChange, only, stepsOf } from '../model/step.js';
 
@@ -32,8 +33,9 @@ export function writesOfPlan({ setup, before, commit, after, verify, cleanup }: 
   return [...new Map(writes.map((write) => [`${write.action} ${write.object}`, write])).values()];
 }
 
-export function writesOfCommit({ files, sideBranch }: NonNullable<Plan['commit']>): Write[] {
-  return [...files.keys()].map((object) => ({ action: sideBranch ? 'propose' : 'commit', object }));
+export function writesOfCommit({ files, sideBranch, withdraws }: NonNullable<Plan['commit']>): Write[] {
+  const action = withdraws ? 'withdraw' : sideBranch ? 'propose' : 'commit';
+  return [...files.keys()].map((object) => ({ action, object }));
 }
 
 export function writesOfStep(step: Step): Write[] {
@@ -46,7 +48,6 @@ export function writesOfStep(step: Step): Write[] {
     case 'write-secret':
       return to(step.live ? 'update' : 'create', step.ref);
     case 'patch':
-    case 'mark':
       return to('update', step.ref);
     case 'stop-controller':
       return to('delete', step.ref);
@@ -79,4 +80,8 @@ export function changedObjects(steps: readonly Step[]): string[] {
 /** What converging would repair, a sentence each. */
 export function driftOfPlan(plan: Plan): string[] {
   return [...new Set([...stepsOf(plan), ...plan.deferred].flatMap(({ drift = [] }) => drift))];
+}
+
+export function deletionsOf({ losses }: Forecast): string[] {
+  return losses.map(({ object }) => describeObject(object));
 }

@@ -29,6 +29,7 @@ const noFacts = {
   review: null,
   objects: [],
   steps: [],
+  deletions: [],
   files: null,
   summary: null,
   diff: null,
@@ -68,7 +69,7 @@ export function withoutQuestions(invocation: Invocation): Invocation {
 type Facts = { readonly result: string } & { readonly [Key in keyof typeof noFacts]?: unknown };
 
 function realFacts(converged: Converged): Facts {
-  const { healthy, version, commit = null, pushed, review = null, applied, steps } = converged;
+  const { healthy, version, commit = null, pushed, review = null, applied, steps, deletions } = converged;
   return {
     result: resultOfConverging(converged),
     healthy,
@@ -77,6 +78,7 @@ function realFacts(converged: Converged): Facts {
     pushed,
     review,
     objects: applied,
+    deletions,
     steps,
   };
 }
@@ -87,7 +89,7 @@ async function dryRunFacts(dryRun: DryRun, install: InstallSpec, { flags, termin
     import('../diff/dry-run-diff.js'),
     import('../../bootstrap/engine.js'),
   ]);
-  const { contents, healthy, version, files, objects, steps } = dryRun;
+  const { contents, healthy, version, files, objects, steps, deletions } = dryRun;
   const [lines, summary] = [dryRunDiff(dryRun), summarise(install, contents.before, contents.after)];
   const result = resultOfDryRun(dryRun);
   if (!flags.json) {
@@ -97,5 +99,5 @@ async function dryRunFacts(dryRun: DryRun, install: InstallSpec, { flags, termin
     terminal.print([...painted, terminal.paint('bold', verdict), ...summary].join('\n'));
   }
   const diff = lines.map(({ text }) => text).join('\n');
-  return { dry_run: true, result, healthy, version, objects, steps, files, summary, diff };
+  return { dry_run: true, result, healthy, version, objects, steps, deletions, files, summary, diff };
 }

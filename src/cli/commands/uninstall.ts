@@ -5,6 +5,7 @@ import { clusterFlags, clusterOptionsFrom, controlsFrom } from '../flags/cluster
 
 const flags: Flags = {
   'keep-namespace': flagFor(uninstallFields, 'keepNamespace'),
+  path: flagFor(uninstallFields, 'path'),
   'dry-run': flagFor(uninstallFields, 'dryRun'),
   silent: { type: 'bool', short: 's', doc: 'Do not ask for confirmation.' },
   ...clusterFlags,

@@ -5,7 +5,12 @@ import { objectView } from './object-views.js';
 import { type Line, unified } from './unified.js';
 
 /** What a run would do to Git, to the cluster and at the Git host, fit to be shown to anyone. */
-export function dryRunDiff({ files, objects, contents }: Pick<DryRun, 'files' | 'objects' | 'contents'>): Line[] {
+export function dryRunDiff({
+  files,
+  objects,
+  deletions,
+  contents,
+}: Pick<DryRun, 'files' | 'objects' | 'deletions' | 'contents'>): Line[] {
   const { before, after, changes, fillsFromSecret } = contents;
   if (files.length + objects.length === 0) return [];
   const masks = new Masks();
@@ -21,6 +26,10 @@ export function dryRunDiff({ files, objects, contents }: Pick<DryRun, 'files' | 
     section(
       'In the cluster:',
       shown.flatMap(({ change, view }) => (view ? [] : mention(change))),
+    ),
+    section(
+      'Flux will then delete:',
+      deletions.map((name) => ({ text: `- ${name}`, colour: 'red' })),
     ),
     section(
       'At the Git host:',

@@ -37,6 +37,8 @@ export const installFlags: Flags = {
   push: option('git.push'),
   'health-check': option('healthCheck'),
   'allow-unsupported-kubernetes': option('allowUnsupportedKubernetes'),
+  'allow-prune': option('allowPrune'),
+  'self-protection': option('selfProtection'),
   force: option('force'),
   'author-name': option('git.authorName'),
   'author-email': option('git.authorEmail'),

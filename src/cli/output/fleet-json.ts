@@ -46,6 +46,7 @@ function clusterEntry({ cluster: { name, wave, spec }, error, ...outcome }: Outc
     files: outcome.files ?? [],
     objects: outcome.objects ?? [],
     steps: outcome.steps ?? [],
+    deletions: outcome.deletions ?? [],
     problems: outcome.problems ?? [],
     warnings: outcome.warnings.map(explanationEntry),
     error: error ? failureEntry(error) : null,

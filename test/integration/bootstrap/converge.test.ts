@@ -88,7 +88,8 @@ test('registry credentials may hold colons, and reach the pull Secret but not Gi
 });
 
 test('a sparse checkout reaches the source', async () => {
-  await scene.bootstrap({ sparseCheckout: ['clusters/prod', 'apps'], healthCheck: 'skip' });
+  const { warnings } = await scene.bootstrap({ sparseCheckout: ['clusters/prod', 'apps'], healthCheck: 'skip' });
+  expect(warnings).toEqual([expect.stringContaining('until the branch has apps')]);
   expect((await scene.cluster.get(paths.source()))?.spec.sparseCheckout).toEqual(['clusters/prod', 'apps']);
 });
 

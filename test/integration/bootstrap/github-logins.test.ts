@@ -1,6 +1,6 @@
 import { beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { withEngine } from '../../../src/bootstrap/engine.js';
-import { findDrift } from '../../../src/index.js';
+import { bootstrap, findDrift } from '../../../src/index.js';
 import { resolveSpec } from '../../../src/spec/spec.js';
 import type { FakeApp } from '../../lab/fake-github-apps.js';
 import type { Cluster } from '../../lab/lab.js';
@@ -117,7 +117,8 @@ test('after a move, a key that the host allows on one repository is replaced', a
   const { identity } = await secretData(scene.cluster);
   const shop = (await scene.repository.read('clusters/prod/shop.yaml')) ?? '';
   scene.repository = await scene.host.createRepository('moved', { files: { 'clusters/prod/shop.yaml': shop } });
-  await scene.bootstrap(scene.withDeployKey());
+  // No dry run can know that the host will refuse the key, so this run has one step more.
+  await bootstrap(scene.options(scene.withDeployKey()));
   const data = await secretData(scene.cluster);
   expect(data.identity).not.toBe(identity);
   expect(await scene.repository.deployKeys()).toMatchObject([{ key: data['identity.pub']?.trim() }]);

@@ -41,7 +41,14 @@ test("writes() lists a client's writes, without its dry runs or the lab's own", 
   await client.applyAs('client', namespace('written'));
   client.close();
   expect(await cluster.writes()).toEqual([
-    { user: 'admin', userAgent: 'client/1.0', verb: 'patch', path: '/api/v1/namespaces/written', status: 201 },
+    {
+      user: 'admin',
+      userAgent: 'client/1.0',
+      verb: 'patch',
+      path: '/api/v1/namespaces/written',
+      object: 'namespaces written',
+      status: 201,
+    },
   ]);
 });
 

@@ -3,6 +3,7 @@ import type { KubeApi, Manifest } from '../kube-api.js';
 import { untilDefined } from '../manifests.js';
 import { isDefinition, isLeftAlone, isMarked, ownerLabels } from './inventory.js';
 import type { SharedDefinitions } from './shared-definitions.js';
+import { versionOf } from './shared-definitions.js';
 
 /** By API path: what was last applied, and the resource version that resulted. */
 export type Applied = Map<string, string>;
@@ -83,7 +84,7 @@ function isDue(object: Manifest, live: Manifest | undefined, lastApplied: string
 }
 
 function fingerprint(object: Manifest, live: Manifest): string {
-  return createHash('sha256').update(JSON.stringify(object)).update(live.metadata.resourceVersion).digest('hex');
+  return createHash('sha256').update(JSON.stringify(object)).update(versionOf(live)).digest('hex');
 }
 
 function withOwner(object: Manifest, owner: Manifest): Manifest {

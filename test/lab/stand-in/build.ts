@@ -21,6 +21,7 @@ export async function build(folder: string, spec: Manifest['spec'], settings: St
       patches: spec.patches,
       images: spec.images,
     };
+    if (kustomization.resources.length === 0 && !spec.components?.length) return [];
     await writeFile(join(overlay, 'kustomization.yaml'), JSON.stringify(kustomization));
     const args = ['build', '--load-restrictor=LoadRestrictionsNone', overlay];
     const { status, stdout, stderr } = await startProgram(settings.kustomize, args, { env: { GOGC: '400' } }).finished;

@@ -1,13 +1,16 @@
+import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { mkdir, mkdtemp, readdir, rename, rm, writeFile } from 'node:fs/promises';
+import { mkdir, mkdtemp, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import maxSatisfying from 'semver/ranges/max-satisfying.js';
 import { startProgram } from '../processes.js';
 import { gitEnvironment } from '../repository.js';
+import { type Filters, filterCheckout } from './artifact.js';
 import { Failure, milliseconds } from './flux-object.js';
 import type { StandInSettings } from './start.js';
 
-interface SourceSpec {
+interface SourceSpec extends Filters {
+  readonly recurseSubmodules?: boolean;
   readonly url: string;
   readonly timeout: string;
   readonly ref?: Partial<Record<'branch' | 'tag' | 'semver' | 'name' | 'commit', string>>;
@@ -16,15 +19,17 @@ interface SourceSpec {
 type Secret = Readonly<Record<string, string>>;
 type Git = (...args: string[]) => Promise<string>;
 
-/** Of what Flux leaves out of an artifact, the names that could be taken for manifests. */
-const ignoredNames = ['.git', '.github', '.circleci', '.gitlab-ci.yml', '.travis.yml', '.sops.yaml', '.flux.yaml'];
-
-/** Those under way, by commit. The installs of one cluster share them. */
+/** Those under way, by digest. The installs of one cluster share them. */
 const downloads = new Map<string, Promise<string>>();
 
-/** The folder that holds the files of a revision such as `main@sha1:<sha>`. */
-export function artifactFolder({ artifacts }: StandInSettings, revision: string): string {
-  return join(artifacts, revision.replace(/.*:/, ''));
+/** Stands for the checksum of a revision such as `main@sha1:<sha>`, as a source filters it. */
+export function digestOf(revision: string, { ignore, sparseCheckout, recurseSubmodules }: SourceSpec): string {
+  const content = JSON.stringify([revision.replace(/.*:/, ''), ignore, sparseCheckout, recurseSubmodules]);
+  return `sha256:${createHash('sha256').update(content).digest('hex')}`;
+}
+
+export function artifactFolder({ artifacts }: StandInSettings, digest: string): string {
+  return join(artifacts, digest.replace(/.*:/, ''));
 }
 
 /** Asks the remote with the Secret's credentials every time, and downloads only a commit that the lab lacks. */
@@ -38,11 +43,12 @@ export async function fetchRevision(spec: SourceSpec, secret: Secret, settings: 
     const git = gitIn(scratch, spec, login);
     const { label, ref, sha } = chooseRef(spec.ref ?? {}, await git('ls-remote', spec.url));
     const revisionOf = (commit: string): string => `${label ? `${label}@` : ''}sha1:${commit}`;
-    if (existsSync(artifactFolder(settings, sha))) return revisionOf(sha);
+    const digest = digestOf(sha, spec);
+    if (existsSync(artifactFolder(settings, digest))) return revisionOf(sha);
 
     const download =
-      downloads.get(sha) ?? checkOut(git, spec.url, ref, scratch, settings).finally(() => downloads.delete(sha));
-    downloads.set(sha, download);
+      downloads.get(digest) ?? checkOut(git, spec, ref, scratch, settings).finally(() => downloads.delete(digest));
+    downloads.set(digest, download);
     return revisionOf(await download);
   } finally {
     await rm(scratch, { recursive: true, force: true });
@@ -51,18 +57,19 @@ export async function fetchRevision(spec: SourceSpec, secret: Secret, settings: 
 
 async function checkOut(
   git: Git,
-  url: string,
+  spec: SourceSpec,
   ref: string,
   scratch: string,
   settings: StandInSettings,
 ): Promise<string> {
   await git('init', '--quiet', '--template=', 'tree');
-  await git('-C', 'tree', 'fetch', '--quiet', '--depth=1', '--no-tags', '--no-auto-gc', url, ref);
+  await git('-C', 'tree', 'fetch', '--quiet', '--depth=1', '--no-tags', '--no-auto-gc', spec.url, ref);
   await git('-C', 'tree', 'checkout', '--quiet', 'FETCH_HEAD');
   const fetched = (await git('-C', 'tree', 'rev-parse', 'HEAD')).trim();
-  await removeIgnored(join(scratch, 'tree'));
+  if (spec.recurseSubmodules) await git('-C', 'tree', 'submodule', 'update', '--quiet', '--init');
+  await filterCheckout(join(scratch, 'tree'), spec, settings.flux);
   await mkdir(settings.artifacts, { recursive: true });
-  await rename(join(scratch, 'tree'), artifactFolder(settings, fetched)).catch((error) => {
+  await rename(join(scratch, 'tree'), artifactFolder(settings, digestOf(fetched, spec))).catch((error) => {
     if (error.code !== 'ENOTEMPTY') throw error;
   });
   return fetched;
@@ -143,12 +150,4 @@ async function sshLogin(secret: Secret, scratch: string): Promise<NodeJS.Process
 
 function badSecret(problem: string): Failure {
   return new Failure('AuthenticationFailed', `failed to configure authentication options: ${problem}`);
-}
-
-async function removeIgnored(folder: string): Promise<void> {
-  for (const entry of await readdir(folder, { withFileTypes: true })) {
-    const path = join(folder, entry.name);
-    if (entry.isSymbolicLink() || ignoredNames.includes(entry.name)) await rm(path, { recursive: true });
-    else if (entry.isDirectory()) await removeIgnored(path);
-  }
 }

@@ -1,6 +1,5 @@
-import { createHash } from 'node:crypto';
 import type { KubeApi, Manifest } from '../kube-api.js';
-import { fetchRevision } from './fetch.js';
+import { digestOf, fetchRevision } from './fetch.js';
 import { Failure, FluxObject, failingAs, gitRepositories, milliseconds, requestOf, timestamp } from './flux-object.js';
 import { providerLogin } from './github-app.js';
 import type { StandInSettings } from './start.js';
@@ -56,12 +55,13 @@ async function updateArtifact(api: KubeApi, settings: StandInSettings, source: F
   const revision = await failingAs('GitOperationFailed', fetching, 'failed to checkout and determine revision: ');
   source.unmark('FetchFailed');
 
-  if (revision !== status.artifact?.revision) {
+  const digest = digestOf(revision, spec);
+  if (revision !== status.artifact?.revision || digest !== status.artifact.digest) {
     const message = `new upstream revision '${revision}'`;
     if (status.artifact) source.mark('ArtifactOutdated', 'True', 'NewRevision', message);
     await progress(source, `building artifact: ${message}`, { isOutdated: true });
     const path = `gitrepository/${metadata.namespace}/${metadata.name}/${revision.split(':').at(-1)}.tar.gz`;
-    const digest = `sha256:${createHash('sha256').update(revision).digest('hex')}`;
+
     status.artifact = { revision, path, digest, url: `http://stand-in.invalid/${path}`, lastUpdateTime: timestamp() };
   }
   source.unmark('ArtifactOutdated');

@@ -35,7 +35,7 @@ export function kustomizationReconciler(
 
   const sync = async (kustomization: FluxObject): Promise<void> => {
     const { manifest, status } = kustomization;
-    const revision = await sourceRevision(api, manifest);
+    const { revision, digest } = await artifactOf(api, manifest);
     const progress = (step: string): Promise<void> => {
       kustomization.mark('Reconciling', 'True', 'Progressing', `${step} for revision ${revision}`);
       return kustomization.save();
@@ -44,7 +44,7 @@ export function kustomizationReconciler(
     await progress('Fetching manifests');
     // Flux keeps trying the download meanwhile, so this is no verdict yet.
     if (!isServed(sourceKeyOf(manifest))) throw new Error('failed to download archive: source-controller is down');
-    const folder = join(artifactFolder(settings, revision), join('/', manifest.spec.path ?? ''));
+    const folder = join(artifactFolder(settings, digest), join('/', manifest.spec.path ?? ''));
     if (!existsSync(folder)) throw new Failure('ArtifactFailed', `kustomization path not found: ${manifest.spec.path}`);
 
     status.lastAttemptedRevision = revision;
@@ -95,12 +95,12 @@ export function kustomizationReconciler(
 }
 
 /** A source's last artifact is used even while the source is failing or suspended. */
-async function sourceRevision(api: KubeApi, kustomization: Manifest): Promise<string> {
+async function artifactOf(api: KubeApi, kustomization: Manifest): Promise<{ revision: string; digest: string }> {
   const { kind, name } = kustomization.spec.sourceRef;
   const source = kind === 'GitRepository' && (await api.get(gitRepositories.at(sourceKeyOf(kustomization))));
   if (!source) throw new Failure('ArtifactFailed', `${kind}.source.toolkit.fluxcd.io "${name}" not found`);
   if (!source.status?.artifact) throw new Failure('ArtifactFailed', 'Source artifact not found, retrying in 30s');
-  return source.status.artifact.revision;
+  return source.status.artifact;
 }
 
 function entriesOf({ status }: FluxObject): InventoryEntry[] {

@@ -34,5 +34,12 @@ export class SharedDefinitions {
 function stateOf(object: Manifest, live: Manifest): string {
   const labels = Object.entries(object.metadata.labels).filter(([name]) => !claimLabels.includes(name));
   const content = JSON.stringify({ ...object, metadata: { ...object.metadata, labels } });
-  return createHash('sha256').update(content).update(live.metadata.resourceVersion).digest('hex');
+  return createHash('sha256').update(content).update(versionOf(live)).digest('hex');
+}
+
+/** Changes when an object may have drifted. A CRD is too dear to apply again for its status or an annotation. */
+export function versionOf({ kind, metadata }: Manifest): string {
+  return kind === 'CustomResourceDefinition'
+    ? JSON.stringify([metadata.uid, metadata.generation, metadata.labels])
+    : metadata.resourceVersion;
 }

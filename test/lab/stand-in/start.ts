@@ -12,9 +12,10 @@ export interface StandInSettings {
   readonly kubeconfig: string;
   /** The cluster's folder, for logs and scratch files. */
   readonly dir: string;
-  /** Checked-out commits by sha, shared by the lab's clusters. */
+  /** Checked-out commits by digest, shared by the lab's clusters. */
   readonly artifacts: string;
   readonly kustomize: string;
+  readonly flux: string;
   /** A folder of real controllers to run in place of the imitations. */
   readonly realControllers: string | undefined;
   /** Created once the stand-in is watching. */
@@ -29,6 +30,7 @@ export async function startStandIn(dir: string, credentials: Credentials): Promi
     dir,
     artifacts: join(dirname(dir), 'artifacts'),
     kustomize: await program('kustomize'),
+    flux: await program('flux'),
     realControllers: realControllersFolder(),
     readyFile: join(dir, 'stand-in.ready'),
   };

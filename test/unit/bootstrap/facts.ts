@@ -73,6 +73,7 @@ export async function factsOf({ options = {}, was = {}, inGit = was, edit = () =
     canShowKey: false,
     atHost: { deployKeys: [] },
     droppedKeys: [],
+    proposedLosses: [],
     otherKustomizations: [],
     nearbySources: [],
     ...others,

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { buildFolder, includesFolder, withFiles } from '../../../src/manifests/build.js';
+import { buildFolder, withFiles } from '../../../src/manifests/build.js';
 import { listResources, renderKustomization } from '../../../src/manifests/kustomization.js';
 import { configMap, operation, repositoryOf, type Tree } from './fixtures.js';
 
@@ -102,21 +102,4 @@ it('lists manifests and folders with a kustomization, in order', async () => {
   });
   expect(await listResources(files, 'a')).toEqual(['b/deep.yaml', 'b.yaml', 'c', 'z.txt']);
   expect(await listResources(files, 'absent')).toEqual([]);
-});
-
-it.each<[string, boolean, Tree]>([
-  ['', true, {}],
-  ['c', true, {}],
-  ['c/d/flux', true, {}],
-  ['c/d/fl', false, {}],
-  ['other', false, { 'other/a.yaml': '' }],
-  ['c', false, { 'c/d/kustomization.yaml': lists('apps') }],
-  ['c/d', false, { 'c/d/Kustomization': lists('flux/gotk-sync.yaml') }],
-  ['c/d', true, { 'c/d/kustomization.yaml': lists('flux/gotk-sync.yaml', 'flux/gotk-components.yaml') }],
-  ['c', true, { 'c/d/kustomization.yaml': lists('./flux/') }],
-  ['e', true, { 'e/f/kustomization.yaml': 'bases: [../../g]', 'g/kustomization.yaml': lists('../c/d/flux') }],
-  ['e', false, { 'e/kustomization.yaml': lists('../g', '../../c/d/flux'), 'g/kustomization.yaml': lists('../e') }],
-])('says whether "%s" includes c/d/flux: %s (%#)', async (root, expected, tree) => {
-  const files = repositoryOf({ 'c/d/flux/kustomization.yaml': lists('gotk-sync.yaml'), ...tree });
-  expect(await includesFolder(files, root, 'c/d/flux')).toBe(expected);
 });

@@ -1,0 +1,113 @@
+import { allowsPrune, patternOf } from '../../spec/allow-prune.js';
+import { cleanPath } from '../../spec/repository-path.js';
+import { explain, type FluxstrapError } from '../../support/errors.js';
+import type { KubeObject } from '../../support/kube-object.js';
+import { describeObject, objectId } from '../../support/kube-object.js';
+import { firstLines, firstNames } from '../../support/wording.js';
+import type { Facts } from '../model/facts.js';
+import type { Finding } from '../model/finding.js';
+import { refusal } from '../model/finding.js';
+import { crds, helmReleases, isFluxPart, isKind, kustomizations, noPruning, pathOf } from '../model/flux-objects.js';
+import type { Forecast, Loss } from '../model/forecast.js';
+import { isVital } from '../model/protection.js';
+import { liveSources } from '../plan/hand-over.js';
+import { recordedNames } from '../render/extra-files.js';
+import { filePaths, objectsIn } from '../render/files.js';
+
+const maxListed = 30;
+
+/** Refuses a run after which Flux would delete anything that the user has not given up. */
+export function* guardLosses(facts: Facts, forecast: Forecast): Iterable<Finding> {
+  const { install: spec } = facts.spec;
+  const isRoot = (object: KubeObject): boolean => objectId(object) === objectId(facts.install.root);
+  const needed = forecast.losses.filter(({ object }) => isNeeded(object, facts));
+  if (needed.length > 0) {
+    yield selfPrune(
+      `It would no longer hold ${firstNames(
+        needed.map(({ object }) => describeObject(object)),
+        10,
+      )}.`,
+      `Keep them in ${spec.fluxFolder}, and that within ./${pathOf(facts.install.root)}. To manage an object elsewhere, first annotate it in Git with ${noPruning}: disabled.`,
+    );
+    return;
+  }
+
+  const own = ownObjects(facts);
+  const workloads = forecast.losses.filter((loss) => !loss.isSuperseded && !own(loss));
+  // Nobody who sets `force` to follow a new branch means every HelmRelease in the cluster to go.
+  const isForced = ({ cause }: Loss): boolean => spec.force === true && !(isKind(cause, crds) && isFluxPart(cause));
+  const refused = workloads.filter((loss) => !isForced(loss) && !allowsPrune(spec.allowPrune, loss.object));
+  if (refused[0]) {
+    yield refusal({
+      summary: `Because of this change, Flux would prune ${refused.length} of the cluster's objects`,
+      detail: listed(refused),
+      remedy: `Check that this is the right cluster, and keep their manifests where Flux finds them. To let them go, name them in \`allowPrune\`, as in ${patternOf(refused[0].object)}.`,
+    });
+  } else if (workloads.length > 0) {
+    yield {
+      type: 'warning',
+      summary: `Flux will prune ${workloads.length} of the objects that ./${spec.syncFolder} leads to, as you allowed`,
+      detail: listed(workloads),
+    };
+  }
+
+  for (const { kustomization, reason } of forecast.unknown) {
+    const explanation = {
+      summary: `There is no telling what ${describeObject(kustomization)} would prune after this change`,
+      detail: explain(reason),
+    };
+    if (spec.force || allowsPrune(spec.allowPrune, kustomization)) yield { type: 'warning', ...explanation };
+    else
+      yield refusal({
+        ...explanation,
+        remedy: `If you know that it loses nothing, add ${patternOf(kustomization)} to \`allowPrune\`.`,
+      });
+  }
+  for (const { kustomization, reason } of forecast.broken) {
+    const explanation = {
+      summary: `${describeObject(kustomization)} would stop syncing after this change`,
+      detail: explain(reason),
+    };
+    yield isRoot(kustomization) && !spec.force
+      ? refusal(explanation)
+      : { type: 'warning', ...explanation, remedy: 'What it has applied keeps running.' };
+  }
+  if (forecast.postponed.length > 0) {
+    yield {
+      type: 'warning',
+      summary: `A suspended Kustomization will prune ${forecast.postponed.length} objects once it is resumed`,
+      detail: listed(forecast.postponed),
+    };
+  }
+}
+
+export function selfPrune(detail: string, remedy: string): FluxstrapError {
+  return refusal({ summary: 'This change would make the running Flux prune itself', detail, remedy });
+}
+
+/** A controller's CRDs may go with it, once `components` no longer has it. */
+function isNeeded(object: KubeObject, { install, draft, spec }: Facts): boolean {
+  if (!isVital(object, install)) return false;
+  if (!isKind(object, crds) && object.kind !== 'ClusterRoleBinding') return true;
+  const generated = objectsIn(draft.wanted, filePaths(spec.install).components);
+  return generated.some((each) => objectId(each) === objectId(object));
+}
+
+/** What the configuration itself once asked for needs no second consent. What goes with it does. */
+function ownObjects({ spec, draft, install, former, live }: Facts): (loss: Loss) => boolean {
+  const extras = recordedNames(spec.install, draft.existing).flatMap((name) =>
+    objectsIn(draft.existing, cleanPath(spec.install.fluxFolder, name)),
+  );
+  // A kustomization may have moved them to a namespace.
+  const names = new Set(extras.map(({ kind, metadata }) => `${kind} ${metadata.name}`));
+  const sources = new Set([...(former ? [former.source] : []), ...liveSources(live)].map(objectId));
+  return ({ object, cause }) =>
+    objectId(cause) === objectId(install.root) &&
+    (isFluxPart(object) || sources.has(objectId(object)) || names.has(`${object.kind} ${object.metadata.name}`));
+}
+
+function listed(losses: readonly Loss[]): string {
+  const line = ({ object, cause }: Loss): string =>
+    `${describeObject(object)}${isKind(object, helmReleases) ? ' and its release' : ''}, ${isKind(cause, kustomizations) ? 'from' : 'with'} ${describeObject(cause)}`;
+  return firstLines(losses.map(line), maxListed);
+}

@@ -1,0 +1,166 @@
+// biome-ignore-all lint/suspicious/noTemplateCurlyInString: Flux fills these in.
+import { beforeAll, expect, test } from 'vitest';
+import { settle } from '../../faults/crash-settle.js';
+import { eventually } from '../../lab/lab.js';
+import type { FileChanges } from '../../lab/repository.js';
+import { twoControllers } from '../../support/components.js';
+import { identities, patched, paths, setting, workload } from '../../support/flux.js';
+import { asYaml, child, withApps } from '../../support/layout.js';
+import { dryRun } from './dry-run.js';
+import { useScene } from './scene.js';
+
+const scene = useScene({ components: twoControllers });
+const watched = ['shop', 'web', 'db', 'for-one'].map(paths.workload);
+const base = { variables: { env: 'one' }, kustomizationOverride: patched() };
+const varied = { postBuild: { substituteFrom: [{ kind: 'ConfigMap', name: 'flux-variables' }] } };
+const ignoring = (rules: string) => ({
+  kustomizationOverride: patched(setting('GitRepository', '/spec/ignore', rules)),
+});
+let before: unknown;
+let branches = 0;
+
+beforeAll(async () => {
+  await scene.repository.commit({
+    ...withApps,
+    'apps/tenant.yaml': asYaml(child('tenant', './tenant', varied)),
+    'tenant/settings.yaml': workload('for-${env}'),
+    'tenant/home.yaml': asYaml({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'tenant' } }),
+  });
+  await scene.bootstrap(base);
+  await settle(scene.cluster);
+  await scene.cluster.apply({ apiVersion: 'v1', kind: 'Secret', metadata: { name: 'by-hand', namespace: 'tenant' } });
+  before = await identities(scene.cluster, watched);
+});
+
+async function branchWith(files: FileChanges) {
+  const branch = `next-${++branches}`;
+  await scene.repository.createBranch(branch);
+  await scene.repository.commit(files, { branch });
+  return { ...base, git: { branch } };
+}
+const lost = (message: string) => message.match(/^\w+ \S+(?=, (from|with) )/gm);
+const everything = ['ConfigMap default/db', 'ConfigMap default/for-one', 'ConfigMap default/web'];
+const tenant = ['Kustomization flux-system/tenant', 'Namespace tenant', 'Secret tenant/by-hand'];
+
+test.each([
+  ["lacks part of a child's path", { 'apps/db': null }, ['ConfigMap default/db']],
+  ['hides a workload', { '.sourceignore': 'db.yaml\r\n' }, ['ConfigMap default/db']],
+  ['hides it further down', { 'apps/db/.sourceignore': '*\n' }, ['ConfigMap default/db']],
+  [
+    'lacks a child, and so all under it',
+    { 'clusters/prod/apps.yaml': null },
+    [...everything, 'Kustomization flux-system/apps', ...tenant],
+  ],
+  [
+    'points a child elsewhere',
+    { 'clusters/prod/apps.yaml': asYaml(child('apps', './apps/web')) },
+    [...everything.slice(0, 2), ...tenant],
+  ],
+  [
+    'gives a child a prefix',
+    { 'apps/tenant.yaml': asYaml(child('tenant', './tenant', { ...varied, namePrefix: 'new-' })) },
+    ['ConfigMap default/for-one'],
+  ],
+])('a branch that %s is refused', async (_name, files, objects) => {
+  expect(lost(await scene.refusal(await branchWith(files)))).toEqual(objects);
+});
+
+test.each([
+  [
+    'a checkout of part of it',
+    { sparseCheckout: ['clusters', 'apps/web', 'apps/tenant.yaml', 'tenant'] },
+    ['ConfigMap default/db'],
+  ],
+  [
+    'an ignore rule that comes after an exception',
+    ignoring('/*\n!/clusters\n!/apps\n!/tenant\n/apps/db/\n'),
+    ['ConfigMap default/db'],
+  ],
+  ['another value in a name', { variables: { env: 'two' } }, ['ConfigMap default/for-one']],
+  [
+    "a file of ours that takes a child's place",
+    {
+      kustomizationOverride: `${patched().replace('patches:', '  - mine.yaml')}`,
+      extraFiles: { 'mine.yaml': asYaml(child('tenant', './apps/web')) },
+    },
+    ['ConfigMap default/for-one', 'Namespace tenant', 'Secret tenant/by-hand'],
+  ],
+])('%s is refused', async (_name, changes, objects) => {
+  expect(lost(await scene.refusal({ ...base, ...changes }))).toEqual(objects);
+});
+
+test('a repository that lacks part of it is refused', async () => {
+  const { 'apps/db/db.yaml': _, ...files } = withApps;
+  const other = await scene.server.createRepository('other', {
+    files: { ...files, 'clusters/prod/shop.yaml': workload() },
+  });
+  expect(lost(await scene.refusal({ ...base, git: { url: other.url } }))).toEqual([
+    ...everything.slice(0, 2),
+    ...tenant,
+  ]);
+});
+
+test("an allow-list that omits the cluster's path is refused with its file and rule", async () => {
+  const message = await scene.refusal(await branchWith({ '.sourceignore': '/*\n!/apps\n' }));
+  expect(message).toMatch(/would not get its own .*the rule "\/\*" in \.sourceignore/);
+});
+
+test('a branch that cannot be built here is refused, until its Kustomization is named', async () => {
+  const changes = await branchWith({
+    'apps/db/kustomization.yaml': 'resources: [../../base/db]\n',
+    base: { submoduleAt: '1'.repeat(40) },
+  });
+  const recursing = { ...changes, recurseSubmodules: true };
+  expect(await scene.refusal(recursing)).toMatch(
+    /no telling what Kustomization flux-system\/apps would prune.*base is a submodule/s,
+  );
+  const { warnings } = await dryRun(scene, { ...recursing, allowPrune: ['Kustomization/flux-system/apps'] });
+  expect(warnings).toEqual([expect.stringContaining('no telling')]);
+  // Flux leaves the submodule empty, and is sure to fail.
+  expect((await dryRun(scene, changes)).warnings).toEqual([expect.stringContaining('apps would stop syncing')]);
+});
+
+test('another namespace on the same path is refused', async () => {
+  expect(await scene.refusal({ namespace: 'flux' })).toContain('./clusters/prod would hold two Flux installs');
+});
+
+test('a rename that a patch does not follow is refused', async () => {
+  const kustomizationOverride = patched(setting('Kustomization', '/spec/timeout', '3m', 'flux-system'));
+  await scene.bootstrap({ ...base, kustomizationOverride });
+  expect(await scene.refusal({ ...base, kustomizationOverride, kustomizationName: 'root' })).toContain(
+    'would lack the patched spec.timeout',
+  );
+});
+
+test("a harmless move passes, and so do a colleague's deletion and dropping one's own file", async () => {
+  const { cluster, repository } = scene;
+  await repository.commit({ 'apps/old.yaml': workload('old') });
+  const listing = patched().replace('patches:', '  - mine.yaml');
+  await scene.bootstrap({ ...base, kustomizationOverride: listing, extraFiles: { 'mine.yaml': workload('mine') } });
+  await settle(cluster);
+  await repository.commit({ 'apps/old.yaml': null });
+  const moved = await branchWith({ 'apps/db/db.yaml': null, 'apps/data/db.yml': workload('db'), 'README.md': 'Moved' });
+  expect(await scene.bootstrap({ ...moved, extraFiles: {} })).toMatchObject({
+    deletions: ['ConfigMap default/mine'],
+    warnings: [],
+  });
+  await settle(cluster);
+  expect(await cluster.get(paths.workload('mine'))).toBeUndefined();
+  expect(await identities(cluster, watched)).toEqual(before);
+  await scene.bootstrap({ ...base, extraFiles: {} });
+});
+
+test('consent covers the named losses and no others, and exactly those go', async () => {
+  const { cluster } = scene;
+  const changes = await branchWith({ 'apps/db': null, 'apps/web': null });
+  expect(lost(await scene.refusal({ ...changes, allowPrune: ['ConfigMap/*/d*'] }))).toEqual(['ConfigMap default/web']);
+  const allowed = { ...changes, allowPrune: ['ConfigMap/*/d*', 'configmap/default/web'] };
+  expect((await dryRun(scene, allowed)).diff).toContain(
+    'Flux will then delete:\n- ConfigMap default/db\n- ConfigMap default/web\n',
+  );
+  expect((await scene.bootstrap(allowed)).deletions).toEqual(['ConfigMap default/db', 'ConfigMap default/web']);
+  await settle(cluster);
+  await eventually(
+    async () => (await Promise.all(watched.map(cluster.get))).map(Boolean).join() === 'true,false,false,true',
+  );
+});
