@@ -130,8 +130,11 @@ export async function forecastPlan(reader: Reader, facts: Facts, plan: Plan, bra
   // Our own suspension ends with the run, and the root's is never a reason to let a loss pass.
   const isPaused = (each: KubeObject): boolean =>
     !isRoot(each) && (isSuspended(each) || isSuspendedByUser(running.get(objectId(each)) ?? each));
+  // The run itself deletes a former root, alone.
   const staleOf = (paused: boolean): Stale[] =>
-    effects.flatMap(({ kustomization, effect }) => (isPaused(kustomization) === paused ? (effect.stale ?? []) : []));
+    effects
+      .flatMap(({ kustomization, effect }) => (isPaused(kustomization) === paused ? (effect.stale ?? []) : []))
+      .filter(({ ref }) => !retired.has(objectId(ref)));
   const obstacles = (kind: 'unknown' | 'broken', among: Iterable<(typeof effects)[number]>): Obstacle[] => {
     const found = [...among].flatMap(({ kustomization, effect: { [kind]: reason } }) =>
       reason && !isPaused(kustomization) ? { kustomization, reason } : [],

@@ -9,6 +9,7 @@ import type { Finding } from '../model/finding.js';
 import { refusal } from '../model/finding.js';
 import { crds, helmReleases, isFluxPart, isKind, kustomizations, noPruning, pathOf } from '../model/flux-objects.js';
 import type { Forecast, Loss } from '../model/forecast.js';
+import type { Install } from '../model/install.js';
 import { isVital } from '../model/protection.js';
 import { liveSources } from '../plan/hand-over.js';
 import { recordedNames } from '../render/extra-files.js';
@@ -20,14 +21,21 @@ const maxListed = 30;
 export function* guardLosses(facts: Facts, forecast: Forecast): Iterable<Finding> {
   const { install: spec } = facts.spec;
   const isRoot = (object: KubeObject): boolean => objectId(object) === objectId(facts.install.root);
-  const needed = forecast.losses.filter(({ object }) => isNeeded(object, facts));
+  const generated = new Set(
+    forecast.losses.length > 0 ? objectsIn(facts.draft.wanted, filePaths(spec).components).map(objectId) : [],
+  );
+  const isNamespace = ({ object }: Loss): number => Number(object.kind === 'Namespace');
+  // A lost namespace explains the rest.
+  const needed = forecast.losses
+    .filter(({ object }) => isNeeded(object, facts.install, generated))
+    .sort((a, b) => isNamespace(b) - isNamespace(a));
   if (needed.length > 0) {
     yield selfPrune(
       `It would no longer hold ${firstNames(
         needed.map(({ object }) => describeObject(object)),
         10,
       )}.`,
-      `Keep them in ${spec.fluxFolder}, and that within ./${pathOf(facts.install.root)}. To manage an object elsewhere, first annotate it in Git with ${noPruning}: disabled.`,
+      `Keep them in ${spec.fluxFolder}, and that within ./${pathOf(facts.install.root)}. To drop a controller, change \`components\`. To manage an object elsewhere, first annotate it in Git with ${noPruning}: disabled.`,
     );
     return;
   }
@@ -85,12 +93,12 @@ export function selfPrune(detail: string, remedy: string): FluxstrapError {
   return refusal({ summary: 'This change would make the running Flux prune itself', detail, remedy });
 }
 
-/** A controller's CRDs may go with it, once `components` no longer has it. */
-function isNeeded(object: KubeObject, { install, draft, spec }: Facts): boolean {
-  if (!isVital(object, install)) return false;
-  if (!isKind(object, crds) && object.kind !== 'ClusterRoleBinding') return true;
-  const generated = objectsIn(draft.wanted, filePaths(spec.install).components);
-  return generated.some((each) => objectId(each) === objectId(object));
+/** A controller and its CRDs may go once `components` no longer has it, and so generates them no more. */
+function isNeeded(object: KubeObject, install: Install, generated: ReadonlySet<string>): boolean {
+  const isOfController = ['CustomResourceDefinition', 'ClusterRoleBinding', 'Deployment', 'ServiceAccount'].includes(
+    object.kind,
+  );
+  return isOfController ? generated.has(objectId(object)) : isVital(object, install);
 }
 
 /** What the configuration itself once asked for needs no second consent. What goes with it does. */

@@ -114,7 +114,7 @@ export interface Probe {
   readonly forecast: Forecast;
   /** Why Flux's own files would not reach the root. */
   readonly undelivered?: Finding | undefined;
-  /** Whether the cluster has admission policies. Asked only where others push. */
+  /** False for a cluster that is too old for the admission policy which a step applies. */
   readonly servesPolicies?: boolean;
   /** Why the cluster's login cannot read the repository, where that was in doubt and tried. */
   readonly denial?: FluxstrapError | undefined;

@@ -10,6 +10,7 @@ import { gitRepositories, kustomizations, sourceOf } from '../model/flux-objects
 import type { Install } from '../model/install.js';
 import { followsBranch, isOurRepository, refOf, secretRefOf, urlOf } from '../model/origin.js';
 import { leavingKeys } from '../plan/login.js';
+import { rootPolicy } from '../plan/protection.js';
 import { secretRefs } from '../plan/secrets.js';
 import type { Draft } from '../render/draft.js';
 import { filePaths } from '../render/files.js';
@@ -53,7 +54,10 @@ export async function observeSides(
   former?: Install,
 ): Promise<Sides> {
   const look = (install: Install): Promise<Live> =>
-    observeLive(reader.cluster, known, { install, former }, secretRefs(reader.spec, install));
+    observeLive(reader.cluster, known, { install, former }, [
+      ...secretRefs(reader.spec, install),
+      ...rootPolicy(reader.spec, install.root),
+    ]);
   const live = await look(built);
   const committed = await withSyncedSource(reader, checkout, built, live);
   const followed = await followedInstall(reader, committed);

@@ -26,27 +26,28 @@ import { rehearse } from './rehearsal.js';
 /** Asks the cluster and the repository about a plan's steps, so that Git does not get ahead of what they can take. */
 export async function probePlan(reader: Reader, facts: Facts, plan: Plan, snapshot: Snapshot): Promise<Probe> {
   const { cluster } = reader;
-  const { draft, spec } = facts;
+  const { draft } = facts;
   const branch = checkoutAfter(snapshot, draft);
   const steps = stepsOf(plan);
   if (facts.draft.files.size === 0 && !steps.some(isChange))
     return { ...unprobed, denial: await tryLogin(reader, facts) };
   const unserved = await findUnserved(reader, facts, steps, branch);
-  const served = steps.filter((step) => !unserved.some(({ object }) => step.do === 'apply' && step.ref === object));
+  const servesPolicies = await servesPoliciesIn(cluster, steps);
+  const isServed = (ref: KubeObject): boolean =>
+    !unserved.some(({ object }) => object === ref) && (servesPolicies || !isPolicy(ref));
+  const served = steps.filter((step) => step.do !== 'apply' || isServed(step.ref));
   const syncsAnew = draft.files.size > 0 || only('apply', steps).some(({ ref }) => ref === facts.install.source);
-  const [forecast, undelivered, policies, kubernetesVersion, lacking, apiUses, rehearsal, denial] = await Promise.all([
+  const [forecast, undelivered, kubernetesVersion, lacking, apiUses, rehearsal, denial] = await Promise.all([
     forecastPlan(reader, facts, plan, branch),
     syncsAnew ? findUndelivered(facts, branch) : undefined,
-    spec.git.push === 'direct'
-      ? undefined
-      : cluster.servedKind('admissionregistration.k8s.io', 'ValidatingAdmissionPolicy'),
+
     facts.draft.version === runningVersion(facts.live.controllers) ? undefined : cluster.version(),
     lackingRights(cluster, served.flatMap(rightsFor)),
     only('migrate', steps).length > 0 ? findApiUses(reader, facts, branch) : [],
     rehearse(cluster, facts, served),
     tryLogin(reader, facts),
   ]);
-  const servesPolicies = policies?.apiVersion.endsWith('/v1') ?? false;
+
   return {
     forecast,
     undelivered,
@@ -58,6 +59,16 @@ export async function probePlan(reader: Reader, facts: Facts, plan: Plan, snapsh
     denial,
     ...rehearsal,
   };
+}
+
+function isPolicy({ kind }: KubeObject): boolean {
+  return kind.startsWith('ValidatingAdmissionPolicy');
+}
+
+/** Kubernetes has them from 1.30 on. */
+async function servesPoliciesIn(cluster: ClusterReader, steps: readonly Step[]): Promise<boolean> {
+  const policy = only('apply', steps).find(({ ref }) => isPolicy(ref))?.ref;
+  return !policy || (await cluster.servedKind(groupOf(policy), policy.kind))?.apiVersion === policy.apiVersion;
 }
 
 /** It costs a cluster's administrator one request. */

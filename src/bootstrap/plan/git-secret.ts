@@ -4,7 +4,7 @@ import type { InstallSpec } from '../../spec/install.js';
 import { textAt } from '../../support/data.js';
 import type { KubeObject, ObjectRef } from '../../support/kube-object.js';
 import type { Facts } from '../model/facts.js';
-import { secretRef } from '../model/flux-objects.js';
+import { secretRef, secretText } from '../model/flux-objects.js';
 import type { Install } from '../model/install.js';
 import { urlOf } from '../model/origin.js';
 import type { WantedSecret } from '../model/secret.js';
@@ -81,7 +81,10 @@ function keysToClear({ spec, ssh }: Facts, live: KubeObject | undefined): readon
   const staleApp = provider || deployKey ? appKeys : appKeys.filter((key) => wroteKey(live, key));
   if (login.kind === 'none' && !withholdsLogin) return staleApp;
   if (!keepsKeyOf(ssh, live)) return [...staleApp, ...httpKeys, ...sshKeys];
-  return deployKey ? [...staleApp, ...httpKeys] : staleApp;
+  // A run that stored the key beside a token may have ended before it could remove that.
+  const needsPassword = !ssh || ssh.key instanceof Error || ssh.key.forFlux.passphrase !== undefined;
+  const leftover = !needsPassword && secretText(live, 'username') ? ['password'] : [];
+  return deployKey || httpKeys.some((key) => wroteKey(live, key)) ? [...staleApp, ...httpKeys, ...leftover] : staleApp;
 }
 
 function loginData(login: Access['login']): Data {

@@ -1,4 +1,6 @@
-import { textAt } from '../../support/data.js';
+import { isDeepStrictEqual } from 'node:util';
+import type { Spec } from '../../spec/spec.js';
+import { textAt, valueAt } from '../../support/data.js';
 import type { KubeObject } from '../../support/kube-object.js';
 import { groupOf, objectId } from '../../support/kube-object.js';
 import { ownerManager, ownerMark, ownerMarkOf } from '../model/annotations.js';
@@ -51,15 +53,22 @@ export function planProtection(facts: Facts, probe: Probe, writes: boolean): Mar
       ? vital.flatMap((object) => (kept.has(objectId(object)) ? [] : (live.find(object) ?? [])))
       : [];
   const unmarks = [...doomed, ...dropped].filter(isProtectedByUs).map(unprotect);
-  const policy =
-    spec.git.push !== 'direct' && probe.servesPolicies ? rootPolicy(install.root, spec.install.namespace) : [];
-  const why = 'which protected the root';
+  const policy = rootPolicy(spec, install.root);
+  const needsPolicy =
+    selfProtection !== false &&
+    (isWanted || isProtectedByUs(live.find(install.root))) &&
+    probe.servesPolicies !== false;
+  const outdated = policy.filter(
+    (ref, _, __, found = live.find(ref)) =>
+      !found || !isDeepStrictEqual(valueAt(found, 'spec', 'validations'), valueAt(ref, 'spec', 'validations')),
+  );
+  const unwanted = selfProtection === false ? policy.flatMap((ref) => live.find(ref) ?? []) : [];
   return {
     before: [...unmarks, ...marks.filter(({ ref }) => live.find(ref))],
     after: [
       ...marks.filter(({ ref }) => !live.find(ref)),
-      ...(isWanted && marks.length > 0 ? policy.map((ref): Step => ({ do: 'apply', ref })) : []),
-      ...(dropped.some(isProtectedByUs) ? policy.map((ref): Step => ({ do: 'delete', ref, why })) : []),
+      ...(needsPolicy ? outdated.map((ref): Step => ({ do: 'apply', ref, live: live.find(ref) })) : []),
+      ...unwanted.map((ref): Step => ({ do: 'delete', ref, why: 'which protected the root' })),
     ],
   };
 }
@@ -93,7 +102,8 @@ export function markOwner({ spec, live }: Facts, owner: string | undefined): Ste
  * A rename that arrives through Git makes a second root, which no run is there to protect. Should the rename be taken
  * back, that root would prune itself, and every workload with it. So the API server refuses to delete it unsuspended.
  */
-function rootPolicy(root: KubeObject, namespace: string): KubeObject[] {
+export function rootPolicy({ git, install: { namespace } }: Spec, root: KubeObject): KubeObject[] {
+  if (git.push === 'direct') return [];
   const name = `fluxstrap-root-${namespace}`;
   const head = {
     apiVersion: 'admissionregistration.k8s.io/v1',

@@ -19,7 +19,7 @@ test('a malformed kubeconfig or an untrusted certificate is not a cluster that i
   await scene.bootstrap();
   const configPath = join(scene.lab.dir, 'broken.yaml');
   await writeFile(configPath, 'clusters: [\n');
-  const untrusted = { host: scene.cluster.server, token: scene.cluster.token };
+  const untrusted = { host: scene.cluster.url, token: scene.cluster.token };
   await expect(destroying({ kubernetes: { configPath }, destroyWithoutCluster: true })).rejects.toThrow('broken.yaml');
   await expect(destroying({ kubernetes: untrusted, destroyWithoutCluster: true })).rejects.toThrow(/certificate/);
   expect(await filesInGit()).toEqual(fluxFiles(scene.folder));

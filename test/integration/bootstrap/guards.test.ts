@@ -46,7 +46,7 @@ test.each([
   [
     'a target namespace',
     overriding(setting('Kustomization', '/spec/targetNamespace', 'apps')),
-    /spec\.targetNamespace/,
+    /prune itself\n.*Namespace flux-system/,
   ],
   [
     'a root that patches its namespace away',
@@ -57,9 +57,9 @@ test.each([
   [
     'a checkout of Flux alone',
     overriding(setting('GitRepository', '/spec/sparseCheckout', ['clusters/prod/flux-system'])),
-    /no longer deliver clusters\/prod\/shop/,
+    /would prune 1 of.*\nConfigMap default\/shop/,
   ],
-  ['ignoring a workload', overriding(setting('GitRepository', '/spec/ignore', 'shop.yaml')), /no longer deliver/],
+  ['ignoring a workload', overriding(setting('GitRepository', '/spec/ignore', 'shop.yaml')), /ConfigMap default\/shop/],
   ['an invalid role binding', overriding(setting('ClusterRoleBinding', '/roleRef/name', 'view')), /roleRef/],
   ['a sparse checkout', overriding(setting('GitRepository', '/spec/sparseCheckout', ['apps'])), /sparseCheckout/],
   ['a tag from before Flux', overriding(setting('GitRepository', '/spec/ref', { tag: 'v1.0.0' })), /prune itself/],
@@ -95,7 +95,9 @@ test('a controller can be dropped only once nothing uses its CRDs', async () => 
     metadata: { name: 'database', namespace: 'default' },
     spec: { interval: '1h', chartRef: { kind: 'OCIRepository', name: 'database' } },
   });
-  expect(await scene.refusal(withoutHelm)).toMatch(/every HelmRelease.*\n.*default\/database/);
+  expect(await scene.refusal({ ...withoutHelm, force: true })).toMatch(
+    /HelmRelease default\/database and its release, with Custom/,
+  );
 
   await cluster.delete('/apis/helm.toolkit.fluxcd.io/v2/namespaces/default/helmreleases/database');
   await scene.bootstrap(withoutHelm);
@@ -141,7 +143,7 @@ test('an object that was added to a generated file is not pruned by overwriting 
   const generated = (await scene.repository.read(path)) ?? '';
   await scene.repository.commit({ [path]: `${generated}---\n${workload('added')}` });
   await syncNow(scene.cluster);
-  expect(await scene.refusal()).toMatch(/added by hand.*\n.*ConfigMap default\/added/);
+  expect(await scene.refusal()).toMatch(/would prune 1 of.*\nConfigMap default\/added/);
   await scene.repository.commit({ [path]: generated });
 });
 

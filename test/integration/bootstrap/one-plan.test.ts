@@ -149,7 +149,7 @@ test('what an admission policy rewrites is applied once', async () => {
   await cluster.patch(paths.namespace(), { metadata: { labels: rewritten } });
   expect((await containerOf(cluster, 'source-controller')).resources.limits.cpu).toBe('1001m');
   expect((await dryRun(scene, changes)).objects).toEqual([]);
-  expect((await scene.bootstrap(changes)).steps).toEqual([]);
+  expect((await scene.bootstrap(changes)).applied).toEqual([]);
 });
 
 test('a cluster that follows another branch is told so, and gets nothing that Flux would undo', async () => {
@@ -201,6 +201,7 @@ test("a user's Kustomization that applies a shard is not taken for the root", as
 });
 
 test('going from pushing to following reports the root that it changes', async () => {
+  await scene.bootstrap({ selfProtection: false });
   expect((await scene.bootstrap({ git: { push: 'never' } })).applied).toContain(
     'Kustomization flux-system/flux-system',
   );

@@ -37,6 +37,10 @@ export function running({ objects, root }) {
     const object = JSON.parse(JSON.stringify(wanted));
     const labels = { ...object.metadata.labels, ...ownedBy(root.metadata.name) };
     Object.assign(object.metadata, { labels, generation: 1, uid: idOf(object) });
+    const mark = 'kustomize.toolkit.fluxcd.io/prune';
+    object.metadata.annotations = { ...object.metadata.annotations, [mark]: 'disabled' };
+    const fieldsV1 = { 'f:metadata': { 'f:annotations': { [`f:${mark}`]: {} } } };
+    object.metadata.managedFields = [{ manager: 'fluxstrap-protection', operation: 'Apply', fieldsV1 }];
     const replicas = { replicas: 1, updatedReplicas: 1, availableReplicas: 1 };
     const inventory = { entries: objects.map((each) => ({ id: idOf(each), v: 'v1' })) };
     object.status = structuredClone({ ...ready, ...replicas, ...(wanted === root && { inventory }) });

@@ -64,7 +64,7 @@ test.each([
   ['a rejected dry run', changed, { rejections }, [/^refused: It is immutable/]],
   [
     'a missing right, which explains it',
-    changed,
+    { options: { git: { http: { username: 'deploy', password: 'new' } } } },
     { rejections, lackingRights: [{ verb: 'patch', ref: secret }] },
     [/^refused: Our user lacks rights/],
   ],

@@ -20,7 +20,7 @@ const suspendedByUs = (root) => {
 };
 const scaled = (name, manager) => (cluster) => {
   cluster[`Deployment/${name}`].spec.replicas = 0;
-  cluster[`Deployment/${name}`].metadata.managedFields = setBy(manager, { 'f:spec': { 'f:replicas': {} } });
+  cluster[`Deployment/${name}`].metadata.managedFields.push(...setBy(manager, { 'f:spec': { 'f:replicas': {} } }));
 };
 
 test.each([
@@ -52,7 +52,12 @@ test.each([
     { options: { kustomizationName: 'root' } },
     [
       ...['suspend Kustomization flux-system', 'commit gotk-sync.yaml', 'reconcile GitRepository flux-system'],
-      ...['create Kustomization root', 'delete Kustomization flux-system', 'reconcile Kustomization root'],
+      ...[
+        'create Kustomization root',
+        'delete Kustomization flux-system',
+        'mark Kustomization root',
+        'reconcile Kustomization root',
+      ],
     ],
   ],
   [
