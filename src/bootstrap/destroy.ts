@@ -10,10 +10,11 @@ import { guardManager, guardOrigin, guardPath } from './guards/owner.js';
 import type { Removal } from './model/facts.js';
 import { enforce } from './model/finding.js';
 import { pathOf } from './model/flux-objects.js';
+import { isChange } from './model/step.js';
 import { tryBuildInstall } from './observe/build.js';
 import { observeRemoval } from './observe/removal.js';
 import { keyTitle, unregisterKey } from './plan/deploy-key.js';
-import { planUninstall } from './plan/removal.js';
+import { planFileRemoval, planUninstall } from './plan/removal.js';
 import type { PriorRun } from './render/draft.js';
 import { readFiles } from './render/files.js';
 import type { ClusterRun, GitRun, Reader, Run } from './run.js';
@@ -27,13 +28,15 @@ export async function destroy(open: () => Promise<Run>, prior: PriorRun, lease: 
   const signer = await committer(run);
   operation.report({ type: 'step', message: 'Reading Git and the cluster' });
   // The first look keeps a wrong cluster from getting so much as a lease. The second is the one that counts.
-  if (!(await lease.isTaken())) await examineRemoval(run, prior, { quickly: true });
+  if (!(await lease.isTaken()) && (await examineRemoval(run, prior, { quickly: true })).isDone && !spec.git.deployKey) {
+    return operation.report({ type: 'done', message: 'Flux is gone already, from the cluster and from Git' });
+  }
   if (!(await lease.tryAcquire())) {
     await lease.acquire();
     run = await open();
   }
-  const removal = await examineRemoval(run, prior);
-  if (removal.owner !== undefined && removal.owner !== prior.owner && prior.respectsOwner) {
+  const { removal, hasFiles } = await examineRemoval(run, prior);
+  if (isAnothers(removal, prior)) {
     const summary = `The Flux in ${namespace} and ${fluxFolder} stay, since another resource has adopted them`;
     return operation.report({ type: 'warning', summary, remedy: 'To remove them, destroy that resource.' });
   }
@@ -46,11 +49,7 @@ export async function destroy(open: () => Promise<Run>, prior: PriorRun, lease: 
   await removeFromCluster(executor, operation, removal, namespace);
   await lease.confirm();
   if (isRightCluster) return leaveRepository(run, signer);
-  if (
-    !spec.install.deleteGitManifests ||
-    (await readFiles(await run.branch.snapshot(operation, { notBefore: 0 }), spec.install, [])).size === 0
-  )
-    return;
+  if (!spec.install.deleteGitManifests || !hasFiles) return;
   operation.report({
     type: 'warning',
     summary: `${fluxFolder} stays in Git, as the cluster that syncs it may still be running`,
@@ -59,21 +58,35 @@ export async function destroy(open: () => Promise<Run>, prior: PriorRun, lease: 
   });
 }
 
-async function examineRemoval(run: Reader, prior: PriorRun, { quickly = false } = {}): Promise<Removal> {
+async function examineRemoval(
+  run: Reader,
+  prior: PriorRun,
+  { quickly = false } = {},
+): Promise<{ readonly removal: Removal; readonly hasFiles: boolean; readonly isDone: boolean }> {
   const { spec, cluster, branch, operation } = run;
   const snapshot = await branch.snapshot(operation, quickly ? { notBefore: 0 } : {});
-  await readFiles(snapshot, spec.install, prior.files?.values() ?? []);
+  const files = await readFiles(snapshot, spec.install, prior.files?.values() ?? []);
   const built = await tryBuildInstall(run, snapshot);
   const install = built instanceof Error ? undefined : built;
   // What a namespace holds takes many requests to learn, and no guard asks.
   const removal = await observeRemoval(cluster, { ...spec.install, install, ...(quickly && { keepNamespace: true }) });
-  if (prior.respectsOwner && removal.owner !== undefined && removal.owner !== prior.owner) return removal;
+  const hasFiles = planFileRemoval(spec, files).files.size > 0;
+  const isDone =
+    !hasFiles &&
+    !removal.keptNamespace &&
+    !planUninstall(removal, spec.install.namespace).some(isChange) &&
+    spec.git.push !== 'review';
+  if (isAnothers(removal, prior)) return { removal, hasFiles, isDone };
   enforce([
     ...guardManager(removal.controllers),
     ...guardPath(removal.roots, install ? pathOf(install.root) : spec.install.syncFolder, cluster.server),
     ...guardOrigin(spec, removal.sources, install, cluster.server),
   ]);
-  return removal;
+  return { removal, hasFiles, isDone };
+}
+
+function isAnothers({ owner }: Removal, prior: PriorRun): boolean {
+  return prior.respectsOwner === true && owner !== undefined && owner !== prior.owner;
 }
 
 /** All of a destroy that needs no cluster. */

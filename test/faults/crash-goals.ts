@@ -3,6 +3,7 @@ import { outputOf, type Running, startProgram } from '../lab/processes.js';
 import { program } from '../lab/programs.js';
 import { twoControllers } from '../support/components.js';
 import { containerOf, expectUninstalled, login, paths, secretData } from '../support/flux.js';
+import { fluxModule } from '../support/hcl.js';
 import { startCli } from '../support/product.js';
 import { syncPath } from './crash-commits.js';
 import { allRoots, allSources } from './crash-settle.js';
@@ -53,6 +54,48 @@ const removed: Goal = {
 const older = installed({ version: 'v2.8.3' });
 const current = installed({});
 const renamed = installed({ source: 'fleet', root: 'everything' });
+
+/** The same goal, by `terraform apply`. */
+function withTerraform(version: string): Goal {
+  return {
+    ...installed({ version }),
+    async start(site) {
+      const workspace = await site.workspace();
+      const git = { url: site.repository.url, http: { ...login, allow_insecure_http: true } };
+      const resource = {
+        path: syncPath,
+        components,
+        version,
+        release_mirror: site.mirror,
+        network_policy: false,
+        interval: '1h',
+      };
+      await workspace.write(fluxModule({ kubernetes: { config_path: site.front.kubeconfig }, git }, resource));
+      await workspace.init();
+      return workspace.start(['apply', '-auto-approve']);
+    },
+  };
+}
+
+/** The same goal, by two runs that start together and are killed together. */
+function racing(goal: Goal): Goal {
+  return {
+    ...goal,
+    async start(site) {
+      const [first, second] = await Promise.all([goal.start(site), goal.start(site)]);
+      const finished = Promise.all([first.finished, second.finished]).then(([a, b]) => (a.status === 0 ? b : a));
+      return { ...first, finished, kill: async () => void (await Promise.all([first.kill(), second.kill()])) };
+    },
+  };
+}
+const [olderByTerraform, currentByTerraform] = [withTerraform('v2.8.3'), withTerraform('v2.8.8')];
+const raced = racing(renamed);
+
+/** Too slow for the sample that CI runs. */
+export const sweptOnly: readonly Scenario[] = [
+  { name: 'terraform', from: olderByTerraform, alsoFrom: [currentByTerraform], to: currentByTerraform, writes: 12 },
+  { name: 'race', from: racing(current), alsoFrom: [raced], to: raced, writes: 9 },
+];
 
 /** In this order, each can start where the one before has ended. */
 export const scenarios: readonly Scenario[] = [

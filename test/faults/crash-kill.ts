@@ -48,7 +48,10 @@ export async function runUntil(
   };
   const hooks = [
     front.intercept(({ method, path, query, isWrite, isWatch }) =>
-      admit(`${isWatch ? 'WATCH' : method} ${path}${query.has('dryRun') ? ' (dry run)' : ''}`, isWrite),
+      // Renewals come by the clock, and would shift the count.
+      path.includes('/leases/') && method !== 'DELETE' && !killedAt
+        ? undefined
+        : admit(`${isWatch ? 'WATCH' : method} ${path}${query.has('dryRun') ? ' (dry run)' : ''}`, isWrite),
     ),
     server.intercept(({ method, path, isPush, isFromCluster }) =>
       isFromCluster ? undefined : admit(`${method} ${path}`, isPush),

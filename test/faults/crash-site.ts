@@ -1,8 +1,10 @@
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
+import type { Workspace } from '../lab/lab.js';
 import { startLab } from '../lab/lab.js';
 import { pathWith } from '../lab/programs.js';
 import { login, workload } from '../support/flux.js';
+import { installProviderIn } from '../support/product.js';
 import { type LabVersion, pack, type ReleaseServer, startReleaseServer } from '../support/release-server.js';
 import { commitChecker, workloadFile } from './crash-commits.js';
 
@@ -22,7 +24,9 @@ export async function startSite() {
     const repository = await server.createRepository('fleet', { files: { [workloadFile]: workload() } });
     const scratch = join(lab.dir, 'tmp');
     await mkdir(scratch);
+    let workspace: Promise<Workspace> | undefined;
     return {
+      workspace: () => (workspace ??= installProviderIn(lab).then((mirror) => lab.workspace({ mirror }))),
       lab,
       cluster,
       server,

@@ -1,10 +1,11 @@
 import { afterAll, expect, test } from 'vitest';
-import { type Scenario, scenarios } from './crash-goals.js';
+import { type Scenario, scenarios as sampled, sweptOnly } from './crash-goals.js';
 import type { Outcome, Point } from './crash-kill.js';
 import { startSite } from './crash-site.js';
 import { Trials } from './crash-trial.js';
 
 // `npm run test:faults`. docs/lab.md describes the variables.
+const scenarios = [...sampled, ...sweptOnly];
 const known = scenarios.map(({ name }) => name);
 const chosen = setting('SCENARIOS', known.join(), `((${known.join('|')})(,|$))+`);
 const [first = 1, last] = setting('RANGE', '1-', '[1-9]\\d*-\\d*').split('-').map(Number);
@@ -35,7 +36,7 @@ const sweeps = scenarios
   });
 
 // A lane has one cluster. Create and destroy share theirs, as each prepares the other.
-const lanes = [['create', 'destroy'], ['adopt'], ['upgrade'], ['rename']]
+const lanes = [['create', 'destroy'], ['adopt'], ['upgrade'], ['rename'], ['terraform'], ['race']]
   .map((names) => sweeps.filter(({ scenario }) => names.includes(scenario.name)))
   .filter((lane) => lane.length > 0)
   .map((lane) => ({ lane, names: lane.map(({ scenario }) => scenario.name).join(' and ') }));

@@ -52,7 +52,7 @@ test.each(Array.from({ length: 20 }, (_, seed) => seed + 1))('repository %i', as
       'kustomization',
       kustomization.metadata.name,
       '--dry-run',
-      '--ignore-paths=nothing',
+      '--ignore-paths=!*',
       '--kustomization-file=../sync.yaml',
     ];
     const real = await startProgram(flux, [...args, `--path=${kustomization.spec.path}`], {

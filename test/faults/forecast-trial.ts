@@ -72,7 +72,7 @@ export async function startForecastTrials() {
     const spared = result.deletions.filter((name) => was.has(name) && !gone.includes(name));
     expect(
       spared.filter((name) => !raced(name)),
-      `Seed ${seed} (${names}): forecast, but still there`,
+      `Seed ${seed} (${names}): forecast, but still there. Of ${result.deletions}, these went: ${gone}`,
     ).toEqual([]);
     return {
       names,

@@ -51,9 +51,9 @@ export class Lease {
     return this.#held?.metadata.annotations?.[destroying];
   }
 
+  /** Whether another run has it, or has left it behind. */
   async isTaken(): Promise<boolean> {
-    const found = await this.#ends.cluster.get(this.#ref).catch(() => undefined);
-    return !this.isOurs && holderOf(found) !== undefined;
+    return !this.isOurs && (await this.#ends.cluster.get(this.#ref).catch(() => undefined)) !== undefined;
   }
 
   /** False if another run has it, or has left it behind. */
