@@ -6,7 +6,8 @@ const withServers = {
   testTimeout: 4 * minute,
   hookTimeout: 4 * minute,
   globalSetup: 'test/lab/install-programs.ts',
-  env: withoutSystemAuthorities,
+  // Many Go programs share few cores here, and their idle threads and collectors would spend much of them.
+  env: { ...withoutSystemAuthorities, GOMAXPROCS: '1', GOGC: '400' },
 };
 
 const suite = {

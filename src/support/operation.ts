@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { formatDuration } from './duration.js';
-import { type Explanation, FluxstrapError } from './errors.js';
+import { type Explanation, explain, FluxstrapError } from './errors.js';
 
 export type ProgressEvent =
   /** Work has begun; it lasts until the next `step` or `done`. */
@@ -55,7 +55,13 @@ export async function runOperation<T>(controls: RunControls, work: (operation: O
         remedy: 'Run again to finish the job, with a longer timeout if need be.',
       }),
     );
+  // A run that plans again meets the same warnings again.
+  const warned = new Set<string>();
   const report = (event: ProgressEvent): void => {
+    if (event.type === 'warning') {
+      if (warned.has(explain(event))) return;
+      warned.add(explain(event));
+    }
     if (event.type === 'step') step = event.message;
     controls.onProgress?.(event);
   };

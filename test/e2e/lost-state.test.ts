@@ -51,7 +51,7 @@ test('a run that died just after its push is finished by the next, with no secon
   expect((await containerOf(site.cluster, 'kustomize-controller')).env).toContainEqual(proxyVariable);
 });
 
-test('after lost state the install is adopted without a single write', async () => {
+test('after lost state the install is adopted with no write but its mark', async () => {
   const { cluster, repository } = site;
   await site.apply();
   await expectReady(cluster, paths.root());
@@ -60,7 +60,8 @@ test('after lost state the install is adopted without a single write', async () 
   await site.forgetState();
   await site.apply();
   expect(await repository.head()).toBe(head);
-  expect(await cluster.writes()).toEqual(writes);
+  const added = (await cluster.writes()).slice(writes.length).filter(({ object }) => !object.startsWith('leases '));
+  expect(added).toMatchObject([{ verb: 'patch', path: paths.namespace() }]);
   await syncNow(cluster);
   expect(await identities(cluster, watched)).toEqual(before);
   await site.expectEmptyPlan();

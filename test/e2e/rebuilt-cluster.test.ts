@@ -29,13 +29,13 @@ beforeAll(async () => {
 async function expectRepair(reason: string | RegExp) {
   const { cluster, repository } = site;
   const head = await repository.head();
-  const { output, json } = await site.plan();
+  const { output, json, file } = await site.plan();
   const { actions, before } = json.resource_changes[0].change;
   expect(actions).toEqual(['update']);
   expect(before.drift).toContainEqual(expect.stringMatching(reason));
   expect(output).toMatch(reason);
 
-  await site.apply();
+  await site.apply({ args: [file] });
   expect((await site.attributes()).drift).toEqual([]);
   expect(await repository.head()).toBe(head);
   await expectReady(cluster, paths.root());

@@ -129,7 +129,7 @@ describe('a temporary folder that takes no more is named, and not retried', () =
     expect(output).toContain(`Cannot write to the temporary folder ${site.temporary}`);
     expect(output).toContain('set TMPDIR');
     expect(output).not.toContain('Retrying');
-    expect(site.front.requests.filter(({ isWrite }) => isWrite)).toEqual([]);
+    expect(site.front.requests.filter(({ isWrite, path }) => isWrite && !path.includes('/leases'))).toEqual([]);
     expect(await site.repository.files()).not.toContainEqual(expect.stringContaining('gotk'));
     return output;
   }

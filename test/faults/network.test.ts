@@ -148,9 +148,12 @@ test('a force push before ours is followed, and one that takes ours away fails t
   await site.expectInstalled();
 });
 
-describe('two runs for one cluster at once', () => {
+describe('two runs for one cluster at once, by a user who may not take the lease', () => {
+  const withoutLease = ({ path }: { path: string }) => (path.includes('/leases') ? { status: 403 } : undefined);
+
   test('make one commit and one install', async () => {
     const site = await scene.site('twins');
+    site.front.intercept(withoutLease);
     const [atPush, atSecret] = [meeting(), meeting()];
     site.server.intercept((request) => (request.isPush ? atPush() : undefined));
     site.front.intercept((request) => (createsSecret(request) ? atSecret() : undefined));
@@ -176,6 +179,7 @@ describe('two runs for one cluster at once', () => {
 
     // Both have seen that there is no key, and then the second is held up until the first has stored its own.
     const slowFront = await lab.apiFront(cluster);
+    for (const front of [site.front, slowFront]) front.intercept(withoutLease);
     const isLate = moment === 'after' ? createsSecret : reads('/deployments');
     let surveys = 0;
     let isHeldUp = false;

@@ -31,6 +31,8 @@ export class ApiError extends Error {
 
 /** A small client for the lab's own use. Paths are API paths, such as `/api/v1/namespaces/flux-system`. */
 export interface KubeApi {
+  /** Its `kind` is a generic one. */
+  getMetadata(path: string): Promise<Manifest | undefined>;
   /** Undefined if the object, or its kind, does not exist. */
   get(path: string): Promise<Manifest | undefined>;
   /** Empty if the kind does not exist. */
@@ -54,7 +56,11 @@ export function connectTo({ url, ca, token }: Connection, userAgent: string): Ku
 
   const send = (method: string, path: string, body?: object, type = 'application/json'): Promise<IncomingMessage> =>
     new Promise((resolve, reject) => {
-      const headers = { authorization: `Bearer ${token}`, 'user-agent': userAgent, 'content-type': type };
+      const headers = {
+        authorization: `Bearer ${token}`,
+        'user-agent': userAgent,
+        [method === 'GET' ? 'accept' : 'content-type']: type,
+      };
       const outgoing = request(url + path, { method, agent, headers }, resolve);
       outgoing.on('error', (error) => {
         // A kept connection may have been cut by a restart of the server.
@@ -84,6 +90,8 @@ export function connectTo({ url, ca, token }: Connection, userAgent: string): Ku
 
   return {
     get,
+    getMetadata: (path) =>
+      call('GET', path, undefined, 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1').catch(ignoreAbsent),
     pathOf,
     list: async (path) => (await get(path))?.items ?? [],
     patch: (path, patch) =>

@@ -97,6 +97,9 @@ export function startDaemon(
 // however we die, and Node closes it when the program exits; either way the watcher ends the process group.
 const tether = 'exec 3<&0; (trap "" INT TERM; read _ <&3; kill -KILL 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-';
 
+// The tests tune Go's runtime for a crowded machine. The benchmarks set neither, so that flux runs as it does for users.
+const { GOMAXPROCS, GOGC } = process.env;
+
 function spawnTethered(
   command: string,
   args: readonly string[],
@@ -105,7 +108,7 @@ function spawnTethered(
 ): ChildProcess {
   return spawn('/bin/sh', ['-c', tether, 'sh', command, ...args], {
     cwd,
-    env,
+    env: { GOMAXPROCS, GOGC, ...(env ?? process.env) },
     ...user,
     detached: true,
     stdio: ['pipe', output, output],

@@ -30,6 +30,8 @@ export interface Plan {
   readonly output: string;
   /** What `show -json` prints for the plan. */
   readonly json: Json;
+  /** Where it is saved, until the next. */
+  readonly file: string;
 }
 
 /** A root module with local state. `init`, `apply`, `destroy` and `plan` throw with the output if they fail. */
@@ -82,7 +84,11 @@ export async function createWorkspace(
     return running;
   };
   const run: Workspace['run'] = (args, options) => start(args, options).finished;
-  const step = async (args: string[], options: StepOptions = {}, successes = [0]): Promise<Omit<Plan, 'json'>> => {
+  const step = async (
+    args: string[],
+    options: StepOptions = {},
+    successes = [0],
+  ): Promise<Omit<Plan, 'json' | 'file'>> => {
     const { status, stdout, stderr } = await run([...args, ...(options.args ?? [])], options);
     const output = stdout + stderr;
     if (!successes.includes(status)) throw new Error(`${cli} ${args[0]} exited with ${status}:\n${output}`);
@@ -101,7 +107,7 @@ export async function createWorkspace(
       const planned = await step(['plan', '-detailed-exitcode', `-out=${planFile}`], options, [0, 2]);
       const shown = await run(['show', '-json', planFile], options);
       if (shown.status !== 0) throw new Error(`${cli} show exited with ${shown.status}:\n${shown.stderr}`);
-      return { ...planned, json: JSON.parse(shown.stdout) };
+      return { ...planned, file: planFile, json: JSON.parse(shown.stdout) };
     },
     async state() {
       const text = await readFile(stateFile, 'utf8').catch(() => '');

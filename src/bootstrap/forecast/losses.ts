@@ -26,6 +26,7 @@ export interface Stale {
   readonly ref: ObjectRef;
   readonly owner: KubeObject;
   readonly isSuperseded?: boolean;
+  readonly isShared?: boolean;
   /** Set for a HelmRelease that stays, but may be given another release. */
   readonly becomes?: KubeObject;
 }
@@ -62,13 +63,13 @@ export async function followLosses(cluster: ClusterReader, stale: readonly Stale
       !(isKind(object, crds) && labelOf(object, 'managedBy') !== 'Helm');
     await Promise.all(found.flatMap((object) => (object && goes(object) ? lose({ object, cause: release }) : [])));
   };
-  const prune = async ({ ref, owner, isSuperseded = false, becomes }: Stale): Promise<void> => {
+  const prune = async ({ ref, owner, isSuperseded = false, isShared = false, becomes }: Stale): Promise<void> => {
     const object = await look(cluster, ref, owner);
     if (object && becomes) return releaseOf(object) === releaseOf(becomes) ? undefined : lose({ object, cause: owner });
     const applier = object && ownerOf(object);
     // One that could not be read has no uid.
     const isOwned = object?.metadata.uid === undefined || (applier && objectId(applier) === objectId(owner));
-    if (object && isOwned && !isSparedByUser(object)) await lose({ object, cause: owner, isSuperseded });
+    if (object && isOwned && !isSparedByUser(object)) await lose({ object, cause: owner, isSuperseded, isShared });
   };
   await Promise.all(stale.map(prune));
   return [...losses].sort(([a], [b]) => describeId(a).localeCompare(describeId(b))).map(([, loss]) => loss);

@@ -109,9 +109,11 @@ function ownObjects({ spec, draft, install, former, live }: Facts): (loss: Loss)
   // A kustomization may have moved them to a namespace.
   const names = new Set(extras.map(({ kind, metadata }) => `${kind} ${metadata.name}`));
   const sources = new Set([...(former ? [former.source] : []), ...liveSources(live)].map(objectId));
-  return ({ object, cause }) =>
+  return ({ object, cause, isShared }) =>
     objectId(cause) === objectId(install.root) &&
-    (isFluxPart(object) || sources.has(objectId(object)) || names.has(`${object.kind} ${object.metadata.name}`));
+    (isFluxPart(object) ||
+      sources.has(objectId(object)) ||
+      (!isShared && names.has(`${object.kind} ${object.metadata.name}`)));
 }
 
 function listed(losses: readonly Loss[]): string {

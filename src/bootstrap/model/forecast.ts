@@ -9,6 +9,8 @@ export interface Loss {
   readonly cause: KubeObject;
   /** Whether a newer generated ConfigMap or Secret takes its place. */
   readonly isSuperseded?: boolean;
+  /** Whether another Kustomization applies it too. */
+  readonly isShared?: boolean;
 }
 
 /** A Kustomization, and why it cannot be built. */

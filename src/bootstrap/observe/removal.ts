@@ -1,3 +1,4 @@
+import { ApiError } from '../../cluster/api-error.js';
 import type { ClusterReader, Kind } from '../../cluster/client.js';
 import { podSpecOf } from '../../manifests/edit.js';
 import { listAt, textAt } from '../../support/data.js';
@@ -20,7 +21,7 @@ import {
 } from '../model/flux-objects.js';
 import type { Install } from '../model/install.js';
 import { secretRefOf } from '../model/origin.js';
-import { findRoots, wasBootstrapped } from '../model/roots.js';
+import { findRoots } from '../model/roots.js';
 import { wroteKey } from '../model/secret.js';
 import { getAll, listFluxCrds, survey } from './cluster.js';
 import { contentsOf } from './contents.js';
@@ -32,6 +33,7 @@ export interface Target {
   readonly install?: Install | undefined;
   /** Set where the user fills the Git Secret, which is then theirs. */
   readonly disableSecretCreation?: boolean | undefined;
+  readonly secretName?: string;
 }
 
 const partKinds: readonly Kind[] = [
@@ -47,7 +49,7 @@ const partKinds: readonly Kind[] = [
 
 export async function observeRemoval(
   cluster: ClusterReader,
-  { namespace, keepNamespace, install, disableSecretCreation }: Target,
+  { namespace, keepNamespace, install, disableSecretCreation, secretName }: Target,
 ): Promise<Removal> {
   const labelSelector = instanceSelector(namespace);
   const isPart = (object: KubeObject): boolean =>
@@ -80,14 +82,18 @@ export async function observeRemoval(
   const pullSecrets = controllers
     .flatMap((each) => listAt(podSpecOf(each), 'imagePullSecrets'))
     .map((each) => secretRef(textAt(each, 'name') ?? '', namespace));
-  const logins = disableSecretCreation ? [] : sources.flatMap((source) => secretRefOf(source) ?? []);
-  const expected = new Set([...ours, ...[...logins, ...(install?.objects ?? [])].map(objectId)]);
+  const configured = secretName === undefined ? [] : [secretRef(secretName, namespace)];
+  const logins = disableSecretCreation
+    ? []
+    : [...configured, ...sources.flatMap((source) => secretRefOf(source) ?? [])];
+  const expected = new Set([...ours, ...logins.map(objectId)]);
   const isOurs = (object: KubeObject): boolean =>
     expected.has(objectId(object)) ||
     isFluxPart(object) ||
     wroteKey(object) ||
     groupOf(object).endsWith('.fluxcd.io') ||
-    (pullSecrets.some((ref) => objectId(ref) === objectId(object)) && wasBootstrapped(object));
+    (pullSecrets.some((ref) => objectId(ref) === objectId(object)) &&
+      (object.metadata.managedFields ?? []).some(({ manager = '' }) => /^(terraform-provider-)?flux/.test(manager)));
   const whySpared = home && !keepNamespace ? await reasonToSpare(cluster, home, isBuilt, isOurs) : undefined;
   const stays = keepNamespace || whySpared !== undefined;
   return {
@@ -112,6 +118,11 @@ async function reasonToSpare(
 ): Promise<string | undefined> {
   if (isTerminating(home)) return undefined;
   if (wasCreatedElsewhere(home) || !isBuilt) return 'It was made elsewhere.';
-  const others = (await contentsOf(cluster, home.metadata.name)).filter((object) => !isOurs(object));
+  const contents = await contentsOf(cluster, home.metadata.name).catch((error: unknown) => {
+    if (error instanceof ApiError) return error;
+    throw error;
+  });
+  if (contents instanceof Error) return `There is no telling what it holds. ${contents.summary}: ${contents.detail}`;
+  const others = contents.filter((object) => !isOurs(object));
   return others.length > 0 ? `It holds ${firstNames(others.map(describeObject), 10)}.` : undefined;
 }

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect } from 'vitest';
-import type { FluxstrapError } from '../../../src/index.js';
+import { bootstrap, type FluxstrapError } from '../../../src/index.js';
 import type { HostedRepository } from '../../lab/host.js';
 import { type Cluster, type Lab, type LabHost, startLab } from '../../lab/lab.js';
 import { twoControllers } from '../../support/components.js';
@@ -27,11 +27,13 @@ export function useHostedScene<Host extends LabHost>(startHost: (lab: Lab) => Pr
     }),
     bootstrap: (git = {}, install = {}) =>
       checkedBootstrap(scene.lab, scene.options(git, install), { timeout: 60_000 }),
-    state: () => Promise.all([scene.repository.head(), scene.repository.deployKeys(), scene.cluster.writes()]),
+    state: () => Promise.all([scene.repository.head(), scene.repository.deployKeys(), scene.writes()]),
+    /** The right to change deploy keys is asked for under the lease. */
+    writes: async () => (await scene.cluster.writes()).filter(({ object }) => !object.startsWith('leases ')),
     /** The run must fail, and must have changed nothing. */
     async refusal(git = {}) {
       const before = await scene.state();
-      const error = await scene.bootstrap(git).then(
+      const error = await bootstrap(scene.options(git), { timeout: 60_000 }).then(
         () => expect.unreachable('The run was not refused'),
         (thrown: FluxstrapError) => thrown,
       );

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, vi } from 'vitest';
-import type { FluxstrapError, ProgressEvent } from '../../../src/index.js';
+import { bootstrap, type FluxstrapError, type ProgressEvent } from '../../../src/index.js';
 import { type Cluster, type GitServer, type Lab, type Repository, startLab } from '../../lab/lab.js';
 import { pathWith } from '../../lab/programs.js';
 import { login, workload } from '../../support/flux.js';
@@ -31,7 +31,7 @@ export function useScene(defaults: { components?: string[] } = {}) {
     async refusal(changes = {}) {
       const state = () => Promise.all([scene.repository.git('for-each-ref'), scene.cluster.writes()]);
       const before = await state();
-      const error = await scene.bootstrap(changes).then(
+      const error = await bootstrap(scene.options(changes), { timeout: 120_000 }).then(
         () => expect.unreachable('The run was not refused'),
         (thrown: FluxstrapError) => thrown,
       );

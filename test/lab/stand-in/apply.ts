@@ -35,7 +35,8 @@ export async function applyInStages(
     const due = await forAll(stage, async (object) => {
       const path = await api.pathOf(object);
       if (!object.metadata.namespace && /\/namespaces\/[^/]+\//.test(path)) throw new Error('namespace not specified');
-      const live = await api.get(path);
+      const found = await api.getMetadata(path);
+      const live = found && { ...found, kind: object.kind };
       if (!isDue(object, live, applied.get(path))) return [];
       if (live && shared.joins(owner, object, live)) return [];
       if (live) await adoptStrayFields(api, path, live);

@@ -24,7 +24,7 @@ export async function build(folder: string, spec: Manifest['spec'], settings: St
     if (kustomization.resources.length === 0 && !spec.components?.length) return [];
     await writeFile(join(overlay, 'kustomization.yaml'), JSON.stringify(kustomization));
     const args = ['build', '--load-restrictor=LoadRestrictionsNone', overlay];
-    const { status, stdout, stderr } = await startProgram(settings.kustomize, args, { env: { GOGC: '400' } }).finished;
+    const { status, stdout, stderr } = await startProgram(settings.kustomize, args, { env: {} }).finished;
     if (status !== 0) throw new Error(`kustomize build failed: ${stderr.trim().replace(/^Error: /, '')}`);
     return parseManifests(stdout);
   } finally {

@@ -22,6 +22,8 @@ export interface StandInSettings {
   readonly readyFile: string;
 }
 
+let bundled: Promise<string> | undefined;
+
 /** Starts the stand-in for one cluster, in a process of its own. Returns the function that stops it. */
 export async function startStandIn(dir: string, credentials: Credentials): Promise<() => Promise<void>> {
   const settings: StandInSettings = {
@@ -39,7 +41,8 @@ export async function startStandIn(dir: string, credentials: Credentials): Promi
   await rm(settings.readyFile, { force: true });
 
   const script = join(dir, 'stand-in.cjs');
-  if (!existsSync(script)) await bundle(script);
+  bundled ??= bundle();
+  await writeFile(script, await bundled);
   const daemon = startDaemon(process.execPath, [script, settingsFile], {
     env: { PATH: process.env.PATH, HOME: dir },
     log: join(dir, 'stand-in.log'),
@@ -58,8 +61,9 @@ function realControllersFolder(): string | undefined {
 }
 
 /** A bundle starts several times faster than TypeScript under a loader. */
-async function bundle(outfile: string): Promise<void> {
+async function bundle(): Promise<string> {
   const { build } = await import('esbuild');
   const entry = fileURLToPath(new URL('main.ts', import.meta.url));
-  await build({ entryPoints: [entry], outfile, bundle: true, platform: 'node' });
+  const { outputFiles } = await build({ entryPoints: [entry], write: false, bundle: true, platform: 'node' });
+  return outputFiles[0]?.text ?? '';
 }

@@ -10,6 +10,7 @@ function diff(before: Texts, after: Texts, changes: ObjectChange[] = [], fillsFr
   return dryRunDiff({
     files,
     objects: changes.map(({ name }) => name),
+    deletions: [],
     contents: { ...contents, changes, fillsFromSecret },
   })
     .map(({ text }) => `${text}\n`)

@@ -8,7 +8,7 @@ const crd = (instance: string, { scope = 'Namespaced', resourceVersion = '' } = 
   metadata: {
     name: 'gears.example.com',
     labels: { 'app.kubernetes.io/instance': instance },
-    ...(resourceVersion && { uid: 'gears', resourceVersion }),
+    ...(resourceVersion && { uid: 'gears', generation: resourceVersion }),
   },
   spec: { scope },
 });
