@@ -7,7 +7,7 @@ const withServers = {
   hookTimeout: 4 * minute,
   globalSetup: 'test/lab/install-programs.ts',
   // Many Go programs share few cores here, and their idle threads and collectors would spend much of them.
-  env: { ...withoutSystemAuthorities, GOMAXPROCS: '1', GOGC: '400' },
+  env: { ...withoutSystemAuthorities, GOMAXPROCS: '1', GOGC: '150', FLUXSTRAP_RELEASE_MIRROR: '' },
 };
 
 const suite = {

@@ -7,7 +7,7 @@ import { containerOf, expectReady, expectUninstalled, fluxFiles, login, paths, w
 import { answerCli, runCli, startCli } from '../support/product.js';
 import { useScene } from './scene.js';
 
-const scene = useScene();
+const scene = useScene({ hasRealRelease: true });
 let cluster: Cluster;
 let repository: Repository;
 let bootstrap: string[];

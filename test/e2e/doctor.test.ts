@@ -14,7 +14,7 @@ import { login, patched, setting, workload } from '../support/flux.js';
 import { runCli, startCli } from '../support/product.js';
 import { useScene } from './scene.js';
 
-const scene = useScene();
+const scene = useScene({ hasRealRelease: true });
 const files = { 'prod/shop.yaml': workload() };
 let cluster: Cluster;
 let sshd: SshServer;

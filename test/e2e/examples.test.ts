@@ -9,7 +9,7 @@ import { startProxy } from '../lab/proxy.js';
 import { login } from '../support/flux.js';
 import { useScene } from './scene.js';
 
-const scene = useScene();
+const scene = useScene({ hasRealRelease: true });
 const read = (...path: string[]) => readFileSync(join(projectRoot, ...path), 'utf8');
 const examples = readdirSync(join(projectRoot, 'examples'), { recursive: true, encoding: 'utf8' });
 const modules = [

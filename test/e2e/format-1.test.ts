@@ -15,10 +15,15 @@ const sample = (name: string) => JSON.parse(readFileSync(pathOf(name), 'utf8'));
 const { resource, files, namespaceAnnotations } = sample('install.json');
 const components = 'clusters/prod/flux-system/gotk-components.yaml';
 
-const scene = useScene();
+const scene = useScene({ hasRealRelease: true });
 let site: Site;
 beforeAll(async () => {
-  const text = await outputOf(await program('flux'), ['install', '--export', `--components=${resource.components}`]);
+  // Terraform sorts a set.
+  const text = await outputOf(await program('flux'), [
+    'install',
+    '--export',
+    `--components=${resource.components.toSorted()}`,
+  ]);
   expect(`sha256:${createHash('sha256').update(text).digest('hex')}`).toBe(files[components]);
   files[components] = text;
   const [cluster, repository] = await Promise.all([scene.lab.cluster({ controllers: false }), scene.repository(files)]);
@@ -26,7 +31,7 @@ beforeAll(async () => {
 
   await cluster.apply(text + files['clusters/prod/flux-system/gotk-sync.yaml'], { fieldManager: 'flux' });
   const own = (kind: string, metadata: object, rest = {}) => ({ apiVersion: 'v1', kind, metadata, ...rest });
-  const data = { username: btoa('git'), password: btoa('token') };
+  const data = { username: btoa('git'), password: btoa('token'), 'ca.crt': btoa(scene.server.ca) };
   await cluster.apply(
     [
       own('Namespace', { name: 'flux-system', annotations: namespaceAnnotations }),
@@ -78,7 +83,7 @@ test('a fleet file loads', async () => {
   for (const name of ['GIT_PASSWORD', 'FACTORY_7_TOKEN']) vi.stubEnv(name, 'secret');
   const waves = await loadFleet(pathOf('fleet.yaml'), { kubeconfigs: [], gates: true });
   expect(waves.map(({ clusters }) => clusters.map(({ spec }) => spec.install.syncFolder))).toEqual([
-    ['clusters/staging', 'clusters/eu-west-1'],
-    ['clusters/eu-central-1', 'clusters/us-east-1', 'clusters/edge/factory-7'],
+    ['clusters/eu-west-1', 'clusters/staging'],
+    ['clusters/eu-central-1', 'clusters/edge/factory-7', 'clusters/us-east-1'],
   ]);
 });

@@ -8,6 +8,7 @@ import { createSshClient, type SshClient } from '../lab/ssh-client.js';
 import { createSshKey } from '../lab/ssh-keys.js';
 import { twoControllers } from '../support/components.js';
 import { expectReady, fluxFiles, paths, secretData } from '../support/flux.js';
+import { useLeanRelease } from '../support/lean-release.js';
 import { runCli } from '../support/product.js';
 
 let lab: Lab;
@@ -16,6 +17,7 @@ let gitea: LabHost;
 let ssh: SshClient;
 beforeAll(async () => {
   lab = await startLab();
+  await useLeanRelease(lab);
   [cluster, gitea, ssh] = await Promise.all([lab.cluster(), lab.gitea(), createSshClient(lab.dir)]);
 });
 afterAll(() => lab.stop());

@@ -5,7 +5,7 @@ import { twoControllers } from '../support/components.js';
 import { expectReady, fluxFiles, paths, workload } from '../support/flux.js';
 import { useScene } from './scene.js';
 
-const scene = useScene({ components: twoControllers });
+const scene = useScene({ components: twoControllers, hasRealRelease: true });
 let cluster: Cluster;
 beforeAll(async () => {
   cluster = await scene.lab.cluster();

@@ -14,7 +14,7 @@ import { expectReady, login, paths, workload } from '../support/flux.js';
 import { fluxModule } from '../support/hcl.js';
 import { useScene } from './scene.js';
 
-const scene = useScene();
+const scene = useScene({ hasRealRelease: true });
 const origins = ['tarball', 'git'] as const;
 const at = (...path: string[]) => join(scene.lab.dir, ...path);
 const components = twoControllers;

@@ -7,7 +7,7 @@ import { containerOf, fluxFiles, login, paths, syncNow } from '../support/flux.j
 import { runCli } from '../support/product.js';
 import { oneLine, type Site, useScene } from './scene.js';
 
-const scene = useScene();
+const scene = useScene({ hasRealRelease: true });
 const components = twoControllers;
 let site: Site;
 let common: string[];

@@ -5,6 +5,7 @@ import { afterAll, beforeAll, expect } from 'vitest';
 import { type Cluster, type GitServer, type Lab, type Repository, startLab } from '../lab/lab.js';
 import { login, workload } from '../support/flux.js';
 import { fluxModule } from '../support/hcl.js';
+import { useLeanRelease } from '../support/lean-release.js';
 import { expectOnePlan, loggedSteps } from '../support/one-plan.js';
 import { installProviderIn } from '../support/product.js';
 
@@ -18,7 +19,13 @@ interface SiteOptions {
 export type Site = Awaited<ReturnType<ReturnType<typeof useScene>['site']>>;
 
 /** A lab for one test file, with an HTTPS Git server that wants a login, and the provider in a mirror. */
-export function useScene(defaults: { components?: string[] } = {}) {
+export function useScene({
+  hasRealRelease = false,
+  ...defaults
+}: {
+  components?: string[];
+  hasRealRelease?: boolean;
+} = {}) {
   let repositories = 0;
   const scene = {
     lab: undefined as unknown as Lab,
@@ -29,6 +36,7 @@ export function useScene(defaults: { components?: string[] } = {}) {
   };
   beforeAll(async () => {
     scene.lab = await startLab();
+    if (!hasRealRelease) await useLeanRelease(scene.lab);
     [scene.server, scene.mirror] = await Promise.all([
       scene.lab.gitServer({ tls: true, login }),
       installProviderIn(scene.lab),

@@ -18,7 +18,7 @@ import { fluxModule } from '../support/hcl.js';
 import { useSigningKeys } from '../support/signing-keys.js';
 import { useScene } from './scene.js';
 
-const scene = useScene();
+const scene = useScene({ hasRealRelease: true });
 const keys = useSigningKeys();
 const platform = hostPlatform().name;
 const providerZip = `terraform-provider-flux_${version}_${platform}.zip`;

@@ -8,7 +8,7 @@ import { fluxFiles, login, patched, paths, renamingSource, syncNow } from '../su
 import { runCli } from '../support/product.js';
 import { type Site, useScene } from './scene.js';
 
-const scene = useScene();
+const scene = useScene({ hasRealRelease: true });
 const settings = {
   namespace: 'gitops',
   components: twoControllers,

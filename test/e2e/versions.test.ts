@@ -4,7 +4,7 @@ import { containerOf, identities, paths } from '../support/flux.js';
 import { archivePath, pack, type ReleaseServer, startReleaseServer } from '../support/release-server.js';
 import { oneLine, type Site, useScene } from './scene.js';
 
-const scene = useScene({ components: twoControllers });
+const scene = useScene({ components: twoControllers, hasRealRelease: true });
 let site: Site;
 let releases: ReleaseServer;
 let mirrored: object;

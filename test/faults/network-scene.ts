@@ -7,6 +7,7 @@ import { outputOf, type Running } from '../lab/processes.js';
 import { pathWith } from '../lab/programs.js';
 import { twoControllers } from '../support/components.js';
 import { expectReady, fluxFiles, login, paths, workload } from '../support/flux.js';
+import { useLeanRelease } from '../support/lean-release.js';
 import { startCli } from '../support/product.js';
 
 export type Site = Awaited<ReturnType<ReturnType<typeof useSites>['site']>>;
@@ -16,6 +17,7 @@ export function useSites() {
   const scene = { lab: undefined as unknown as Lab, cluster: undefined as unknown as Cluster, site };
   beforeAll(async () => {
     scene.lab = await startLab();
+    await useLeanRelease(scene.lab);
     scene.cluster = await scene.lab.cluster();
   });
   afterAll(() => scene.lab.stop());

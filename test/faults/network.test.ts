@@ -199,7 +199,10 @@ describe('two runs for one cluster at once, by a user who may not take the lease
     await first.finished;
 
     expect((await second.finished).stdout).not.toContain('ecdsa-sha2');
-    expect(await site.end(second, 1)).toContain('Another run has just put its own SSH key');
+    // One that learns of the key in time plans again, and keeps it.
+    expect(await site.end(second, moment === 'after' ? 1 : 0)).toContain(
+      moment === 'after' ? 'Another run has just put its own SSH key' : 'is up to date',
+    );
     await site.end(first, 0);
     expect(await held()).toBe(shown);
     await site.expectInstalled({ from: repository });

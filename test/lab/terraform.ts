@@ -52,7 +52,7 @@ export interface Workspace {
   stop(): Promise<void>;
 }
 
-/** Nothing of the machine reaches the workspace except PATH: no kubeconfig, credentials, proxy or CLI settings. */
+/** Nothing of the machine reaches the workspace except PATH and the release mirror: no kubeconfig, credentials, proxy or CLI settings. */
 export async function createWorkspace(
   root: string,
   { cli = 'terraform', mirror }: WorkspaceOptions,
@@ -72,6 +72,7 @@ export async function createWorkspace(
     TF_INPUT: '0',
     TF_CLI_ARGS: '-no-color',
     CHECKPOINT_DISABLE: '1',
+    FLUXSTRAP_RELEASE_MIRROR: process.env.FLUXSTRAP_RELEASE_MIRROR,
     ...withoutSystemAuthorities,
   };
   const stateFile = join(dir, 'terraform.tfstate');

@@ -18,7 +18,14 @@ export async function installProviderIn(lab: Lab) {
 
 /** With no kubeconfig, credential or proxy of the machine. */
 export async function startCli(lab: Lab, args: readonly string[], options: RunOptions = {}) {
-  const env = { PATH: await pathWith(['kustomize']), HOME: lab.dir, ...withoutSystemAuthorities, ...options.env };
+  const { FLUXSTRAP_RELEASE_MIRROR } = process.env;
+  const env = {
+    PATH: await pathWith(['kustomize']),
+    HOME: lab.dir,
+    FLUXSTRAP_RELEASE_MIRROR,
+    ...withoutSystemAuthorities,
+    ...options.env,
+  };
   return startProgram(process.execPath, [cliPath, ...args], { ...options, env });
 }
 

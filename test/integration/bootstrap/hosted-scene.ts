@@ -4,6 +4,7 @@ import type { HostedRepository } from '../../lab/host.js';
 import { type Cluster, type Lab, type LabHost, startLab } from '../../lab/lab.js';
 import { twoControllers } from '../../support/components.js';
 import { expectReady, paths, syncNow, workload } from '../../support/flux.js';
+import { useLeanRelease } from '../../support/lean-release.js';
 import { checkedBootstrap } from '../../support/library.js';
 
 /** One cluster and a private repository at a Git host, reached through the library. */
@@ -47,6 +48,7 @@ export function useHostedScene<Host extends LabHost>(startHost: (lab: Lab) => Pr
   };
   beforeAll(async () => {
     scene.lab = await startLab();
+    await useLeanRelease(scene.lab);
     [scene.host, scene.cluster] = await Promise.all([startHost(scene.lab), scene.lab.cluster()]);
     scene.repository = await scene.host.createRepository('fleet', { files: { 'clusters/prod/shop.yaml': workload() } });
   });

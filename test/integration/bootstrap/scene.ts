@@ -3,6 +3,7 @@ import { bootstrap, type FluxstrapError, type ProgressEvent } from '../../../src
 import { type Cluster, type GitServer, type Lab, type Repository, startLab } from '../../lab/lab.js';
 import { pathWith } from '../../lab/programs.js';
 import { login, workload } from '../../support/flux.js';
+import { useLeanRelease } from '../../support/lean-release.js';
 import { checkedBootstrap } from '../../support/library.js';
 
 /** One cluster and one repository for a test file, reached through the library. */
@@ -42,6 +43,7 @@ export function useScene(defaults: { components?: string[] } = {}) {
   beforeAll(async () => {
     vi.stubEnv('PATH', await pathWith(['kustomize']));
     scene.lab = await startLab();
+    await useLeanRelease(scene.lab);
     [scene.server, scene.cluster] = await Promise.all([scene.lab.gitServer({ login }), scene.lab.cluster()]);
     scene.repository = await scene.server.createRepository('fleet', {
       files: { 'clusters/prod/shop.yaml': workload() },

@@ -1,0 +1,41 @@
+import { mkdir, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { dump, load } from 'js-yaml';
+import { vi } from 'vitest';
+import { embeddedRelease } from '../../src/manifests/embedded.js';
+import type { Lab } from '../lab/lab.js';
+import { archivePath, checksumOf, checksumsPath, pack } from './release-server.js';
+
+/**
+ * Makes every run of this test file take the default release from a mirror, with CRDs a twentieth of the size. Handling
+ * their text is most of what an install costs. The two kinds that sync keep their schemas, without the descriptions.
+ */
+export async function useLeanRelease(lab: Lab) {
+  // The real controllers rely on the defaults in the other schemas.
+  if (process.env.FLUXSTRAP_LAB_CONTROLLERS) return;
+  const { version = '', files = new Map<string, string>() } = (await embeddedRelease()) ?? {};
+  const lean = (text: string) =>
+    text
+      .split(/^---\n/m)
+      .map(leanDocument)
+      .join('---\n');
+  const archive = pack([...files].map(([path, text]) => ({ path, content: lean(text) })));
+  const mirror = join(lab.dir, 'lean-release');
+  await mkdir(dirname(join(mirror, archivePath(version))), { recursive: true });
+  await writeFile(join(mirror, archivePath(version)), archive);
+  await writeFile(join(mirror, checksumsPath(version)), `${checksumOf(archive)}  manifests.tar.gz\n`);
+  vi.stubEnv('FLUXSTRAP_RELEASE_MIRROR', mirror);
+}
+
+function leanDocument(text: string) {
+  if (!text.includes('\nkind: CustomResourceDefinition\n')) return text;
+  const start = text.indexOf('\nspec:\n') + 1;
+  const withoutDescriptions = (key: string, value: unknown) =>
+    key === 'description' && typeof value === 'string' ? undefined : value;
+  const { spec } = JSON.parse(JSON.stringify(load(text.slice(start)), withoutDescriptions));
+  if (!['GitRepository', 'Kustomization'].includes(spec.names.kind)) {
+    for (const version of spec.versions)
+      version.schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
+  }
+  return text.slice(0, start) + dump({ spec }, { noArrayIndent: true, lineWidth: -1 });
+}
