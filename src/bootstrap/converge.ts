@@ -123,7 +123,13 @@ async function admit(reader: Reader, lease: Lease, { plan, facts }: Planned): Pr
   const pushes = plan.commit !== undefined && plan.commit.sideBranch === undefined;
   if (lease.isOurs || !facts || !(pushes || stepsOf(plan).some(isChange))) return;
   // A push fails by itself if Git has moved. Without one, only a new look can tell.
-  if (!(pushes && (await lease.tryAcquire()) && (await reader.withSlot(() => isAsObserved(reader.cluster, facts)))))
+  if (
+    !(
+      pushes &&
+      (await lease.tryAcquire(reader.spec.install.fluxFolder)) &&
+      (await reader.withSlot(() => isAsObserved(reader.cluster, facts)))
+    )
+  )
     throw new PlanAgain();
 }
 

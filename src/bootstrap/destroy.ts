@@ -44,8 +44,9 @@ export async function destroy(open: () => Promise<Run>, prior: PriorRun, lease: 
   const executor = new Executor({ ...run, lease });
   if (spec.git.deployKey) await executor.run([{ do: 'check-key-rights' }]);
   const hadFlux = removal.controllers.length + removal.roots.length > 0;
-  const isRightCluster = hadFlux || lease.destroyed === fluxFolder || prior.server === cluster.server || force;
-  if (hadFlux) await lease.markDestroying(fluxFolder);
+  const isRemembered = prior.server === undefined ? force : prior.server === cluster.server;
+  const isRightCluster = hadFlux || lease.unfinished === fluxFolder || isRemembered;
+  if (hadFlux || lease.unfinished === fluxFolder) await lease.markDestroying(fluxFolder);
   await removeFromCluster(executor, operation, removal, namespace);
   await lease.confirm();
   if (isRightCluster) return leaveRepository(run, signer);
@@ -54,7 +55,7 @@ export async function destroy(open: () => Promise<Run>, prior: PriorRun, lease: 
     type: 'warning',
     summary: `${fluxFolder} stays in Git, as the cluster that syncs it may still be running`,
     detail: `${prior.server ? `Flux was installed on ${prior.server}, but this` : 'This'} run reached ${cluster.server}, which has ${prior.server ? 'none' : 'no Flux'}.`,
-    remedy: 'If that cluster is gone, or was this one, remove the files by hand or destroy with `force`.',
+    remedy: `If that cluster is gone, remove the files by hand${prior.server ? '' : ', or destroy with `force`'}.`,
   });
 }
 

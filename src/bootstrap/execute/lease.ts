@@ -13,8 +13,8 @@ import type { ClusterRun } from '../run.js';
 const duration = 6000;
 const renewEvery = 1500;
 const releaseTimeout = 2000;
-/** Left by a destroy that did not finish, so that the next one knows that this is the cluster that it was for. */
-const destroying = 'fluxstrap/destroying';
+/** Outlives a run that did not finish, so that a destroy knows that this is the cluster of that folder. */
+const folderMark = 'fluxstrap/folder';
 
 export interface LeaseEnds extends ClusterRun {
   /** For the last request of a run whose own connection has ended with its deadline. */
@@ -29,6 +29,7 @@ export class Lease {
   readonly #ended = new AbortController();
   #held: KubeObject | undefined;
   #isForbidden = false;
+  #isDestroying = false;
   #renewedAt = 0;
   #renewal: Promise<void> = Promise.resolve();
 
@@ -46,9 +47,9 @@ export class Lease {
     return this.#held !== undefined || this.#isForbidden;
   }
 
-  /** The folder of a destroy that began here. */
-  get destroyed(): string | undefined {
-    return this.#held?.metadata.annotations?.[destroying];
+  /** The folder of a bootstrap or a destroy that began here. */
+  get unfinished(): string | undefined {
+    return this.#held?.metadata.annotations?.[folderMark];
   }
 
   /** Whether another run has it, or has left it behind. */
@@ -57,10 +58,14 @@ export class Lease {
   }
 
   /** False if another run has it, or has left it behind. */
-  async tryAcquire(): Promise<boolean> {
+  async tryAcquire(folder?: string): Promise<boolean> {
     if (this.isOurs) return true;
     try {
-      this.#hold(await this.#ends.cluster.create({ ...this.#ref, spec: this.#spec() }));
+      const metadata = {
+        ...this.#ref.metadata,
+        ...(folder !== undefined && { annotations: { [folderMark]: folder } }),
+      };
+      this.#hold(await this.#ends.cluster.create({ ...this.#ref, metadata, spec: this.#spec() }));
     } catch (error) {
       if (hasStatus(error, 409)) return false;
       if (!hasStatus(error, 403)) throw error;
@@ -98,7 +103,8 @@ export class Lease {
   }
 
   async markDestroying(folder: string): Promise<void> {
-    if (this.#held) await this.#renew({ [destroying]: folder });
+    this.#isDestroying = true;
+    if (this.#held) await this.#renew({ [folderMark]: folder });
   }
 
   /** It expires by itself where this fails. */
@@ -111,7 +117,7 @@ export class Lease {
       const found = await client.get(this.#ref);
       if (!found || holderOf(found) !== this.#holder) return;
       const { resourceVersion } = found.metadata;
-      if (finished || !this.destroyed) return client.delete(this.#ref, { resourceVersion });
+      if (finished || !this.#isDestroying) return client.delete(this.#ref, { resourceVersion });
       return client.patch(this.#ref, { metadata: { resourceVersion }, spec: { holderIdentity: null } });
     };
     const release = async (last: Operation): Promise<unknown> =>
