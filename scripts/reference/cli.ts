@@ -26,6 +26,7 @@ export function cliPage(): string {
     ];
   };
   return page([
+    '---\npage_title: "The command line"\n---',
     generatedNote,
     '# The command line',
     'A flag is named after its attribute in Terraform and in fleet files, unless the `flux` CLI has a name for it. A switch ' +

@@ -7,7 +7,7 @@ import { providerPages } from './provider.js';
 
 const files = {
   ...providerPages(),
-  'docs/cli.md': cliPage(),
+  'docs/guides/cli.md': cliPage(),
   'schemas/fleet.schema.json': JSON.stringify(fleetSchema()),
 };
 for (const [path, content] of Object.entries(files)) replaceFile(join(projectRoot, path), content);

@@ -6,7 +6,7 @@ import { fluxModule } from '../support/hcl.js';
 import { pack, startReleaseServer } from '../support/release-server.js';
 import { oneLine, type Site, useScene } from './scene.js';
 
-const scene = useScene({ components: twoControllers });
+const scene = useScene({ components: twoControllers, hasRealRelease: true });
 let site: Site;
 beforeAll(async () => {
   site = await scene.site();

@@ -8,7 +8,7 @@ import * as library from '../../src/index.js';
 
 const read = (path: string) => readFileSync(join(projectRoot, path), 'utf8');
 
-test.each(Object.entries({ ...providerPages(), 'docs/cli.md': cliPage() }))('%s is current', (path, content) => {
+test.each(Object.entries({ ...providerPages(), 'docs/guides/cli.md': cliPage() }))('%s is current', (path, content) => {
   expect(read(path), 'Run "npm run reference".').toBe(content);
 });
 
@@ -36,8 +36,8 @@ test('the messages that the troubleshooting page quotes are ones that the code h
   const files = readdirSync(join(projectRoot, 'src'), { recursive: true, encoding: 'utf8' });
   const code = files.flatMap((path) => (path.endsWith('.ts') ? read(`src/${path}`) : [])).join();
   const quotes = [
-    ...read('docs/troubleshooting.md')
-      .replace(/`.*?`/g, '')
+    ...read('docs/guides/troubleshooting.md')
+      .replace(/`.*?`|^page_title.*/gm, '')
       .matchAll(/"(.*?)"/g),
   ];
   const parts = quotes.flatMap(([, quote = '']) => quote.split('…'));
