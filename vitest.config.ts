@@ -24,6 +24,12 @@ const suite = {
 // Too long for CI, so only `npm run test:faults` runs it.
 const sweep = { ...withServers, include: ['test/faults/*.sweep.ts'], testTimeout: 0 };
 
-export default defineConfig(({ mode }) => ({
-  test: mode === 'sweep' ? sweep : suite,
-}));
+// `npm run test:standalone`: whatever starts the CLI or the provider, on the runtime of the zips.
+const standalone = {
+  ...withServers,
+  maxWorkers: suite.maxWorkers,
+  include: ['test/{e2e,faults}/**/*.test.ts'],
+  globalSetup: [withServers.globalSetup, 'test/support/use-standalone.ts'],
+};
+
+export default defineConfig(({ mode }) => ({ test: { sweep, standalone }[mode] ?? suite }));

@@ -1,3 +1,4 @@
+import { installPrograms } from '../test/lab/install-programs.js';
 import { type Lab, startLab } from '../test/lab/lab.js';
 import { fluxModule } from '../test/support/hcl.js';
 import { installProviderIn } from '../test/support/product.js';
@@ -8,6 +9,7 @@ const shop = 'apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: shop\n  namesp
 
 console.log(`This demo runs real Terraform, real Kubernetes API servers and a real Git server, all on loopback.
 No pod can run here, so Flux's controllers are a stand-in.`);
+await installPrograms(['etcd', 'kube-apiserver', 'kube-controller-manager', 'kubectl', 'kustomize', 'terraform']);
 const lab = await startLab();
 process.once('SIGINT', () => void lab.stop().finally(() => process.exit(130)));
 try {
@@ -18,7 +20,7 @@ try {
 }
 
 async function demonstrate(lab: Lab): Promise<void> {
-  heading(`Starting ${names.length} clusters and one repository (the first run also installs the lab's programs)`);
+  heading(`Starting ${names.length} clusters and one repository `);
   const [server, mirror] = await Promise.all([lab.gitServer({ tls: true, login }), installProviderIn(lab)]);
   const files = Object.fromEntries(names.map((name) => [`clusters/${name}/shop.yaml`, shop]));
   const repository = await server.createRepository('fleet', { files });

@@ -11,8 +11,11 @@ jobs:
   test:
     uses: ./.github/workflows/test.yaml
 
+  platforms:
+    uses: ./.github/workflows/platforms.yaml
+
   release:
-    needs: test
+    needs: [test, platforms]
     runs-on: ubuntu-24.04
     timeout-minutes: 45
     permissions:
@@ -38,11 +41,9 @@ jobs:
           key=$(gpg --list-secret-keys --with-colons | awk -F: '$1 == "fpr" { print $10; exit }')
           npm run release -- --key "$key"
           npm pack --pack-destination release
-          # The musl zips have the names of the others, so they travel in an archive.
-          tar --create --file "release/provider-musl_${GITHUB_REF_NAME#v}.tar" --directory release provider-musl
       - name: Draft the release
         env:
           GH_TOKEN: ${{ github.token }}
         run: >-
           gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes
-          release/provider/* release/cli/* release/*.tar release/*.tgz
+          release/provider/* release/cli/* release/*.tgz

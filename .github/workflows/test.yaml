@@ -25,4 +25,6 @@ jobs:
           node-version: ${{ matrix.node }}
           cache: npm
       - uses: mamba-org/setup-micromamba@v2
+      - name: Let the tests make a root without glibc, in a user namespace
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run

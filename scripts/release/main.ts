@@ -1,5 +1,5 @@
-// Builds the standalone provider and CLI. See docs/installing.md for what comes out.
-import { existsSync, readdirSync } from 'node:fs';
+// Builds the standalone provider and CLI. See docs/guides/installing.md for what comes out.
+import { readdirSync } from 'node:fs';
 import { cp, readFile, rm, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
@@ -12,10 +12,11 @@ import { projectRoot } from '../files.js';
 import { sign, writeChecksums, writeZip } from './archives.js';
 import { bunLicense, compile } from './compile.js';
 import { kustomizeFor } from './kustomize.js';
+import { withLinuxRuntime } from './linux.js';
 import { type Platform, platformNamed, platforms } from './platforms.js';
 
 const registryManifest = { version: 1, metadata: { protocol_versions: ['6.0'] } };
-const parts = ['provider', 'provider-musl', 'cli'];
+const parts = ['provider', 'cli'];
 
 await withScratch(release).catch((error: unknown) => {
   console.error(messageOf(error));
@@ -26,7 +27,7 @@ async function release(scratch: string): Promise<void> {
   const { values: flags } = parseArgs({
     options: { platform: { type: 'string', multiple: true }, key: { type: 'string' }, out: { type: 'string' } },
   });
-  const chosen = flags.platform?.map(platformNamed) ?? platforms;
+  const chosen = new Set(flags.platform?.map(platformNamed) ?? platforms);
   if (!(await embedRelease())) throw new Error('A release must have Flux embedded.');
   const license = join(scratch, licenseFiles.fluxstrap);
   await writeFile(license, (await readFile(join(projectRoot, 'dist', licenseFiles.fluxstrap), 'utf8')) + bunLicense);
@@ -35,8 +36,7 @@ async function release(scratch: string): Promise<void> {
   for (const platform of chosen) await kustomizeFor(platform);
 
   for (const platform of chosen) await pack(platform, scratch, license);
-  const built = parts.filter((part) => existsSync(join(scratch, part)));
-  for (const part of built) {
+  for (const part of parts) {
     const stem = join(scratch, part, `${part === 'cli' ? 'fluxstrap' : providerName}_${version}`);
     if (part !== 'cli') await writeFile(`${stem}_manifest.json`, `${JSON.stringify(registryManifest)}\n`);
     await writeChecksums(`${stem}_SHA256SUMS`);
@@ -44,34 +44,30 @@ async function release(scratch: string): Promise<void> {
   }
 
   const out = resolve(flags.out ?? join(projectRoot, 'release'));
-  for (const part of parts) await rm(join(out, part), { recursive: true, force: true });
-  for (const part of built) {
+  for (const part of parts) {
+    await rm(join(out, part), { recursive: true, force: true });
     await cp(join(scratch, part), join(out, part), { recursive: true });
     for (const name of readdirSync(join(out, part))) console.log(join(out, part, name));
   }
 }
 
 async function pack(platform: Platform, scratch: string, license: string): Promise<void> {
-  const { name, os, arch, isMusl, suffix } = platform;
+  const { name, os, suffix } = platform;
   console.error(`Compiling for ${name}`);
   const executable = join(scratch, `fluxstrap${suffix}`);
   await compile(platform, executable);
   const kustomize = await kustomizeFor(platform);
+  const { launcher = executable, files = {} } =
+    os === 'linux' ? await withLinuxRuntime(platform, executable, scratch) : {};
   const companions = {
+    ...files,
     ...Object.fromEntries(readdirSync(kustomize).map((file) => [file, join(kustomize, file)])),
     [licenseFiles.fluxstrap]: license,
   };
-  // A registry has one package for each system and processor, whatever the C library.
-  const providerZip = join(
-    scratch,
-    isMusl ? 'provider-musl' : 'provider',
-    `${providerName}_${version}_${os}_${arch}.zip`,
-  );
+  const zip = (part: string, stem: string, entry: string): Promise<void> =>
+    writeZip(join(scratch, part, `${stem}_${version}_${name}.zip`), { [`${entry}${suffix}`]: launcher, ...companions });
   await Promise.all([
-    writeZip(providerZip, { [`${providerName}_v${version}${suffix}`]: executable, ...companions }),
-    writeZip(join(scratch, 'cli', `fluxstrap_${version}_${name}.zip`), {
-      [`fluxstrap${suffix}`]: executable,
-      ...companions,
-    }),
+    zip('provider', providerName, `${providerName}_v${version}`),
+    zip('cli', 'fluxstrap', 'fluxstrap'),
   ]);
 }

@@ -1,48 +1,36 @@
 export interface Platform {
-  /** Terraform's name for it, with `_musl` for Alpine. */
+  /** Terraform's name for it. */
   readonly name: string;
   readonly os: 'linux' | 'darwin' | 'windows';
   readonly arch: 'amd64' | 'arm64';
-  readonly isMusl: boolean;
-  /** Bun's and conda-forge's names for it. */
+  /** Bun's name for it. */
   readonly bun: string;
-  readonly conda: string;
   /** Of the npm package that holds Bun for it. */
   readonly bunSha512: string;
   /** What the names of executables end in. */
   readonly suffix: string;
 }
 
-/** An older Bun cannot accept Terraform's client certificate. */
-export const bunVersion = '1.5.0';
+/** 1.3 cannot accept Terraform's client certificate, and 1.5 makes a zip half as large again. Run `npm run test:standalone` on a new one. */
+export const bunVersion = '1.4.5';
 
 const bunSha512: Readonly<Record<string, string>> = {
-  linux_amd64: 'D42dKQKqEJGGJ7ECSHkF8BV2M/nTP6ZJPr1p1ph3LHo79R4WPicLRDewd9O7yLRnExExNmr033YebWE8INHAPg==',
-  linux_arm64: '2wuCl4uzDRyEcce91YcO/znzgCJPHNQ4tWp8tA24hreFW0jVlOwochNZ4ikPQ7rLFuh13ZpnWj766m3JcrVYhQ==',
-  linux_amd64_musl: 'GMoAjsyAqgmE/8oOvyzs836TnfCbdzm3lH1ydY8W3SfttCw8WyfgrN/NSGep9umWH9wNYsjxHNv/IBXpDgTarA==',
-  linux_arm64_musl: 'uHMFw7IYa4SdOzGx2VOspHzhfnokhjDzijTBIXmLDLMlhruztINa8fPrglLXcO+NW72EczF1u/Uh6mFKs+tizQ==',
-  darwin_amd64: '89GflEv5byPV6J6z+Zxu0l6HOxoNp69bY1gDezNp9Cxjb1Oy+ZHf8+9XrOfEdPxgAItKGsQBzaJTGtHdFYEJRg==',
-  darwin_arm64: '4TxAYZCfVYcbjWLSCJQHnSHy6MO+XcVeyntguKYiUZfuYsQAVb3M0urLb4e6GkUosL6r3hfbZUwvjKTiG3uNNQ==',
-  windows_amd64: '9iCXtcNoh0fpbjttB6ee1m2nAJ2RNQSWbL4gW9DYW5NQfn61Twx/y3E3Ht5vlyD5eN3DKd5DaNJjkhy/IZ3+Fg==',
+  linux_amd64: 'IWX9BELoGHAUtMonkeSaNaZwXzRk+oDw6Mk+HBFXd3KHYIBNBsIGRupMZPcgNoDbJpLu6gAJjIoIVPZtt1aJ1g==',
+  linux_arm64: '4BXmsSKnjOrlGWqZV4x/oWa7AVoR+B6lCXddMzOAXBIm3t50eslg9wb66gmtW1AamEQ1l1CDvmmruysEhqOWMg==',
+  darwin_amd64: 'qkLPMGHZM9NI6CeHTWwVezzmlo6cC4Ta7yUAjYIWXS366qQcOlcp75t2uZyiuVRBMPS0h9qE0tCcvCHGaFqjJg==',
+  darwin_arm64: '4MIFXHmctH2EhAxLXm2/qxNtv17dFtLJylvaOCsrgq6KSqHTs6eW5YSrJjRbJxYUJaR901fsN8JfZOa+CsWpWQ==',
+  windows_amd64: 'FNvply651vcE/GHgNWz6mZvhmkwBuu8Hw54oNzA+CQog+HW+542rXQmZqNHRkFxazD9L3xi+iTtvO3engAgJfw==',
 };
 
 export const platforms: readonly Platform[] = Object.entries(bunSha512).map(([name, sha512]) => {
-  const [os, arch, musl] = name.split('_') as [Platform['os'], Platform['arch'], string?];
-  const condaArch = arch === 'amd64' ? '64' : os === 'linux' ? 'aarch64' : 'arm64';
-  return {
-    name,
-    os,
-    arch,
-    isMusl: musl !== undefined,
-    bun: [os, arch === 'amd64' ? 'x64' : 'arm64', musl].filter(Boolean).join('-'),
-    conda: `${{ linux: 'linux', darwin: 'osx', windows: 'win' }[os]}-${condaArch}`,
-    bunSha512: sha512,
-    suffix: os === 'windows' ? '.exe' : '',
-  };
+  const [os, arch] = name.split('_') as [Platform['os'], Platform['arch']];
+  const bun = `${os}-${arch === 'amd64' ? 'x64' : 'arm64'}`;
+  return { name, os, arch, bun, bunSha512: sha512, suffix: os === 'windows' ? '.exe' : '' };
 });
 
+/** `linux_amd64_musl` is another name for `linux_amd64`, whose build runs with either C library. */
 export function platformNamed(name: string): Platform {
-  const found = platforms.find((platform) => platform.name === name);
+  const found = platforms.find((platform) => platform.name === name.replace(/^(linux_\w+)_musl$/, '$1'));
   if (found) return found;
   throw new Error(`${name} is not a platform. Choose from ${platforms.map((each) => each.name).join(', ')}.`);
 }

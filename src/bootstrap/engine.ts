@@ -3,9 +3,12 @@ import { GitRemotes } from '../git/remotes.js';
 import type { Freshness } from '../git/types.js';
 import { Releases } from '../manifests/releases.js';
 import type { DoctorSpec, StatusSpec } from '../spec/diagnosis.js';
+import { parseGitUrl } from '../spec/git-url.js';
 import type { KubernetesSpec } from '../spec/kubernetes.js';
 import { resolveSpec, type Spec, type UninstallSpec } from '../spec/spec.js';
 import { type Operation, type RunControls, runOperation } from '../support/operation.js';
+import { runProgram } from '../support/program.js';
+import { remember } from '../support/remember.js';
 import { createSlots, type WithSlot } from '../support/slots.js';
 import { Claims } from './claims.js';
 import { committer } from './committer.js';
@@ -48,6 +51,7 @@ export class Engine {
   readonly #releases = new Releases();
   readonly #claims = new Claims();
   readonly #definitions = new SharedDefinitions();
+  readonly #programs = new Map<string, Promise<unknown>>();
   readonly #withSlot: WithSlot;
   #warming: Promise<void> | undefined;
 
@@ -81,6 +85,16 @@ export class Engine {
       operation.report({ type: 'step', message: 'Reading the cluster' });
       return clusterStatus({ cluster, operation }, spec.namespace);
     });
+  }
+
+  /** Fails if this machine lacks git, or the ssh that one of these addresses needs. */
+  async requirePrograms(urls: readonly string[], controls: RunControls): Promise<void> {
+    const usesSsh = urls.some((url) => parseGitUrl(url)?.scheme === 'ssh');
+    for (const [name, flag] of [['git', '--version'], ...(usesSsh ? [['ssh', '-V'] as const] : [])] as const) {
+      await remember(this.#programs, name, () =>
+        runOperation(controls, ({ signal }) => runProgram(name, [flag], { signal })),
+      );
+    }
   }
 
   /** The timeout holds for each check. */

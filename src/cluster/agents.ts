@@ -1,6 +1,7 @@
 import type { Agent } from 'node:http';
 import { isIP } from 'node:net';
-import { checkServerIdentity, createSecureContext, type SecureContext } from 'node:tls';
+import { checkServerIdentity, type SecureContext } from 'node:tls';
+import { trustContext } from '../support/authorities.js';
 import { FluxstrapError, messageOf } from '../support/errors.js';
 import { chooseProxy, createAgent } from '../support/proxy.js';
 import type { ServerAccess } from './access.js';
@@ -22,7 +23,7 @@ export function createAgents(
   const contextFor = ({ cert, key }: Credential): SecureContext => {
     try {
       if (cert && !key) throw new Error('The certificate has no key.');
-      return createSecureContext({ ca, cert, key });
+      return trustContext({ ca, cert, key });
     } catch (error) {
       throw new FluxstrapError('cluster-login', {
         summary: `Cannot log in to ${endpoint.server} with ${identity}`,

@@ -1,5 +1,4 @@
 import { writeFile } from 'node:fs/promises';
-import { devNull } from 'node:os';
 import { join } from 'node:path';
 import coerce from 'semver/functions/coerce.js';
 import gte from 'semver/functions/gte.js';
@@ -11,6 +10,7 @@ import { faultOf } from './fault.js';
 import { openHttpTransport } from './http-transport.js';
 import { openSshTransport } from './ssh/transport.js';
 import type { Answer, Direction, GitConfig, Transport } from './transport.js';
+import { emptyConfigFile } from './transport.js';
 import type { Remote } from './types.js';
 import { inheritedEnvironment } from './user-settings.js';
 
@@ -28,7 +28,7 @@ const maxRedirects = 5;
 const isolation: NodeJS.ProcessEnv = {
   LC_ALL: 'C',
   GIT_CONFIG_NOSYSTEM: '1',
-  GIT_CONFIG_GLOBAL: process.platform === 'win32' ? 'NUL' : devNull,
+
   GIT_TERMINAL_PROMPT: '0',
   // Empty, not unset: Git would fall back on SSH_ASKPASS.
   GIT_ASKPASS: '',
@@ -61,7 +61,7 @@ export class GitClient {
   async run(command: Command, { signal, report }: Operation): Promise<string> {
     const { args, access, gitDir, input } = command;
     const transport = this.#transport;
-    for (const [name, text] of Object.entries(transport.files ?? {})) {
+    for (const [name, text] of Object.entries({ ...transport.files, [emptyConfigFile]: '' })) {
       await writeFile(join(gitDir, name), text, { mode: 0o600 });
     }
     for (let redirects = 0; ; redirects++) {
@@ -102,6 +102,7 @@ export class GitClient {
     const env: NodeJS.ProcessEnv = {
       ...inheritedEnvironment(),
       ...isolation,
+      GIT_CONFIG_GLOBAL: join(command.gitDir, emptyConfigFile),
       ...this.#transport.env,
       ...command.env,
       GIT_DIR: command.gitDir,

@@ -1,8 +1,8 @@
-import { existsSync } from 'node:fs';
 import { readFile, writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import type { HttpLogin } from '../spec/git-access.js';
+import { machineAuthorities, namedAuthorityFiles } from '../support/authorities.js';
 import { encodeBasic } from '../support/basic-login.js';
 import { FluxstrapError, messageOf } from '../support/errors.js';
 import { TrustError } from './fault.js';
@@ -18,7 +18,6 @@ const defaults: GitConfig = {
   // A larger push takes an extra request and chunked encoding, which some proxies refuse.
   'http.postbuffer': '32m',
 };
-const systemBundles = ['/etc/ssl/certs/ca-certificates.crt', '/etc/pki/tls/certs/ca-bundle.crt', '/etc/ssl/cert.pem'];
 
 /** `folder` is private and lasts as long as the transport is used. */
 export async function openHttpTransport(
@@ -29,7 +28,9 @@ export async function openHttpTransport(
 ): Promise<Transport> {
   const { certificateAuthority } = remote;
   const userConfig = await userNetworkConfig(remote.url, folder, signal);
-  const bundle = certificateAuthority && (await writeBundle(certificateAuthority, userConfig, folder));
+  // Git itself may not read the variables that name authorities.
+  const needsBundle = certificateAuthority || (remote.url.startsWith('https:') && namedAuthorityFiles().length > 0);
+  const bundle = needsBundle && (await writeBundle(certificateAuthority ?? '', userConfig, folder));
   const secrets = secretsOf(login);
   return {
     env: {
@@ -111,11 +112,8 @@ async function writeBundle(authority: string, userConfig: GitConfig, folder: str
 }
 
 async function usersAuthorities(userConfig: GitConfig): Promise<string> {
-  const path =
-    process.env.GIT_SSL_CAINFO ||
-    userConfig['http.sslcainfo']?.replace(/^~(?=\/)/, homedir) ||
-    [process.env.SSL_CERT_FILE, ...systemBundles].find((candidate) => candidate && existsSync(candidate));
-  if (!path) return (await import('node:tls')).rootCertificates.join('\n');
+  const path = process.env.GIT_SSL_CAINFO || userConfig['http.sslcainfo']?.replace(/^~(?=\/)/, homedir);
+  if (!path) return machineAuthorities().join('\n');
   return readFile(path, 'utf8').catch((error: unknown) => {
     throw new TrustError('invalid-input', {
       summary: `Could not read Git's certificate authorities from ${path}`,

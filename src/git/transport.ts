@@ -35,3 +35,6 @@ export interface Transport {
   /** What to check when the server denies access. */
   loginAdvice(access: Direction): string;
 }
+
+/** An empty file in the folder in which git and ssh run. Some of their builds for Windows refuse the null device. */
+export const emptyConfigFile = 'empty-config';

@@ -1,5 +1,5 @@
 import type { Agent, IncomingHttpHeaders } from 'node:http';
-import { rootCertificates } from 'node:tls';
+import { machineAuthorities } from '../support/authorities.js';
 import { FluxstrapError } from '../support/errors.js';
 import { readBodyWithin, sendHttp } from '../support/http.js';
 import { parseJson } from '../support/json.js';
@@ -50,8 +50,11 @@ export function openExchange({ name, apiUrl, token, certificateAuthority }: ApiA
   let answered = false;
 
   async function send(action: Action, url: URL, { method, body }: Request): Promise<Answer> {
-    const tls = certificateAuthority ? { ca: [...rootCertificates, certificateAuthority] } : {};
-    agent ??= createAgent(base, { signal, proxy: chooseProxy(base), tls });
+    agent ??= createAgent(base, {
+      signal,
+      proxy: chooseProxy(base),
+      tls: { ca: certificateAuthority ? [certificateAuthority, ...machineAuthorities()] : undefined },
+    });
     const headers = {
       authorization: `Bearer ${token}`,
       accept: 'application/json',

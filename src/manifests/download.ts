@@ -109,7 +109,7 @@ function redirectTarget(summary: string, from: URL, { headers: { location } }: H
 /** A server that has never answered probably has another address, or is out of reach. */
 function networkFailure(summary: string, cause: unknown, answered: boolean): Failure {
   const advice = isUntrustedCertificate(cause)
-    ? "To trust a private CA, put its file's path in NODE_EXTRA_CA_CERTS."
+    ? "To trust a private CA, put its file's path in SSL_CERT_FILE or NODE_EXTRA_CA_CERTS."
     : 'Check the address, and HTTPS_PROXY if you need a proxy.';
   const error = failed(summary, describeFault(cause), advice);
   return { error, attempts: answered ? maxAttempts : attemptsAtFirstContact(cause) };

@@ -2,6 +2,7 @@ import { mkdir, realpath, writeFile } from 'node:fs/promises';
 import { availableParallelism } from 'node:os';
 import { dirname, join, resolve, sep } from 'node:path';
 import { FluxstrapError, systemCodeOf } from '../support/errors.js';
+import { executablePath } from '../support/executable.js';
 import type { Operation } from '../support/operation.js';
 import { type ProgramOptions, type ProgramResult, runProgram } from '../support/program.js';
 import { diskError, reportsFullDisk, withScratch } from '../support/scratch.js';
@@ -66,7 +67,7 @@ async function printBuild({ folder, args, scratch, shorten }: Build, { signal, r
 /** Plugins and Helm are off unless a flag turns them on. */
 async function runFirstFound(args: readonly string[], folder: string, options: ProgramOptions): Promise<ProgramResult> {
   const candidates = [
-    [join(dirname(process.execPath), 'kustomize'), 'build'],
+    [join(dirname(executablePath), 'kustomize'), 'build'],
     ['kustomize', 'build'],
     ['kubectl', 'kustomize'],
   ] as const;

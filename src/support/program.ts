@@ -1,4 +1,6 @@
-import { spawn } from 'node:child_process';
+import type { ChildProcessWithoutNullStreams } from 'node:child_process';
+// On Windows it also finds and starts .cmd and .bat files, as Go does. Elsewhere it is Node's own.
+import spawn from 'cross-spawn';
 import { FluxstrapError, systemCodeOf } from './errors.js';
 import { cleanUp, cleanUpOnExit, hasProcessGroups } from './watchdog.js';
 
@@ -29,6 +31,10 @@ export interface ProgramResult {
 }
 
 const maxOutputBytes = 256 * 1024 * 1024;
+const packages = new Map([
+  ['git', 'the package git'],
+  ['ssh', 'the package openssh-client (openssh-clients on Fedora and RHEL)'],
+]);
 
 /** Runs a program without a shell. A failure of the program is a result; being unable to run it is an error. */
 export function runProgram(command: string, args: readonly string[], options: ProgramOptions): Promise<ProgramResult> {
@@ -36,7 +42,12 @@ export function runProgram(command: string, args: readonly string[], options: Pr
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();
     // Its own process group has no terminal to prompt on, and lets us end its helpers with it.
-    const child = spawn(command, args, { cwd, env, detached: hasProcessGroups, windowsHide: true });
+    const child = spawn(command, args, {
+      cwd,
+      env,
+      detached: hasProcessGroups,
+      windowsHide: true,
+    }) as ChildProcessWithoutNullStreams;
     const group = child.pid ? { pid: child.pid } : undefined;
     const release = group && cleanUpOnExit(group);
     const stdout: Buffer[] = [];
@@ -90,7 +101,10 @@ export function runProgram(command: string, args: readonly string[], options: Pr
 function cannotRun(command: string, cause: Error): FluxstrapError {
   const explanation =
     systemCodeOf(cause) === 'ENOENT'
-      ? { summary: `The program ${command} was not found`, remedy: 'Install it, and put it on PATH.' }
+      ? {
+          summary: `The program ${command} was not found`,
+          remedy: `Install ${packages.get(command) ?? 'it'}, and put it on PATH.`,
+        }
       : { summary: `The program ${command} could not be started`, detail: cause.message };
   return new FluxstrapError('missing-program', explanation, { cause });
 }

@@ -1,6 +1,7 @@
 import http from 'node:http';
 import https from 'node:https';
 import { BlockList, isIP } from 'node:net';
+import { trustContext } from './authorities.js';
 import { FluxstrapError } from './errors.js';
 import { hostOf, portOf, tunnellingAgent } from './tunnel.js';
 
@@ -19,7 +20,11 @@ export interface AgentSettings {
 export function createAgent(target: URL, { signal, proxy, tls, idleSocketTimeoutMs }: AgentSettings): http.Agent {
   signal.throwIfAborted();
   const secure = target.protocol === 'https:';
-  const options = { keepAlive: true, timeout: idleSocketTimeoutMs, ...(secure ? tls : {}) };
+  const options = {
+    keepAlive: true,
+    timeout: idleSocketTimeoutMs,
+    ...(secure && { ...tls, secureContext: tls?.secureContext ?? trustContext({ ca: tls?.ca }) }),
+  };
   const Direct = secure ? https.Agent : http.Agent;
   const agent = proxy ? tunnellingAgent(proxy, secure, options) : new Direct(options);
   signal.addEventListener('abort', () => agent.destroy(), { once: true });

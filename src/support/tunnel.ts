@@ -5,6 +5,7 @@ import net from 'node:net';
 import { unescape as percentDecode } from 'node:querystring';
 import type { Duplex } from 'node:stream';
 import tls from 'node:tls';
+import { trustContext } from './authorities.js';
 import { basicLoginOf } from './basic-login.js';
 import { messageOf, systemCodeOf } from './errors.js';
 
@@ -75,7 +76,8 @@ export function portOf(url: URL): number {
 export function dial(proxy: URL): net.Socket {
   const address = { host: hostOf(proxy), port: portOf(proxy), noDelay: true };
   if (proxy.protocol !== 'https:') return net.connect(address);
-  return tls.connect({ ...address, servername: net.isIP(address.host) ? undefined : address.host });
+  const servername = net.isIP(address.host) ? undefined : address.host;
+  return tls.connect({ ...address, servername, secureContext: trustContext() });
 }
 
 export async function askConnect(proxy: URL, socket: net.Socket, destination: Destination): Promise<void> {

@@ -36,7 +36,7 @@ export class BootstrapGit implements Resource {
   #started: Promise<Engine> | undefined;
 
   connect(connection: Connection): void {
-    connection.validate();
+    connection.validateWithoutResource();
     this.#connection = connection;
   }
 

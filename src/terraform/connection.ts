@@ -1,11 +1,14 @@
 import type { Fields, RawOptions } from '../spec/field.js';
+import { fieldAt } from '../spec/field.js';
 import { gitConflicts, gitFields } from '../spec/git.js';
+import { accessConflicts } from '../spec/git-conflicts.js';
 import { kubernetesFields } from '../spec/kubernetes.js';
 import { refuseProblems } from '../spec/problems.js';
-import { checkedFields } from '../spec/read-fields.js';
+import { checkedFields, readFields } from '../spec/read-fields.js';
 import { connectionFields } from '../spec/spec.js';
-import { isRecord, valueAt } from '../support/data.js';
+import { isRecord, textAt, valueAt } from '../support/data.js';
 import { sha256 } from '../support/digest.js';
+import type { Explanation } from '../support/errors.js';
 import { FluxstrapError } from '../support/errors.js';
 import { pathsIn } from '../support/text-file.js';
 import { optionsOf } from './attributes.js';
@@ -47,6 +50,27 @@ export class Connection {
   get mayReview(): boolean {
     const { git = null } = this.#config;
     return git === unknown || [unknown, 'review'].some((push) => push === valueAt(git, 'push'));
+  }
+
+  /** Those that are known. */
+  get gitUrls(): string[] {
+    return [['url'], ['cluster', 'url']].flatMap((path) => textAt(this.#config, 'git', ...path)?.trim() ?? []);
+  }
+
+  /**
+   * A module whose resource has `count = 0` fills the block with placeholders, such as a dummy key or a URL with no path.
+   * So free text, but for the URL's scheme, is checked only when a resource needs it.
+   */
+  validateWithoutResource(): void {
+    const { value, problems } = readFields(providerFields, optionsOf(providerFields, this.#config));
+    const hasScheme = /^\s*((https?|ssh):\/\/|$)/i.test(textAt(this.#config, 'git', 'url') ?? '');
+    const mayBePlaceholder = ({ field: path = '' }: Explanation): boolean => {
+      const field = fieldAt(providerFields, path);
+      return path === 'git.url' ? hasScheme : field?.type === 'string' && !field.oneOf;
+    };
+    if (!problems.every(mayBePlaceholder)) refuseProblems(problems);
+    if (problems.length === 0 && value.git && isKnown(this.#config.git ?? null))
+      refuseProblems(accessConflicts(value.git));
   }
 
   validate(): void {

@@ -37,11 +37,13 @@ export async function planResource(request: PlanRequest, call: Call): Promise<St
   if (prior) refuseNewPath(prior.state, config);
   if (prior) refuseSameConnection(prior, config);
 
-  // Fails here, and not at apply, when the provider block is incomplete.
+  // Fails here, and not at apply, when the provider block is incomplete or wrong.
   connection.options();
+  connection.validate();
   const spec = connection.isKnown && isKnown(config) ? specOfConfig(connection, config) : undefined;
   if (spec) request.claims.claim(spec, 'another flux_bootstrap_git');
   const controls = controlsOf(config, 'read', call);
+  await (await request.engine()).requirePrograms(connection.gitUrls, controls);
   const planned: ObjectValue = {
     ...values,
     id: values.namespace ?? null,

@@ -1,28 +1,38 @@
 import { existsSync } from 'node:fs';
-import { copyFile, readFile, writeFile } from 'node:fs/promises';
-import { dirname, extname, join } from 'node:path';
+import { copyFile, cp, readFile, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 import { FluxstrapError, messageOf } from '../support/errors.js';
+import { executablePath, runtimeFolder } from '../support/executable.js';
 import { version } from '../support/version.js';
 
 /** Writes the provider's package into an empty folder. */
 export type WriteProvider = (folder: string) => Promise<void>;
 
 export const providerName = 'terraform-provider-flux';
-export const licenseFiles = { fluxstrap: 'LICENSE.fluxstrap', kustomize: 'LICENSE.kustomize' } as const;
+export const licenseFiles = {
+  fluxstrap: 'LICENSE.fluxstrap',
+  kustomize: 'LICENSE.kustomize',
+  glibc: 'LICENSE.glibc',
+} as const;
 
 const chunkImport = /"\.\/(chunk-[A-Z0-9]+\.js)"/g;
 
-// Every platform gets the same files, so that one checksum in a lock file suits a whole team.
-// Terraform runs the first name; on Windows, starting a name without an extension finds the .cmd beside it.
-const launchers: Readonly<Record<string, string>> = {
-  [providerName]: "#!/usr/bin/env node\nimport './provider.js';\n",
-  [`${providerName}.cmd`]: '@node "%~dp0provider.js" %*\r\n',
-  'package.json': '{ "type": "module" }\n',
-};
+/**
+ * Terraform starts a provider by a path with forward slashes, which cmd.exe takes for options unless the path is quoted.
+ * Go quotes a path that holds a space, hence the name on Windows (golang/go#17149).
+ */
+function launcherFor(system: NodeJS.Platform): [name: string, content: string] {
+  return system === 'win32'
+    ? [`${providerName}_on node.cmd`, '@node "%~dp0provider.js" %*\r\n']
+    : [providerName, "#!/usr/bin/env node\nimport './provider.js';\n"];
+}
 
 /** The form that runs on Node. It follows the imports, because `distDir` also holds the CLI, and maybe old chunks. */
-export async function nodeProvider(distDir: string): Promise<WriteProvider> {
-  const files = new Map(Object.entries(launchers));
+export async function nodeProvider(
+  distDir: string,
+  system: NodeJS.Platform = process.platform,
+): Promise<WriteProvider> {
+  const files = new Map([launcherFor(system), ['package.json', '{ "type": "module" }\n']]);
   const names = new Set(['provider.js', licenseFiles.fluxstrap]);
   for (const name of names) {
     const content = await readFile(join(distDir, name), 'utf8').catch((cause: unknown) => {
@@ -44,12 +54,14 @@ export async function nodeProvider(distDir: string): Promise<WriteProvider> {
 }
 
 /** The compiled executable is the provider too. With what came beside it, it has the checksum of the provider's zip. */
-export function standaloneProvider(executable: string): WriteProvider {
-  const suffix = extname(executable) === '.exe' ? '.exe' : '';
-  const beside = (name: string): string => join(dirname(executable), name);
-  const companions = [`kustomize${suffix}`, ...Object.values(licenseFiles)].filter((name) => existsSync(beside(name)));
+export function standaloneProvider(): WriteProvider {
+  const suffix = process.platform === 'win32' ? '.exe' : '';
+  const beside = (name: string): string => join(dirname(executablePath), name);
+  const companions = [`kustomize${suffix}`, runtimeFolder, ...Object.values(licenseFiles)].filter((name) =>
+    existsSync(beside(name)),
+  );
   return async (folder) => {
-    await copyFile(executable, join(folder, `${providerName}_v${version}${suffix}`));
-    for (const name of companions) await copyFile(beside(name), join(folder, name));
+    await copyFile(executablePath, join(folder, `${providerName}_v${version}${suffix}`));
+    for (const name of companions) await cp(beside(name), join(folder, name), { recursive: true, dereference: true });
   };
 }

@@ -10,7 +10,7 @@ export function createProvider(): Provider {
     description: 'Installs Flux CD into Kubernetes clusters from Git, and keeps it installed.',
     attributes: attributesOf(providerFields, { computeDefaults: false }),
     resources: { flux_bootstrap_git: bootstrapGit },
-    validate: (config) => new Connection(config).validate(),
+    validate: (config) => new Connection(config).validateWithoutResource(),
     configure: (config) => bootstrapGit.connect(new Connection(config)),
     explain: diagnosticsOf,
     close: () => bootstrapGit.close(),

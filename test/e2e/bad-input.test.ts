@@ -10,7 +10,7 @@ import { pathWith } from '../lab/programs.js';
 import type { FileChanges } from '../lab/repository.js';
 import { twoControllers } from '../support/components.js';
 import { workload } from '../support/flux.js';
-import { cliPath } from '../support/product.js';
+import { cliCommand } from '../support/product.js';
 import { pack, type ReleaseServer, smallRelease, startReleaseServer } from '../support/release-server.js';
 
 const mebibyte = 1024 * 1024;
@@ -49,7 +49,7 @@ function file(content: string | Buffer, name = 'input.yaml') {
 }
 
 /** Node and each program that it starts get 768 MiB of memory, and a minute of processor time. */
-async function runCapped(args: readonly string[]) {
+async function runCapped(command: readonly string[]) {
   const env = {
     PATH: await pathWith(['kustomize']),
     HOME: lab.dir,
@@ -58,12 +58,12 @@ async function runCapped(args: readonly string[]) {
     GIT_PASSWORD: 'token',
   };
   const capped = `ulimit -d ${768 * 1024} && ulimit -t 60 && ulimit -c 0 && exec "$@"`;
-  return startProgram('sh', ['-c', capped, 'sh', process.execPath, ...args], { env, cwd: scratch }).finished;
+  return startProgram('sh', ['-c', capped, 'sh', ...command], { env, cwd: scratch }).finished;
 }
 
 async function expectRefusal(args: readonly string[], words: readonly string[], repository = untouched) {
   const refs = await repository.git('for-each-ref');
-  const { status, stdout, stderr } = await runCapped([cliPath, ...args, '--timeout=1m']);
+  const { status, stdout, stderr } = await runCapped([...cliCommand, ...args, '--timeout=1m']);
   expect(status, stderr.slice(0, 2000)).toBe(1);
   for (const each of words) expect(stderr.slice(0, 2000)).toContain(each);
   expect(stderr.length).toBeLessThan(2000);
@@ -94,7 +94,7 @@ const listing = (content: FileChanges[string]) => ({
 });
 
 test('the cap on memory holds', async () => {
-  const allocate = (mebibytes: number) => runCapped(['-e', `Buffer.alloc(${mebibytes * mebibyte})`]);
+  const allocate = (mebibytes: number) => runCapped([process.execPath, '-e', `Buffer.alloc(${mebibytes * mebibyte})`]);
   expect([(await allocate(100)).status, (await allocate(800)).status]).toEqual([0, 1]);
 });
 
@@ -286,7 +286,7 @@ describe('a release archive', () => {
 test('sound input is installed under the same caps', async () => {
   const anchors = `${workload()}  copied: &text same\n  again: *text\n`;
   const repository = await repositoryWith(listing(anchors));
-  const { status, stderr } = await runCapped([cliPath, ...bootstrap(repository)]);
+  const { status, stderr } = await runCapped([...cliCommand, ...bootstrap(repository)]);
   expect(status, stderr).toBe(0);
   expect(await repository.files()).toContain(`${folder}/gotk-sync.yaml`);
   expect(await cluster.writes()).not.toEqual([]);

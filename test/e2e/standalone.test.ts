@@ -1,27 +1,30 @@
 import { execFileSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import { cp, mkdir, readdir, readFile, symlink, writeFile } from 'node:fs/promises';
+import { cp, mkdir, readdir, readFile, rm, stat, symlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { projectRoot } from '../../scripts/files.js';
 import { hostPlatform } from '../../scripts/release/platforms.js';
 import { version } from '../../src/support/version.js';
-import type { Cluster } from '../lab/lab.js';
+import { createBareRoot } from '../lab/bare-root.js';
+import type { Cluster, Repository } from '../lab/lab.js';
 import { eventually } from '../lab/lab.js';
 import { outputOf, startProgram } from '../lab/processes.js';
+import { program } from '../lab/programs.js';
 import { startProxy } from '../lab/proxy.js';
 import { createSshClient } from '../lab/ssh-client.js';
 import { createSshKey } from '../lab/ssh-keys.js';
 import { twoControllers } from '../support/components.js';
-import { containerOf, expectUninstalled, patched, paths, setting, workload } from '../support/flux.js';
+import { containerOf, expectUninstalled, login, patched, paths, setting, workload } from '../support/flux.js';
 import { fluxModule } from '../support/hcl.js';
 import { useSigningKeys } from '../support/signing-keys.js';
-import { useScene } from './scene.js';
+import { oneLine, useScene } from './scene.js';
 
 const scene = useScene({ hasRealRelease: true });
 const keys = useSigningKeys();
 const platform = hostPlatform().name;
 const providerZip = `terraform-provider-flux_${version}_${platform}.zip`;
+const cliZip = `fluxstrap_${version}_${platform}.zip`;
 const at = (...path: string[]) => join(scene.lab.dir, ...path);
 const release = (args: string[], env: NodeJS.ProcessEnv) =>
   startProgram(process.execPath, ['--import=tsx', 'scripts/release/main.ts', ...args], { cwd: projectRoot, env })
@@ -33,7 +36,7 @@ beforeAll(async () => {
   const { fingerprint } = await keys.gpgKey({ algorithm: 'rsa2048', passphrase: 'release' });
   const env = { ...process.env, GNUPGHOME: keys.home(), GPG_PASSPHRASE: 'release' };
   const { status, stderr } = await release(
-    [`--platform=${platform}`, `--key=${fingerprint}`, `--out=${at('out')}`],
+    [`--platform=${platform}`, `--platform=${platform}_musl`, `--key=${fingerprint}`, `--out=${at('out')}`],
     env,
   );
   expect(status, stderr).toBe(0);
@@ -75,7 +78,65 @@ test('a platform whose kustomize cannot be had fails by name', async () => {
   expect(existsSync(at('none'))).toBe(false);
 });
 
-test.each(['terraform', 'tofu'] as const)('%s runs the zip with an override, SSH and signing', async (cli) => {
+test('the zip is at most 70 MB', async () => {
+  expect((await stat(at('out/provider', providerZip))).size).toBeLessThanOrEqual(70e6);
+});
+
+/** A runner without glibc, whose working folder is read-only, and whose plugin cache is a link to a path with a space. */
+async function runner(cli: 'terraform' | 'tofu', module: string, env: NodeJS.ProcessEnv = {}) {
+  const root = await createBareRoot(scene.lab.dir);
+  await root.transplant(await program(cli), `/bin/${cli}`);
+  await cp(at('zips'), join(root.dir, 'zips'), { recursive: true });
+  await mkdir(join(root.dir, 'tmp/plugin cache'));
+  await symlink('/tmp/plugin cache', join(root.dir, 'cache'));
+  const files = {
+    '/etc/hosts': '127.0.0.1 cluster.test\n',
+    '/etc/settings.tfrc': 'provider_installation {\n  filesystem_mirror {\n    path = "/zips"\n  }\n}\n',
+    '/module/main.tf': `${module}terraform {\n  backend "local" {\n    path = "/tmp/state"\n  }\n}\n`,
+    // Bun would act on these by default.
+    '/module/bunfig.toml': 'preload = ["./preload.js"]\n',
+    '/module/preload.js': 'process.exit(3);\n',
+    '/module/.env': 'KUBE_TOKEN=wrong\nKUBE_TLS_SERVER_NAME=wrong\n',
+  };
+  for (const [path, content] of Object.entries(files)) await root.write(path, content);
+  const settings = {
+    TF_CLI_CONFIG_FILE: '/etc/settings.tfrc',
+    TF_PLUGIN_CACHE_DIR: '/cache',
+    TF_DATA_DIR: '/tmp/data dir',
+  };
+  const run = (args: string[], cwd = '/module') =>
+    root.run([cli, ...args, '-no-color'], { cwd, env: { ...settings, CHECKPOINT_DISABLE: '1', ...env } });
+  const succeed = async (args: string[], cwd?: string) => {
+    const { status, stdout, stderr } = await run(args, cwd);
+    expect(status, stderr + stdout.slice(-2000)).toBe(0);
+  };
+  // The lock file, which a team commits, is written in a copy.
+  await cp(join(root.dir, 'module'), join(root.dir, 'tmp/module'), { recursive: true });
+  await succeed(['init'], '/tmp/module');
+  await cp(join(root.dir, 'tmp/module'), join(root.dir, 'module'), { recursive: true });
+  return { root, run, succeed };
+}
+
+const argument = setting('Deployment', '/spec/template/spec/containers/0/args/-', '--concurrent=9');
+const resource = { path: 'clusters/prod', components: twoControllers, kustomization_override: patched(argument) };
+
+async function applyAndDestroy(
+  { succeed }: Awaited<ReturnType<typeof runner>>,
+  repository: Repository,
+  name: string,
+  signer: string,
+) {
+  await succeed(['apply', '-auto-approve']);
+  expect((await containerOf(cluster, 'source-controller')).args).toContain('--concurrent=9');
+  expect(await cluster.get(paths.workload(name))).toBeDefined();
+  expect(await keys.signerOf(repository)).toBe(signer);
+  await succeed(['destroy', '-auto-approve']);
+  await expectUninstalled(cluster);
+  expect(await repository.read('clusters/prod/flux-system/gotk-sync.yaml')).toBeUndefined();
+}
+
+// The executable has its own TLS and HTTP, so the less common ways to a cluster are tried here too.
+test('without glibc, terraform runs the zip over SSH, with a patch, a host name, a proxy and a client certificate', async () => {
   const { lab } = scene;
   const [server, key, proxy] = await Promise.all([
     lab.sshServer(),
@@ -84,47 +145,93 @@ test.each(['terraform', 'tofu'] as const)('%s runs the zip with an override, SSH
   ]);
   onTestFinished(proxy.stop);
   await server.authorize(key.publicLine);
-  const repository = await server.createRepository(cli, { files: { 'clusters/prod/shop.yaml': workload(cli) } });
-  const signer = cli === 'tofu' ? await keys.sshKey(['-t', 'ecdsa']) : await keys.gpgKey();
-  const signing = 'text' in signer ? { ssh_signing_key: signer.text } : { gpg_key_ring: await signer.armoured() };
-  // The executable has its own TLS and HTTP, so the less common ways to a cluster are tried here too.
+  const repository = await server.createRepository('fleet', { files: { 'clusters/prod/shop.yaml': workload('ssh') } });
+  const signer = await keys.gpgKey();
   const identity = cluster.clientCertificate('operator', ['system:masters']);
   const kubernetes = {
     host: cluster.url,
     cluster_ca_certificate: cluster.ca,
     client_certificate: identity.cert,
     client_key: identity.key,
-    proxy_url: cli === 'tofu' ? proxy.url : undefined,
+    proxy_url: proxy.url.replace('127.0.0.1', 'cluster.test'),
   };
-  const git = { url: repository.url, ssh: { username: 'git', private_key: key.text, password: 'open' }, ...signing };
-  const argument = setting('Deployment', '/spec/template/spec/containers/0/args/-', '--concurrent=9');
-  const components = twoControllers;
-  const workspace = await lab.workspace({ cli, mirror: at('zips') });
-  await workspace.write(
-    fluxModule({ kubernetes, git }, { path: 'clusters/prod', components, kustomization_override: patched(argument) }),
+  const ssh = { username: 'git', private_key: key.text, password: 'open' };
+  const git = { url: repository.url, ssh, gpg_key_ring: await signer.armoured() };
+  const terraform = await runner('terraform', fluxModule({ kubernetes, git }, resource));
+  await applyAndDestroy(terraform, repository, 'ssh', signer.fingerprint);
+  expect(proxy.requests).not.toEqual([]);
+
+  for (const [name, packaged] of Object.entries({ ssh: 'openssh-client', git: 'git' })) {
+    await rm(join(terraform.root.dir, 'bin', name));
+    const { status, stderr } = await terraform.run(['plan']);
+    expect([status, oneLine(stderr)]).toEqual([
+      1,
+      expect.stringMatching(`program ${name} was not found.*package ${packaged}`),
+    ]);
+  }
+});
+
+test('without glibc, tofu runs the zip over HTTPS, as a pod with its service account', async () => {
+  const repository = await scene.repository({ 'clusters/prod/shop.yaml': workload('https') });
+  const signer = await keys.sshKey(['-t', 'ecdsa']);
+  const git = {
+    url: repository.url,
+    http: { ...login, certificate_authority: scene.server.ca },
+    ssh_signing_key: signer.text,
+  };
+  const { hostname, port } = new URL(cluster.url);
+  const pod = { KUBERNETES_SERVICE_HOST: hostname, KUBERNETES_SERVICE_PORT: port };
+  const tofu = await runner('tofu', fluxModule({ kubernetes: {}, git }, resource), pod);
+  await cluster.kubectl('create', 'serviceaccount', 'runner');
+  await cluster.kubectl(
+    'create',
+    'clusterrolebinding',
+    'runner',
+    '--clusterrole=cluster-admin',
+    '--serviceaccount=default:runner',
   );
-  await workspace.write('preload = ["./preload.js"]\n', 'bunfig.toml');
-  await workspace.write('process.exit(3);\n', 'preload.js');
-  await workspace.write('KUBE_TOKEN=wrong\nKUBE_TLS_SERVER_NAME=wrong\n', '.env');
+  const account = '/var/run/secrets/kubernetes.io/serviceaccount';
+  await tofu.root.write(`${account}/token`, await cluster.kubectl('create', 'token', 'runner'));
+  await tofu.root.write(`${account}/ca.crt`, cluster.ca);
+  await applyAndDestroy(tofu, repository, 'https', signer.fingerprint);
+  expect((await cluster.writes()).map(({ user }) => user)).toContain('system:serviceaccount:default:runner');
+});
 
-  await workspace.init({ env: bareEnv });
-  await workspace.apply({ env: bareEnv });
-  expect((await containerOf(cluster, 'source-controller')).args).toContain('--concurrent=9');
-  expect(await cluster.get(paths.workload(cli))).toBeDefined();
-  expect(await keys.signerOf(repository)).toBe(signer.fingerprint);
-  expect(proxy.requests.length > 0).toBe(cli === 'tofu');
+test("the CLI starts through a link, from an odd path, on musl with an imitation of glibc's loader", async () => {
+  const root = await createBareRoot(scene.lab.dir);
+  await outputOf('unzip', ['-q', at('out/cli', cliZip), '-d', join(root.dir, 'a b:c')]);
+  await symlink('../a b:c/fluxstrap', join(root.dir, 'bin/fluxstrap'));
+  await root.transplant('/usr/bin/readlink', '/bin/readlink');
+  const loaders = [
+    '/lib64/ld-linux-x86-64.so.2',
+    '/lib/ld-linux-aarch64.so.1',
+    '/lib/ld-musl-x86_64.so.1',
+    '/lib/ld-musl-aarch64.so.1',
+  ];
+  for (const path of [...loaders, '/etc/ld.so.cache']) await root.write(path, '');
+  expect(await root.run(['fluxstrap', '--version'])).toMatchObject({ stdout: `fluxstrap ${version}\n` });
+  // The root can show the difference: the program alone does not start in it.
+  expect(await root.run(['/a b:c/fluxstrap-runtime/fluxstrap', 'fluxstrap', '--version'])).toMatchObject({
+    status: 1,
+    stdout: '',
+  });
 
-  await workspace.destroy({ env: bareEnv });
-  await expectUninstalled(cluster);
-  expect(await repository.read('clusters/prod/flux-system/gotk-sync.yaml')).toBeUndefined();
+  await cp(join(root.dir, 'a b:c/fluxstrap'), join(root.dir, 'alone'));
+  expect(await root.run(['/alone'])).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining('Unpack the whole zip'),
+  });
 });
 
 test("the CLI's zip installs the same provider as the provider's zip holds", async () => {
-  await outputOf('unzip', ['-q', at('out/cli', `fluxstrap_${version}_${platform}.zip`), '-d', at('cli')]);
+  await outputOf('unzip', ['-q', at('out/cli', cliZip), '-d', at('cli')]);
   const fluxstrap = (...args: string[]) => outputOf(at('cli/fluxstrap'), args, { env: bareEnv });
   expect(await fluxstrap('--version')).toBe(`fluxstrap ${version}\n`);
   expect(await readFile(at('cli/LICENSE.kustomize'), 'utf8')).toContain('Apache License');
   expect(await readFile(at('cli/LICENSE.fluxstrap'), 'utf8')).toMatch(/^openpgp .*LGPL.*^Bun /ms);
+  expect(await readFile(at('cli/LICENSE.glibc'), 'utf8')).toMatch(/glibc-\S+\.src\.rpm.*LESSER GENERAL PUBLIC/s);
+  const smoke = [join(projectRoot, 'scripts/smoke.sh'), at('cli/fluxstrap'), await program('terraform')];
+  await outputOf('sh', smoke, { env: { PATH: process.env.PATH, HOME: at(), CHECKPOINT_DISABLE: '1' } });
   await fluxstrap('provider', 'install', '--dir', at('unpacked'));
 
   const checksumFrom = async (mirror: string) => {

@@ -20,6 +20,19 @@ test.each([
   expect(await site.failure('plan')).toContain(message);
 });
 
+test.each([
+  [{ url: 'https://git.invalid' }, '`git.url` must look like'],
+  [
+    { url: 'ssh://git.invalid/fleet', ssh: { username: 'git', private_key: 'dummy' } },
+    '`git.ssh.private_key` must be PEM',
+  ],
+])('the placeholders %j are checked only once a resource needs them', async (git, message) => {
+  await site.write(fluxModule({ kubernetes: {}, git }, { count: 0 }));
+  await site.expectEmptyPlan();
+  await site.write(fluxModule({ kubernetes: {}, git }, { count: 1 }));
+  expect(await site.failure('plan')).toContain(message);
+});
+
 /** A module in which the cluster, the login and some settings are outputs of a resource, as a real cluster's are. */
 async function writeDependentModule(generation: number) {
   const { kubernetes, git } = site.provider();

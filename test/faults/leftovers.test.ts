@@ -8,7 +8,7 @@ import { listenOnLoopback } from '../lab/ports.js';
 import { startProgram } from '../lab/processes.js';
 import { createSshClient, type SshClient } from '../lab/ssh-client.js';
 import { createSshKey, type SshKey } from '../lab/ssh-keys.js';
-import { cliPath } from '../support/product.js';
+import { cliCommand } from '../support/product.js';
 import { type Site, useSites } from './network-scene.js';
 
 const scene = useSites();
@@ -121,7 +121,7 @@ test("what a power cut leaves is swept by the next run, which spares a live run'
 describe('a temporary folder that takes no more is named, and not retried', () => {
   /** A limit on the size of files, in blocks of 512 bytes, stands for a full disk: any user may set one. */
   async function failWithin(site: Site, blocks: number) {
-    const args = ['-c', `ulimit -f ${blocks}; exec "$@"`, 'sh', process.execPath, cliPath, ...site.common];
+    const args = ['-c', `ulimit -f ${blocks}; exec "$@"`, 'sh', ...cliCommand, ...site.common];
     const output = await site.end(
       startProgram('/bin/sh', [...args, ...site.overHttp(), '--timeout=1m'], { env: site.env }),
       1,

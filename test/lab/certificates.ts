@@ -16,23 +16,26 @@ export interface Authority {
 }
 
 /** A new certificate authority. Node can sign but not write X.509, so the few DER forms needed are below. */
-export function createAuthority(): Authority {
+export function createAuthority({ isIntermediate = false } = {}): Authority {
   const own = newKeys();
   const issuer = name(`lab authority ${randomBytes(4).toString('hex')}`);
-  const certify = (subject: Buffer, publicKey: KeyObject, extensions: Buffer[]): string => {
+  const self = { name: issuer, key: own.privateKey };
+  // Nobody gets the certificate of an intermediate's root.
+  const root = isIntermediate ? { name: name('lab root'), key: newKeys().privateKey } : self;
+  const certify = (subject: Buffer, publicKey: KeyObject, extensions: Buffer[], by = self): string => {
     const day = 86_400_000;
     const algorithm = sequence(oid('ecdsaWithSha256'));
     const body = sequence(
       der(0xa0, der(0x02, Buffer.of(2))),
       der(0x02, Buffer.of(1), randomBytes(12)),
       algorithm,
-      issuer,
+      by.name,
       sequence(time(Date.now() - day), time(Date.now() + 30 * day)),
       subject,
       publicKey.export({ type: 'spki', format: 'der' }),
       der(0xa3, sequence(...extensions)),
     );
-    const signed = sequence(body, algorithm, der(0x03, Buffer.of(0), sign('sha256', body, own.privateKey)));
+    const signed = sequence(body, algorithm, der(0x03, Buffer.of(0), sign('sha256', body, by.key)));
     const lines = signed.toString('base64').replace(/.{1,64}/g, '$&\n');
     return `-----BEGIN CERTIFICATE-----\n${lines}-----END CERTIFICATE-----\n`;
   };
@@ -43,10 +46,15 @@ export function createAuthority(): Authority {
   };
   const loopback = sequence(der(0x82, Buffer.from('localhost')), der(0x87, Buffer.of(127, 0, 0, 1)));
   return {
-    ca: certify(issuer, own.publicKey, [
-      extension('basicConstraints', sequence(der(0x01, Buffer.of(0xff)))),
-      extension('keyUsage', der(0x03, Buffer.of(1, 0x06))),
-    ]),
+    ca: certify(
+      issuer,
+      own.publicKey,
+      [
+        extension('basicConstraints', sequence(der(0x01, Buffer.of(0xff)))),
+        extension('keyUsage', der(0x03, Buffer.of(1, 0x06))),
+      ],
+      root,
+    ),
     serverCertificate: () =>
       issue(name('localhost'), [
         extension('subjectAltName', loopback),

@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { createAuthority } from './certificates.js';
+import { type Authority, createAuthority } from './certificates.js';
 import { createGate, type Interceptable, type Reply } from './faults.js';
 import { askBackend } from './git-backend.js';
 import { listenOnLoopback } from './ports.js';
@@ -27,6 +27,8 @@ interface Settings {
 
 export interface GitServerOptions extends Readonly<Settings> {
   readonly tls?: boolean;
+  /** A new one by default. */
+  readonly authority?: Authority;
   /** Whether partial fetches, such as `--filter=blob:none`, are offered. They are by default. */
   readonly filters?: boolean;
   /** True by default. */
@@ -63,9 +65,9 @@ export interface GitServer extends Settings, Interceptable<GitRequest> {
 
 /** Serves Git's smart HTTP protocol on loopback. Pushes that are not fast-forward are denied. */
 export async function startGitServer(options: GitServerOptions = {}): Promise<GitServer> {
-  const { tls = false, filters = true, protocolV2 = true, ...settings } = options;
+  const { tls = false, filters = true, protocolV2 = true, authority = createAuthority(), ...settings } = options;
   const root = await mkdtemp(join(tmpdir(), 'fluxstrap-lab-git-'));
-  const authority = createAuthority();
+
   const gate = createGate<GitRequest>();
 
   const serve = async (incoming: IncomingMessage, response: ServerResponse): Promise<void> => {

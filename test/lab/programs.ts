@@ -1,5 +1,5 @@
 import { constants, existsSync } from 'node:fs';
-import { access, mkdir, readlink, realpath, rename, rm, symlink } from 'node:fs/promises';
+import { access, mkdir, readlink, realpath, rm, symlink, writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -31,7 +31,18 @@ const sources = {
   terraform: { conda: 'terraform=1.15.5', version: withWriteOnlyAttributes },
   actionlint: { conda: 'actionlint=1.7.12' },
   tofu: { conda: 'opentofu=1.11.5', version: withWriteOnlyAttributes },
+  // It builds the static kustomize of the standalone zips.
+  go: { conda: 'go-nocgo=1.26.3', version: { args: ['version'], fits: /\bgo1\.(2[4-9]|[3-9]\d)/ } },
+  bwrap: { conda: 'bubblewrap=0.11.1' },
+  patchelf: { conda: 'patchelf=0.17.2' },
+  // Most systems have these. The tests find them on PATH.
+  sshd: { conda: 'openssh=9.9p1' },
+  gpg: { conda: 'gnupg=2.4.5' },
+  unzip: { conda: 'unzip=6.0' },
 } satisfies Record<string, Source>;
+
+/** Some programs remember where they were installed, so a package cannot be moved into place once it is whole. */
+const completeMark = '.complete';
 
 export type ProgramName = keyof typeof sources;
 
@@ -42,9 +53,14 @@ export async function program(name: ProgramName): Promise<string> {
   const source: Source = sources[name];
   const found = await findOnPath(name);
   if (found && (await fits(found, source))) return found;
-  const prefix = join(cacheFolder(), source.conda.replace('=', '-'));
-  if (!existsSync(prefix)) await install(name, prefix);
-  return join(prefix, 'bin', source.executable ?? name);
+  return join(await condaPackage(source.conda), 'bin', source.executable ?? name);
+}
+
+/** The folder of a conda-forge package, given as `name=version`, which is installed on first use. */
+export async function condaPackage(spec: string): Promise<string> {
+  const prefix = join(cacheFolder(), spec.replaceAll('=', '-'));
+  if (!existsSync(join(prefix, completeMark))) await install(spec, prefix);
+  return prefix;
 }
 
 /** A value for PATH on which these programs come first, followed by this process's own PATH. */
@@ -63,7 +79,7 @@ function pathFolders(): string[] {
 }
 
 async function findOnPath(name: string): Promise<string | undefined> {
-  for (const folder of pathFolders()) {
+  for (const folder of [...pathFolders(), '/usr/sbin']) {
     const path = resolve(folder, name);
     if (await succeeds(access(path, constants.X_OK))) return path;
   }
@@ -78,30 +94,27 @@ async function fits(path: string, { version }: Source): Promise<boolean> {
   return version.fits.test(await outputOf(path, version.args, { env }).catch(() => ''));
 }
 
-async function install(name: ProgramName, prefix: string): Promise<void> {
+async function install(spec: string, prefix: string): Promise<void> {
   const installer = (await Promise.all(['micromamba', 'mamba', 'conda'].map(findOnPath))).find(Boolean);
-  if (!installer) {
-    const packages = new Set(Object.values(sources).map(({ conda }) => conda.replace('=', ' ')));
-    throw new Error(
-      `The lab needs ${name} (${sources[name].conda.replace('=', ' ')}) and found no fitting one on PATH.\n` +
-        'Install micromamba, mamba or conda, and the lab will fetch what it needs from conda-forge.\n' +
-        `Or put the programs of these packages on PATH yourself: ${[...packages].join(', ')}.`,
-    );
-  }
+  if (!installer) throw new NoInstaller();
   await mkdir(cacheFolder(), { recursive: true });
   await withLock(join(cacheFolder(), 'install.lock'), async () => {
-    if (existsSync(prefix)) return;
-    console.error(`Installing ${sources[name].conda} from conda-forge into ${prefix}`);
-    // The prefix appears whole or not at all. These programs do not mind being moved.
-    const staging = `${prefix}.${process.pid}.partial`;
-    try {
-      const channel = ['--override-channels', '--channel', 'conda-forge'];
-      await outputOf(installer, ['create', '--yes', '--quiet', '--prefix', staging, ...channel, sources[name].conda]);
-      if (!existsSync(prefix)) await rename(staging, prefix);
-    } finally {
-      await rm(staging, { recursive: true, force: true });
-    }
+    if (existsSync(join(prefix, completeMark))) return;
+    console.error(`Installing ${spec} from conda-forge into ${prefix}`);
+    await rm(prefix, { recursive: true, force: true });
+    const channel = ['--override-channels', '--channel', 'conda-forge'];
+    await outputOf(installer, ['create', '--yes', '--quiet', '--prefix', prefix, ...channel, spec]);
+    await writeFile(join(prefix, completeMark), '');
   });
+}
+
+export class NoInstaller extends Error {
+  constructor() {
+    super(
+      'Install micromamba (https://mamba.readthedocs.io), put it on PATH and run this again. It needs no root.\n' +
+        'With it, the lab fetches Kubernetes, Terraform and whatever else it lacks. mamba or conda will also do.',
+    );
+  }
 }
 
 /** Installers share a package cache, so they take turns. The lock is a link that names the process holding it. */

@@ -8,11 +8,16 @@ import { expectOnePlan, loggedSteps, type Step } from './one-plan.js';
 
 /** The built product, run as users run it. */
 
-export const cliPath = fileURLToPath(new URL('../../dist/cli.js', import.meta.url));
+const { FLUXSTRAP_LAB_STANDALONE: standalone } = process.env;
+/** The program that is the CLI, and its first arguments. */
+export const cliCommand: readonly [string, ...string[]] = standalone
+  ? [standalone]
+  : [process.execPath, fileURLToPath(new URL('../../dist/cli.js', import.meta.url))];
+const [cli, ...script] = cliCommand;
 
 export async function installProviderIn(lab: Lab) {
   const mirror = join(lab.dir, 'mirror');
-  await outputOf(process.execPath, [cliPath, 'provider', 'install', '--dir', mirror], { env: {} });
+  await outputOf(cli, [...script, 'provider', 'install', '--dir', mirror], { env: {} });
   return mirror;
 }
 
@@ -26,7 +31,7 @@ export async function startCli(lab: Lab, args: readonly string[], options: RunOp
     ...withoutSystemAuthorities,
     ...options.env,
   };
-  return startProgram(process.execPath, [cliPath, ...args], { ...options, env });
+  return startProgram(cli, [...script, ...args], { ...options, env });
 }
 
 /** A bootstrap is preceded by its dry run, which it must agree with. */
@@ -46,5 +51,5 @@ export async function runCli(lab: Lab, args: readonly string[], options?: RunOpt
 
 /** With `input` piped in. Throws if the run fails. */
 export function answerCli(lab: Lab, args: readonly string[], input: string) {
-  return outputOf(process.execPath, [cliPath, ...args], { env: { PATH: process.env.PATH, HOME: lab.dir }, input });
+  return outputOf(cli, [...script, ...args], { env: { PATH: process.env.PATH, HOME: lab.dir }, input });
 }

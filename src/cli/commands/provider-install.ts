@@ -1,5 +1,6 @@
 import { dirname } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { isStandalone } from '../../support/executable.js';
 import type { Command, Invocation } from '../command.js';
 
 export const providerInstall: Command = {
@@ -24,9 +25,9 @@ export const providerInstall: Command = {
     const { nodeProvider, standaloneProvider } = await import('../../terraform/provider-files.js');
     // The bundle is one flat folder, so any of its modules lies beside the provider.
     const here = dirname(fileURLToPath(import.meta.url));
-    const isCompiled = /\$bunfs|~BUN/.test(here);
+
     const [dir, source, providerVersion] = ['dir', 'source', 'provider-version'].map((name) => flags[name]?.toString());
-    const write = isCompiled ? standaloneProvider(process.execPath) : await nodeProvider(here);
+    const write = isStandalone ? standaloneProvider() : await nodeProvider(here);
     for (const folder of await installProvider(write, { dir, source, providerVersion })) {
       terminal.show({ type: 'done', message: `Installed ${folder}` });
     }

@@ -1,8 +1,8 @@
-import { devNull } from 'node:os';
 import type { SshLogin } from '../../spec/git-access.js';
 import { shellWords } from '../../support/shell.js';
 import { TrustError } from '../fault.js';
 import type { Answer, Direction, Transport } from '../transport.js';
+import { emptyConfigFile } from '../transport.js';
 import type { HostTrust, Remote } from '../types.js';
 import { loadLoginKey, plainText } from './keys.js';
 import { algorithmsFor, formatKnownHosts } from './known-hosts.js';
@@ -45,7 +45,7 @@ export async function openSshTransport(remote: Remote, login: SshLogin, signal: 
       GIT_ALLOW_PROTOCOL: 'ssh',
       GIT_SSH_VARIANT: 'ssh',
       // The IdentityFile lines of a configuration would be offered beside ours, whatever IdentitiesOnly says.
-      GIT_SSH_COMMAND: shellWords(['ssh', ...(key ? ['-F', devNull] : []), ...options]),
+      GIT_SSH_COMMAND: shellWords(['ssh', ...(key ? ['-F', emptyConfigFile] : []), ...options]),
     },
     files: {
       [knownHostsFile]: formatKnownHosts('*', hostTrust.keys),

@@ -42,7 +42,7 @@ export class UserConfig {
 
   /** What the user's own known_hosts files hold for the server. */
   async knownKeys(): Promise<HostKey[]> {
-    const paths = ['userknownhostsfile', 'globalknownhostsfile'].flatMap((name) => this.get(name)?.split(' ') ?? []);
+    const paths = ['userknownhostsfile', 'globalknownhostsfile'].flatMap((name) => possiblePaths(this.get(name) ?? ''));
     const texts = await Promise.all(paths.map((path) => readFile(expandHome(path), 'utf8').catch(() => '')));
     return keysFor(texts.join('\n'), this.get('hostkeyalias') ?? hostName(this.host, this.port));
   }
@@ -66,6 +66,14 @@ export class UserConfig {
 /** The last arguments of an ssh command. A port that the URL leaves out is the configuration's to choose. */
 export function destinationOf(url: URL): string[] {
   return [...(url.port ? ['-p', url.port] : []), '-l', decodeURIComponent(url.username), '--', hostOf(url)];
+}
+
+/** `ssh -G` joins paths with spaces and quotes none, so any run of words may be one. */
+function possiblePaths(list: string): string[] {
+  const words = list.split(' ');
+  return words.flatMap((_, start) =>
+    words.slice(start).map((_, length) => words.slice(start, start + length + 1).join(' ')),
+  );
 }
 
 /** ssh takes the home folder from the account, and not from HOME. */

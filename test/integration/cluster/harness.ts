@@ -45,7 +45,7 @@ export function definition(kind: string, group: string, plural = `${kind.toLower
 export async function scriptedServer(
   answer: (request: IncomingMessage, response: ServerResponse, nth: number) => void,
 ) {
-  const authority = createAuthority();
+  const authority = createAuthority({ isIntermediate: true });
   const requests: IncomingMessage[] = [];
   const server = createServer(authority.serverCertificate(), (request, response) => {
     answer(request, response, requests.push(request));

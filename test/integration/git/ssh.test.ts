@@ -186,6 +186,16 @@ describe('host keys', () => {
     expect(await log()).not.toContain(key.fingerprint);
   });
 
+  test("the user's known_hosts is found under a home with a space", async () => {
+    const path = `${client.knownHosts} of a user`;
+    await Promise.all([
+      writeFile(path, server.knownHosts()),
+      client.configure(`UserKnownHostsFile "${path}2" "${path}"`),
+    ]);
+    const { scan } = await setUp();
+    expect(await scan({ asksUser: true })).toMatchObject({ origin: 'user' });
+  });
+
   test("the user's hashed known_hosts takes the place of a scan", async () => {
     await writeFile(client.knownHosts, server.knownHosts());
     await outputOf('ssh-keygen', ['-H', '-f', client.knownHosts]);

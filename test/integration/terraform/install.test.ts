@@ -70,6 +70,12 @@ test('installing again gives the same bytes, and touches nothing else', async ()
   expect(readdirSync(dir, { recursive: true }).sort()).toEqual(listing);
 });
 
+test('for Windows, the one file that Terraform can start is a batch file whose name makes Go quote it', async () => {
+  const [folder = ''] = await installProvider(await nodeProvider(distDir, 'win32'), { dir: newFolder() });
+  const starters = readdirSync(folder).filter((name) => name.startsWith('terraform-provider-flux'));
+  expect(starters).toEqual([expect.stringMatching(/^terraform-provider-flux_.* .*\.cmd$/)]);
+});
+
 test('a folder, address or version that cannot be used is refused', async () => {
   const [write, dir] = [await nodeProvider(distDir), newFolder()];
   const cases = [{ dir: '' }, { dir: join(distDir, 'provider.js') }, { source: '../up' }, { providerVersion: '../1' }];
