@@ -46,7 +46,7 @@ export async function findDrift(options: BootstrapOptions, controls: Controls = 
   return (await withEngine((engine) => engine.refresh(spec, limited(controls)))).drift;
 }
 
-/** Uninstalls Flux, and then removes its files from Git. Workloads keep running. */
+/** Uninstalls Flux, and then removes its files from Git. Workloads keep running, unless `onDestroy` says otherwise. */
 export async function destroy(options: BootstrapOptions, controls: Controls = {}): Promise<void> {
   const spec = resolveSpec(options);
   await withEngine((engine) => engine.destroy(spec, limited(controls)));

@@ -1,62 +1,169 @@
 import type { Committer } from '../git/types.js';
 import { cleanPath } from '../spec/repository-path.js';
 import type { UninstallSpec } from '../spec/spec.js';
+import { describeObject } from '../support/kube-object.js';
 import type { Operation } from '../support/operation.js';
+import { counted, firstLines } from '../support/wording.js';
 import { committer } from './committer.js';
 import { deliverRemoval } from './execute/deliver.js';
 import { Executor } from './execute/executor.js';
+import { Journal } from './execute/journal.js';
 import type { Lease } from './execute/lease.js';
 import { guardManager, guardOrigin, guardPath } from './guards/owner.js';
-import type { Removal } from './model/facts.js';
+import type { Removal, Teardown } from './model/facts.js';
 import { enforce } from './model/finding.js';
 import { pathOf } from './model/flux-objects.js';
-import { isChange } from './model/step.js';
+import { isChange, only, type Step } from './model/step.js';
 import { tryBuildInstall } from './observe/build.js';
 import { observeRemoval } from './observe/removal.js';
+import { observeTeardown } from './observe/teardown.js';
 import { keyTitle, unregisterKey } from './plan/deploy-key.js';
 import { planFileRemoval, planUninstall } from './plan/removal.js';
+import { sideBranchOf } from './plan/review.js';
+import { planStandstill, planTeardown } from './plan/teardown.js';
 import type { PriorRun } from './render/draft.js';
 import { readFiles } from './render/files.js';
-import type { ClusterRun, GitRun, Reader, Run } from './run.js';
-import { writesOfStep } from './views/writes.js';
+import type { ClusterRun, GitRead, GitRun, Reader, Run } from './run.js';
+import { type Write, writesOfCommit, writesOfStep } from './views/writes.js';
+import { awaitStandstill } from './wait/standstill.js';
+
+export interface Destroyed {
+  /** What was written, or in a dry run would be, in its order. */
+  readonly steps: readonly Write[];
+  /** The workloads among what is deleted. */
+  readonly deletions: readonly string[];
+}
+
+export const nothingDestroyed: Destroyed = { steps: [], deletions: [] };
 
 /** Uninstalls, and only then removes our files: a Flux that saw them go would prune. */
-export async function destroy(open: () => Promise<Run>, prior: PriorRun, lease: Lease): Promise<void> {
+export async function destroy(open: () => Promise<Run>, prior: PriorRun, lease: Lease): Promise<Destroyed> {
   let run = await open();
-  const { spec, cluster, operation } = run;
-  const { namespace, fluxFolder, force } = spec.install;
+  const { spec, operation } = run;
+  const { namespace, fluxFolder } = spec.install;
   const signer = await committer(run);
   operation.report({ type: 'step', message: 'Reading Git and the cluster' });
   // The first look keeps a wrong cluster from getting so much as a lease. The second is the one that counts.
   if (!(await lease.isTaken()) && (await examineRemoval(run, prior, { quickly: true })).isDone && !spec.git.deployKey) {
-    return operation.report({ type: 'done', message: 'Flux is gone already, from the cluster and from Git' });
+    operation.report({ type: 'done', message: 'Flux is gone already, from the cluster and from Git' });
+    return nothingDestroyed;
   }
   if (!(await lease.tryAcquire())) {
     await lease.acquire();
     run = await open();
   }
-  const { removal, hasFiles } = await examineRemoval(run, prior);
-  if (isAnothers(removal, prior)) {
-    const summary = `The Flux in ${namespace} and ${fluxFolder} stay, since another resource has adopted them`;
-    return operation.report({ type: 'warning', summary, remedy: 'To remove them, destroy that resource.' });
-  }
+  let { removal, hasFiles } = await examineRemoval(run, prior);
+  if (isAnothers(run, removal, prior)) return nothingDestroyed;
 
-  const executor = new Executor({ ...run, lease });
+  const journal = new Journal();
+  const executor = new Executor({ ...run, lease }, journal);
   if (spec.git.deployKey) await executor.run([{ do: 'check-key-rights' }]);
-  const hadFlux = removal.controllers.length + removal.roots.length > 0;
-  const isRemembered = prior.server === undefined ? force : prior.server === cluster.server;
-  const isRightCluster = hadFlux || lease.unfinished === fluxFolder || isRemembered;
-  if (hadFlux || lease.unfinished === fluxFolder) await lease.markDestroying(fluxFolder);
+  const wasBegun = hasFlux(removal) || lease.unfinished === fluxFolder;
+  if (wasBegun) await lease.markDestroying(fluxFolder);
+  const deletions: string[] = [];
+  if (spec.install.onDestroy === 'remove-workloads') {
+    deletions.push(...deletedBy(await removeWorkloads(run, executor, prior)));
+    // The namespace may have lost all that it was spared for.
+    ({ removal } = await examineRemoval(run, prior));
+  }
   await removeFromCluster(executor, operation, removal, namespace);
+  operation.report({
+    type: 'done',
+    message: `Flux is uninstalled${deletions.length > 0 ? '' : '; the workloads keep running'}`,
+  });
   await lease.confirm();
-  if (isRightCluster) return leaveRepository(run, signer);
-  if (!spec.install.deleteGitManifests || !hasFiles) return;
+  if (mayLeaveRepository(run, prior, { wasBegun, hasFiles })) await leaveRepository(run, signer, journal);
+  return { steps: journal.writes, deletions };
+}
+
+/** Reads and guards as a destroy does, and writes nothing. Without `reader`, the cluster is gone. */
+export async function planDestroy(
+  git: GitRead,
+  reader: Reader | undefined,
+  prior: PriorRun,
+  unfinished?: string,
+): Promise<Destroyed> {
+  const { spec, atHost, branch, operation } = git;
+  const { namespace, fluxFolder, onDestroy, deleteGitManifests } = spec.install;
+  await committer(git);
+  const edit = planFileRemoval(
+    spec,
+    await readFiles(await branch.snapshot(operation, { notBefore: 0 }), spec.install, prior.files?.values() ?? []),
+  );
+  const commit = { ...edit, sideBranch: spec.git.push === 'review' ? sideBranchOf(spec) : undefined };
+  const inRepository = [
+    ...unregisterKey(spec, atHost).flatMap(writesOfStep),
+    ...(deleteGitManifests && spec.git.push !== 'never' ? writesOfCommit(commit) : []),
+  ];
+  if (!reader) return { steps: inRepository, deletions: [] };
+
+  const { removal, hasFiles } = await examineRemoval(reader, prior);
+  if (isAnothers(reader, removal, prior)) return nothingDestroyed;
+  const teardown = onDestroy === 'remove-workloads' ? await observeTeardown(reader.cluster, removal) : undefined;
+  if (teardown) warnOfKept(operation, teardown);
+  const removing = teardown ? [...planStandstill(teardown), ...planTeardown(teardown, namespace)] : [];
+  const journal = new Journal();
+  for (const step of [...removing, ...planUninstall(removal, namespace)]) journal.record(step);
+  const wasBegun = hasFlux(removal) || unfinished === fluxFolder;
+  if (mayLeaveRepository(reader, prior, { wasBegun, hasFiles })) journal.add(inRepository);
+  return { steps: journal.writes, deletions: deletedBy(removing) };
+}
+
+async function removeWorkloads(run: Run, executor: Executor, prior: PriorRun): Promise<Step[]> {
+  for (;;) {
+    const { removal } = await examineRemoval(run, prior, { quickly: true });
+    const teardown = await observeTeardown(run.cluster, removal);
+    const standstill = planStandstill(teardown);
+    await executor.run(standstill);
+    // A sync that was under way may have brought further objects.
+    if (standstill.length > 0)
+      await awaitStandstill(
+        run,
+        only('suspend', standstill).map(({ ref }) => ref),
+      );
+    else {
+      const steps = planTeardown(teardown, run.spec.install.namespace);
+      warnOfKept(run.operation, teardown);
+      await executor.run(steps);
+      return steps;
+    }
+  }
+}
+
+function deletedBy(steps: readonly Step[]): string[] {
+  return only('delete', steps).map(({ ref }) => describeObject(ref));
+}
+
+function warnOfKept({ report }: Operation, { kept }: Teardown): void {
+  if (kept.length === 0) return;
+  const summary = `${counted(kept.length, 'object')} of the workloads will stay, as Flux may not prune them`;
+  report({
+    type: 'warning',
+    summary,
+    detail: firstLines(kept.map(describeObject), 20),
+    remedy: 'Their namespaces and CRDs stay too.',
+  });
+}
+
+function hasFlux({ controllers, roots }: Removal): boolean {
+  return controllers.length + roots.length > 0;
+}
+
+/** Only a cluster that is known to be the folder's own lets its files go. */
+function mayLeaveRepository(
+  { spec, cluster, operation }: Reader,
+  { server }: PriorRun,
+  { wasBegun, hasFiles }: { wasBegun: boolean; hasFiles: boolean },
+): boolean {
+  if (wasBegun || (server === undefined ? spec.install.force : server === cluster.server)) return true;
+  if (!spec.install.deleteGitManifests || !hasFiles) return false;
   operation.report({
     type: 'warning',
-    summary: `${fluxFolder} stays in Git, as the cluster that syncs it may still be running`,
-    detail: `${prior.server ? `Flux was installed on ${prior.server}, but this` : 'This'} run reached ${cluster.server}, which has ${prior.server ? 'none' : 'no Flux'}.`,
-    remedy: `If that cluster is gone, remove the files by hand${prior.server ? '' : ', or destroy with `force`'}.`,
+    summary: `${spec.install.fluxFolder} stays in Git, as the cluster that syncs it may still be running`,
+    detail: `${server ? `Flux was installed on ${server}, but this` : 'This'} run reached ${cluster.server}, which has ${server ? 'none' : 'no Flux'}.`,
+    remedy: `If that cluster is gone, remove the files by hand${server ? '' : ', or destroy with `force`'}.`,
   });
+  return false;
 }
 
 async function examineRemoval(
@@ -77,7 +184,7 @@ async function examineRemoval(
     !removal.keptNamespace &&
     !planUninstall(removal, spec.install.namespace).some(isChange) &&
     spec.git.push !== 'review';
-  if (isAnothers(removal, prior)) return { removal, hasFiles, isDone };
+  if (hasOtherOwner(removal, prior)) return { removal, hasFiles, isDone };
   enforce([
     ...guardManager(removal.controllers),
     ...guardPath(removal.roots, install ? pathOf(install.root) : spec.install.syncFolder, cluster.server),
@@ -86,14 +193,25 @@ async function examineRemoval(
   return { removal, hasFiles, isDone };
 }
 
-function isAnothers({ owner }: Removal, prior: PriorRun): boolean {
+function hasOtherOwner({ owner }: Removal, prior: PriorRun): boolean {
   return prior.respectsOwner === true && owner !== undefined && owner !== prior.owner;
 }
 
+function isAnothers({ spec: { install }, operation }: GitRead, removal: Removal, prior: PriorRun): boolean {
+  if (!hasOtherOwner(removal, prior)) return false;
+  const summary = `The Flux in ${install.namespace} and ${install.fluxFolder} stay, since another resource has adopted them`;
+  operation.report({ type: 'warning', summary, remedy: 'To remove them, destroy that resource.' });
+  return true;
+}
+
 /** All of a destroy that needs no cluster. */
-export async function leaveRepository(run: GitRun, signer: Committer): Promise<void> {
+export async function leaveRepository(
+  run: GitRun,
+  signer: Committer,
+  journal: Journal = new Journal(),
+): Promise<Destroyed> {
   const { spec, atHost, operation } = run;
-  await new Executor(run).run(unregisterKey(spec, atHost));
+  await new Executor(run, journal).run(unregisterKey(spec, atHost));
   if (spec.git.deployKey && keyTitle(spec, atHost.clusterId) === undefined) {
     operation.report({
       type: 'warning',
@@ -102,7 +220,8 @@ export async function leaveRepository(run: GitRun, signer: Committer): Promise<v
       remedy: 'Remove it by hand.',
     });
   }
-  await deliverRemoval(run, signer);
+  journal.add(await deliverRemoval(run, signer));
+  return { steps: journal.writes, deletions: [] };
 }
 
 /** Leaves Git alone. Gives the objects that were deleted, or in a dry run would be. */
@@ -120,7 +239,10 @@ export async function uninstall(run: ClusterRun, spec: UninstallSpec, lease: Lea
     await lease.acquire();
   }
   const removal = await examine(spec.keepNamespace);
-  if (!spec.dryRun) await removeFromCluster(new Executor({ ...run, lease }), operation, removal, spec.namespace);
+  if (!spec.dryRun) {
+    await removeFromCluster(new Executor({ ...run, lease }), operation, removal, spec.namespace);
+    operation.report({ type: 'done', message: 'Flux is uninstalled; the workloads keep running' });
+  }
   const writes = planUninstall(removal, spec.namespace).flatMap(writesOfStep);
   return writes.flatMap(({ action, object }) => (action === 'delete' ? object : []));
 }
@@ -132,14 +254,12 @@ async function removeFromCluster(
   namespace: string,
 ): Promise<void> {
   await executor.run(planUninstall(removal, namespace));
-  if (removal.whySpared) {
-    const summary = `Namespace ${namespace} stays, because it was made elsewhere or holds what is not ours`;
-    operation.report({
-      type: 'warning',
-      summary,
-      detail: removal.whySpared,
-      remedy: 'Set `keepNamespace` to silence this.',
-    });
-  }
-  operation.report({ type: 'done', message: 'Flux is uninstalled; the workloads keep running' });
+  if (!removal.whySpared) return;
+  const summary = `Namespace ${namespace} stays, because it was made elsewhere or holds what is not ours`;
+  operation.report({
+    type: 'warning',
+    summary,
+    detail: removal.whySpared,
+    remedy: 'Set `keepNamespace` to silence this.',
+  });
 }

@@ -5,7 +5,7 @@ import { Releases } from '../manifests/releases.js';
 import type { DoctorSpec, StatusSpec } from '../spec/diagnosis.js';
 import { parseGitUrl } from '../spec/git-url.js';
 import type { KubernetesSpec } from '../spec/kubernetes.js';
-import { resolveSpec, type Spec, type UninstallSpec } from '../spec/spec.js';
+import type { Spec, UninstallSpec } from '../spec/spec.js';
 import { type Operation, type RunControls, runOperation } from '../support/operation.js';
 import { runProgram } from '../support/program.js';
 import { remember } from '../support/remember.js';
@@ -13,17 +13,19 @@ import { createSlots, type WithSlot } from '../support/slots.js';
 import { Claims } from './claims.js';
 import { committer } from './committer.js';
 import { type Converged, converge } from './converge.js';
-import { destroy, leaveRepository, uninstall } from './destroy.js';
+import type { Destroyed } from './destroy.js';
+import { destroy, leaveRepository, planDestroy, uninstall } from './destroy.js';
 import { type Check, Checkup } from './doctor/checkup.js';
 import { doctor } from './doctor/doctor.js';
 import { type Lease, withLease } from './execute/lease.js';
 import { SharedDefinitions } from './execute/shared-definitions.js';
-import { guardSafeguardsInText } from './guards/safeguards.js';
+import { guardOverwritesInText } from './guards/safeguards.js';
 import { Hosts } from './hosts.js';
 import { enforce } from './model/finding.js';
 import { clusterIdOf } from './observe/cluster.js';
+import type { Discovered } from './observe/import.js';
 import { discover, locateInstall } from './observe/import.js';
-import { reachUnlessGone } from './observe/reach.js';
+import { adviseIfGone, reachUnlessGone } from './observe/reach.js';
 import { openRun } from './open-run.js';
 import type { PlanInputs } from './planning.js';
 import type { Refreshed } from './refresh.js';
@@ -31,7 +33,6 @@ import { refresh } from './refresh.js';
 import type { PriorRun } from './render/draft.js';
 import { renderOffline } from './render/draft.js';
 import type { Files } from './render/files.js';
-import type { Settings } from './render/settings.js';
 import { warmUp } from './render/warm-up.js';
 import type { ClusterRun, Run } from './run.js';
 import { type ClusterStatus, clusterStatus } from './views/cluster-status.js';
@@ -105,35 +106,34 @@ export class Engine {
     );
   }
 
-  /** Of a cluster that is taken to be gone, it gives back what was remembered. */
+  /** With `destroyWithoutCluster` and an unreachable cluster, it gives back the files that were remembered. */
   refresh(spec: Spec, controls: RunControls, files: Files = new Map(), freshness: Freshness = {}): Promise<Refreshed> {
     return runOperation(controls, async (operation) => {
       const cluster = await reachUnlessGone(spec, operation);
       if (!cluster) return { files, drift: ['The cluster cannot be reached'], version: undefined, latest: undefined };
       return refresh(await this.#open(spec, cluster, operation), this.#releases, files, freshness);
-    });
+    }).catch(adviseIfGone);
   }
 
   /** What converging would make of the remembered files, with no look at Git or the cluster. */
   renderOffline(spec: Spec, controls: RunControls, prior: PriorRun): Promise<Files> {
     return runOperation(controls, async (operation) => {
-      const files = await renderOffline(spec, this.#inputs(prior), operation);
-      enforce(guardSafeguardsInText(spec.install, prior.files ?? new Map(), files));
-      return files;
+      const drafted = await renderOffline(spec, this.#inputs(prior), operation);
+      enforce(guardOverwritesInText(spec.install, drafted), operation.report);
+      return drafted.wanted;
     });
   }
 
-  /** The settings of an existing install. `options` need only say where to look, and in which namespace. */
-  discover(options: object, controls: RunControls): Promise<Settings> {
-    const { kubernetes, install } = resolveSpec(options);
+  /** The settings of an existing install. `given` need only say where to look, and in which namespace. */
+  discover(given: Spec, controls: RunControls, { followsBranch = false } = {}): Promise<Discovered> {
     return runOperation(controls, async (operation) => {
-      const cluster = await connect(kubernetes, operation);
-      const spec = resolveSpec({ ...options, ...(await locateInstall({ cluster, operation }, install.namespace)) });
+      const cluster = await connect(given.kubernetes, operation);
+      const spec = await locateInstall({ cluster, operation }, given, followsBranch);
       return discover(await this.#open(spec, cluster, operation));
     });
   }
 
-  destroy(spec: Spec, controls: RunControls, prior: PriorRun = {}): Promise<void> {
+  destroy(spec: Spec, controls: RunControls, prior: PriorRun = {}): Promise<Destroyed> {
     return runOperation(controls, async (operation) => {
       const cluster = await reachUnlessGone(spec, operation);
       if (!cluster) {
@@ -145,7 +145,19 @@ export class Engine {
       return this.#withLease(spec.kubernetes, namespace, { cluster, operation }, (lease) =>
         destroy(() => this.#open(spec, cluster, operation), prior, lease),
       );
-    });
+    }).catch(adviseIfGone);
+  }
+
+  /** What a destroy would do. */
+  planDestroy(spec: Spec, controls: RunControls, prior: PriorRun = {}): Promise<Destroyed> {
+    return runOperation(controls, async (operation) => {
+      const cluster = await reachUnlessGone(spec, operation);
+      if (!cluster) return planDestroy(await this.#open(spec, cluster, operation), undefined, prior);
+      const run = await this.#open(spec, cluster, operation);
+      return this.#withLease(spec.kubernetes, spec.install.namespace, run, async (lease) =>
+        planDestroy(run, run, prior, await lease.peekUnfinished()),
+      );
+    }).catch(adviseIfGone);
   }
 
   /** Leaves Git alone. Gives the objects that were deleted, or in a dry run would be. */
@@ -199,12 +211,14 @@ export async function withEngine<T>(work: (engine: Engine) => Promise<T>, option
 }
 
 export type { Converged } from './converge.js';
+export type { Destroyed } from './destroy.js';
 export type { Check } from './doctor/checkup.js';
+export type { Discovered } from './observe/import.js';
 export type { PriorRun } from './render/draft.js';
 export type { Files } from './render/files.js';
 export type { Settings } from './render/settings.js';
-export type { VersionMemory } from './render/version.js';
+export { unfinishedUpgrade, type VersionMemory } from './render/version.js';
 export type { ClusterStatus, Part } from './views/cluster-status.js';
 export type { DryRun, ObjectChange } from './views/dry-run.js';
-export { summarise } from './views/summary.js';
+export { changedSettings, summarise } from './views/summary.js';
 export type { Write } from './views/writes.js';

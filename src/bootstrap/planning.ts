@@ -1,3 +1,4 @@
+import { afterMove } from '../git/moved-snapshot.js';
 import type { Snapshot } from '../git/types.js';
 import type { Spec } from '../spec/spec.js';
 import { objectId } from '../support/kube-object.js';
@@ -24,6 +25,7 @@ import { sideBranchOf, withReview } from './plan/review.js';
 import type { Draft, RenderInputs } from './render/draft.js';
 import { draftCommit, unchangedDraft } from './render/draft.js';
 import { editsBetween, filePaths, readFiles } from './render/files.js';
+import { pendingMove } from './render/move.js';
 import type { Reader } from './run.js';
 
 /** A plan that has passed every guard. */
@@ -44,14 +46,15 @@ export interface PlanInputs extends RenderInputs {
 export async function planRun(reader: Reader, look: FirstLook, inputs: PlanInputs): Promise<Planned> {
   const { spec, atHost, operation } = reader;
   enforce(guardHosting(spec, atHost), operation.report);
-  const draft = await draftCommit(reader, look.snapshot, look.known.controllers, inputs);
+  const move = await pendingMove(spec, look.snapshot);
+  const draft = await draftCommit(reader, afterMove(look.snapshot, { move }), look.known.controllers, inputs, move);
   enforce(guardPromise(spec, draft, inputs.prior));
   if (spec.git.push === 'direct') return { draft, ...(await examine(reader, look, draft, inputs)) };
 
   // Where we may not push to the branch, the cluster gets what the branch holds, and so never fights it.
   const isProposed = spec.git.push === 'review' && draft.files.size > 0;
   const proposal = isProposed ? await examine(reader, look, draft, inputs, { asProposal: true }) : undefined;
-  const merged = asMerged(spec, look.snapshot, draft);
+  const merged = move ? undefined : asMerged(spec, look.snapshot, draft);
   const proposedLosses = proposal?.forecast.losses.map(({ object }) => object) ?? [];
   const { facts, plan, forecast } = merged
     ? await examine(reader, look, merged, inputs, { proposedLosses: proposedLosses.map(objectId) })

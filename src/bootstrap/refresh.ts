@@ -5,8 +5,9 @@ import { followsLatest } from '../spec/install.js';
 import { FluxstrapError } from '../support/errors.js';
 import type { KubeObject } from '../support/kube-object.js';
 import { isSuspendedByUs, ownerMarkOf } from './model/annotations.js';
-import { isTerminating, namespaceRef, runningVersion } from './model/flux-objects.js';
-import { healthWarning } from './model/health.js';
+import { isTerminating, namespaceRef, pathOf, runningVersion } from './model/flux-objects.js';
+import { healthWarning, isReady } from './model/health.js';
+import { findRoots } from './model/roots.js';
 import { tryBuildInstall } from './observe/build.js';
 import { survey } from './observe/cluster.js';
 import { checkoutAfter, completeFacts, observeSides } from './observe/facts.js';
@@ -29,6 +30,10 @@ export interface Refreshed {
   readonly owner?: string | undefined;
   /** The newest that a controller runs. */
   readonly running?: string | undefined;
+  /** Whether the controllers are ready, and nothing has drifted. */
+  readonly isSettled?: boolean;
+  /** Whether the Flux folder has left Git, or the root has left the path. */
+  readonly mayHaveMoved?: boolean;
   /** The cluster's address, if it has the whole install. */
   readonly server?: string | undefined;
 }
@@ -40,7 +45,7 @@ export async function refresh(
   remembered: Files,
   freshness: Freshness,
 ): Promise<Refreshed> {
-  const [{ files, drift, controllers, owner }, latest] = await Promise.all([
+  const [{ files, drift, controllers, owner, rootPaths }, latest] = await Promise.all([
     compare(run, remembered, freshness),
     resolveLatest(run, releases),
   ]);
@@ -50,6 +55,10 @@ export async function refresh(
     latest,
     owner,
     running: runningVersion(controllers),
+    isSettled: drift.length === 0 && controllers.every(isReady),
+    mayHaveMoved:
+      !files.has(filePaths(run.spec.install).components) ||
+      rootPaths.some((path) => path !== run.spec.install.syncFolder),
     server: drift.length === 0 ? run.cluster.server : undefined,
     version: versionOfComponents(files.get(filePaths(run.spec.install).components) ?? ''),
   };
@@ -66,6 +75,7 @@ async function resolveLatest({ spec, operation }: Reader, releases: Releases): P
 }
 
 interface Comparison extends Pick<Refreshed, 'files' | 'drift' | 'owner'> {
+  readonly rootPaths: readonly string[];
   /** The live ones. */
   readonly controllers: readonly KubeObject[];
   readonly sync: readonly KubeObject[];
@@ -81,7 +91,7 @@ export async function compare(run: Reader, remembered: Files, freshness?: Freshn
   ]);
   const files = await readFiles(snapshot, spec.install, remembered.values());
 
-  const owner = ownerMarkOf(known.home);
+  const [owner, rootPaths] = [ownerMarkOf(known.home), findRoots(known).map(pathOf)];
   const missing = Object.values(filePaths(spec.install)).filter((path) => !files.has(path));
   const install = missing.length > 0 ? undefined : await tryBuildInstall(run, snapshot);
   const gitDrift = [
@@ -90,7 +100,7 @@ export async function compare(run: Reader, remembered: Files, freshness?: Freshn
   ];
   if (!install || install instanceof Error) {
     const drift = [...gitDrift, ...lostNamespace(namespace, known.home)];
-    return { files, drift, owner, controllers: known.controllers, sync: [] };
+    return { files, drift, owner, rootPaths, controllers: known.controllers, sync: [] };
   }
 
   const draft = unchangedDraft(spec.install, files, '');
@@ -103,9 +113,9 @@ export async function compare(run: Reader, remembered: Files, freshness?: Freshn
     if (warning) operation.report({ type: 'warning', ...warning });
   }
   const home = namespaceRef(install.root.metadata.namespace ?? namespace);
-  if (!live.find(home)) return { files, drift: [absence(home, live.terminating)], controllers, sync };
+  if (!live.find(home)) return { files, drift: [absence(home, live.terminating)], rootPaths, controllers, sync };
   const facts = await completeFacts(run, { ...sides, former: install, draft });
-  return { files, drift: driftOfPlan(planSteps(facts)), owner, controllers, sync };
+  return { files, drift: driftOfPlan(planSteps(facts)), owner, rootPaths, controllers, sync };
 }
 
 function lostNamespace(name: string, found: KubeObject | undefined): string[] {

@@ -1,16 +1,41 @@
 import type { Converged, DryRun, Engine } from '../bootstrap/engine.js';
+import { changedSettings, type Destroyed } from '../bootstrap/engine.js';
 import type { Spec } from '../spec/spec.js';
+import { describeObject } from '../support/kube-object.js';
 import type { RunControls } from '../support/operation.js';
 import type { Facts, Result } from './outcome.js';
+import { differingSettings } from './real-settings.js';
 
-export type ActionName = 'plan' | 'apply' | 'status';
-type Action = (engine: Engine, spec: Spec, controls: RunControls) => Promise<Facts>;
+export type ActionName = 'plan' | 'apply' | 'status' | 'discover' | 'plan-destroy' | 'destroy';
+type Action = (
+  engine: Engine,
+  spec: Spec,
+  controls: RunControls,
+  diffOf?: (dryRun: DryRun) => string,
+) => Promise<Facts>;
 
 /** What each command does to one cluster. */
 export const actions: Readonly<Record<ActionName, Action>> = {
-  async plan(engine, spec, controls) {
-    const { version, files, objects, steps, deletions, healthy } = await engine.dryRun(spec, controls);
-    return { result: resultOfDryRun({ files, objects }), healthy, version, files, objects, steps, deletions };
+  async plan(engine, spec, controls, diffOf) {
+    const dryRun = await engine.dryRun(spec, controls);
+    const { version, files, objects, steps, deletions, healthy, contents } = dryRun;
+    const changes = [
+      ...(contents.move ? ['The folder moves'] : []),
+      ...changedSettings(spec.install, contents.before, contents.after),
+      ...steps.flatMap(({ action, object }) => (action === 'delete' ? `Deletes ${object}` : [])),
+      ...deletions.map((object) => `Deletes ${object}`),
+    ];
+    return {
+      result: resultOfDryRun(dryRun),
+      healthy,
+      version,
+      files,
+      objects,
+      steps,
+      deletions,
+      changes,
+      diff: diffOf?.(dryRun),
+    };
   },
   async apply(engine, spec, controls) {
     const { version, commit, pushed, review, applied, steps, deletions, healthy } = await engine.converge(
@@ -30,10 +55,31 @@ export const actions: Readonly<Record<ActionName, Action>> = {
     return { result: resultOfConverging({ pushed, applied, review }), review, ...facts };
   },
   async status(engine, spec, controls) {
-    const { version, health, revision, problems } = await engine.status(spec, controls);
-    return { result: health, healthy: health === 'healthy', version, revision, problems };
+    const { version, health, revision, problems, failing } = await engine.status(spec, controls);
+    const named = failing.map(({ ref, message }) => `${describeObject(ref)}: ${message}`);
+    return { result: health, healthy: health === 'healthy', version, revision, problems, failing: named };
+  },
+  async discover(engine, spec, controls) {
+    const discovered = await engine.discover(spec, controls, { followsBranch: true });
+    // Here, so that a cluster whose settings cannot be written fails alone.
+    differingSettings(spec, discovered);
+    return { result: 'unchanged', version: discovered.install.version, discovered };
+  },
+  async 'plan-destroy'(engine, spec, controls) {
+    return factsOfDestroy(await engine.planDestroy(spec, controls), 'would-change');
+  },
+  async destroy(engine, spec, controls) {
+    return factsOfDestroy(await engine.destroy(spec, controls), 'changed');
   },
 };
+
+function factsOfDestroy({ steps, deletions }: Destroyed, result: Result): Facts {
+  const named = (...wanted: string[]): string[] =>
+    steps.flatMap(({ action, object }) => (wanted.includes(action) ? object : []));
+  const [files, objects] = [named('commit', 'propose'), named('delete', 'remove-deploy-key')];
+  const changes = result === 'changed' ? [] : deletions.map((object) => `Deletes ${object}`);
+  return { result: steps.length > 0 ? result : 'unchanged', files, objects, steps, deletions, changes };
+}
 
 export function resultOfDryRun({ files, objects }: Pick<DryRun, 'files' | 'objects'>): Result {
   return files.length + objects.length > 0 ? 'would-change' : 'unchanged';

@@ -9,11 +9,12 @@ export interface FleetDocument extends Source {
   readonly data: Readonly<Record<string, unknown>>;
 }
 
-const maxMebibytes = 16;
+export const maxMebibytes = 16;
 const maxLengthForExactPosition = 256 * 1024;
 
-export async function readDocument(file: string): Promise<FleetDocument> {
-  const source = { file, text: await readSource(file) };
+/** `text` takes the place of what the file holds. */
+export async function readDocument(file: string, text?: string): Promise<FleetDocument> {
+  const source = { file, text: text ?? (await readSource(file)) };
   const [data, ...others] = await parse(source);
   if (isRecord(data) && others.length === 0) return { ...source, data };
   const summary = others.length > 0 ? 'The file holds several YAML documents' : 'The file does not describe a fleet';

@@ -15,6 +15,8 @@ import { inherit, type Settings } from './settings.js';
 
 export interface Member extends Named {
   readonly spec: Spec;
+  /** Its place in the file's list. */
+  readonly index: number;
 }
 
 export interface LoadOptions extends Selection {
@@ -33,8 +35,8 @@ interface Loader extends Reader {
 }
 
 /** Checks the whole file, and gives the selected waves. `others` holds only the clusters that this run waits for. */
-export async function loadFleet(file: string, options: LoadOptions): Promise<Wave<Member>[]> {
-  const document = await readDocument(file);
+export async function loadFleet(file: string, options: LoadOptions, text?: string): Promise<Wave<Member>[]> {
+  const document = await readDocument(file, text);
   const reader: Reader = { references: new References(dirname(resolve(file))), findings: [] };
   const { waves, shared, entries } = await readOutline(document, reader);
   const named = entries.filter((entry): entry is Entry & Named => entry.name !== undefined);
@@ -55,7 +57,7 @@ export async function loadFleet(file: string, options: LoadOptions): Promise<Wav
   const member = (entry: Entry & Named): Member => {
     const spec = specs.get(entry);
     if (!spec) throw new TypeError(`${entry.name} has neither a spec nor a problem`);
-    return { name: entry.name, wave: entry.wave, spec };
+    return { name: entry.name, wave: entry.wave, spec, index: Number(entry.at[1]) };
   };
   return needed.map(({ name, clusters, others }) => ({
     name,

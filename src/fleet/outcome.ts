@@ -1,4 +1,4 @@
-import type { Write } from '../bootstrap/engine.js';
+import type { Discovered, Write } from '../bootstrap/engine.js';
 import { type Explanation, FluxstrapError, type Reason, unexpected } from '../support/errors.js';
 import { inAttributeNames } from './attributes.js';
 import type { Member } from './load.js';
@@ -23,7 +23,14 @@ export interface Facts {
   readonly steps?: readonly Write[];
   /** What Flux prunes because of the change. */
   readonly deletions?: readonly string[];
+  /** Each changed setting and each deletion, in words that clusters with the same change share. */
+  readonly changes?: readonly string[];
+  /** Masked, and made only on request. */
+  readonly diff?: string | undefined;
   readonly problems?: readonly string[];
+  /** What fails under the root. It does not count for the result. */
+  readonly failing?: readonly string[];
+  readonly discovered?: Discovered;
   /** Why it failed or was skipped. */
   readonly error?: Reason;
 }

@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import type { DryRun } from '../bootstrap/engine.js';
 import { type Engine, withEngine } from '../bootstrap/engine.js';
 import type { Spec } from '../spec/spec.js';
 import type { Explanation, Reason } from '../support/errors.js';
@@ -24,6 +25,7 @@ export interface FleetControls {
   readonly timeout: number;
   readonly signal: AbortSignal;
   readonly onEvent: (event: FleetEvent) => void;
+  readonly diffOf?: ((dryRun: DryRun) => string) | undefined;
 }
 
 const interrupted: Reason = { code: 'interrupted', summary: 'Interrupted', remedy: 'Run again to finish the job.' };
@@ -53,7 +55,7 @@ export function runFleet(
       const finished = await Promise.all(
         wave.clusters.map((cluster) =>
           runCluster(cluster, controls, (own) =>
-            actions[action](engine, isGate ? watched(cluster.spec) : cluster.spec, own),
+            actions[action](engine, isGate ? watched(cluster.spec) : cluster.spec, own, controls.diffOf),
           ),
         ),
       );

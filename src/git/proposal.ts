@@ -1,5 +1,5 @@
 import { createCommit } from './objects/commit.js';
-import { editTree, type Writes } from './objects/edit-tree.js';
+import { editTree, moveFolder, type Writes } from './objects/edit-tree.js';
 import type { NewObjects } from './objects/new-objects.js';
 import { blobOf, checkSize, idOf } from './objects/object.js';
 import { type Found, find, type Trees } from './objects/tree.js';
@@ -21,6 +21,7 @@ export class Proposal<Plan extends Edit = Edit> {
 
   constructor(plan: Plan, { author, signer }: Committer, snapshot: TipSnapshot) {
     const writes = new Map<string, string | null>();
+    for (const path of plan.move ? [plan.move.from, plan.move.to] : []) snapshot.lookUp(path);
     for (const [path, text] of plan.files) {
       snapshot.lookUp(path);
       checkSize(Buffer.byteLength(text ?? ''), path);
@@ -52,7 +53,9 @@ export class Proposal<Plan extends Edit = Edit> {
     objects: NewObjects,
     supersedes?: string,
   ): Promise<Position & { readonly commit: string }> {
-    const tree = editTree(objects, parent.tree, this.writes);
+    const { move } = this.plan;
+    objects.hasMovedFolder ||= move !== undefined;
+    const tree = editTree(objects, move ? moveFolder(objects, parent.tree, move) : parent.tree, this.writes);
     for (const text of this.plan.files.values()) if (text !== null) objects.add(blobOf(text));
     const parents = [...new Set([supersedes, parent.commit])].filter((id) => id !== undefined);
     const commit = await createCommit({ ...this.#committer, tree, parents, message: this.plan.message });

@@ -78,12 +78,15 @@ export class Repository {
     branch: string = this.#remote.branch,
   ): Promise<void> {
     return this.#inGitDir(bases.join('\n'), operation, async (gitDir, client, running) => {
-      const head = await build(new NewObjects(join(gitDir, 'objects'), this.objects));
+      const objects = new NewObjects(join(gitDir, 'objects'), this.objects);
+      const head = await build(objects);
       if (!head) return;
       await writeFile(join(gitDir, 'objects', 'info', 'alternates'), `${this.objects.path}\n`);
       // A thin pack would be made of deltas against blobs that we have not fetched.
       const args = ['push', '--porcelain', '--no-thin', 'origin', `${head}:refs/heads/${branch}`];
-      await client.run({ args, access: 'write', gitDir }, running);
+      // Git's quicker walk compares path by path, and so would send the files of a moved folder, which we lack too.
+      const config = { 'pack.usesparse': String(!objects.hasMovedFolder) };
+      await client.run({ args, access: 'write', gitDir, config }, running);
     });
   }
 

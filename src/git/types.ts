@@ -55,7 +55,15 @@ export interface Snapshot {
   untracked(): Snapshot;
 }
 
+/** A folder gets another path, with all that it holds. */
+export interface Move {
+  readonly from: string;
+  readonly to: string;
+}
+
 export interface Edit {
+  /** Comes before the files. */
+  readonly move?: Move | undefined;
   /** The new content of each path; null removes the file. */
   readonly files: ReadonlyMap<string, string | null>;
   readonly message: string;

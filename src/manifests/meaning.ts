@@ -38,7 +38,7 @@ function normalise({ value, crdSpec }: Document): unknown {
   return patched(value, { resources: resources.sort() });
 }
 
-function normaliseDeployment(deployment: unknown): unknown {
+export function normaliseDeployment(deployment: unknown): unknown {
   // Flux before 2.7.0 did not label pod templates, and before 2.7.2 spelled out the namespace in this address.
   const labels = { [instanceLabel]: undefined, [partOfLabel]: undefined, [versionLabel]: undefined };
   const namespace = textAt(deployment, 'metadata', 'namespace') ?? '';
@@ -49,7 +49,14 @@ function normaliseDeployment(deployment: unknown): unknown {
   }));
   // The Terraform provider sorts tolerations and the CLI does not.
   const tolerations = sortedBy(listAt(podSpecOf(deployment), 'tolerations'), (item) => textAt(item, 'key') ?? '');
-  return patched(deployment, { spec: { template: { metadata: { labels }, spec: { containers, tolerations } } } });
+  return patched(deployment, {
+    spec: {
+      template: {
+        metadata: { labels },
+        spec: { containers, tolerations: tolerations.length > 0 ? tolerations : undefined },
+      },
+    },
+  });
 }
 
 function sortedBy<T>(items: readonly T[], keyOf: (item: T) => string): T[] {

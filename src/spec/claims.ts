@@ -11,12 +11,16 @@ const notInGit: readonly (keyof InstallSpec)[] = [
   'disableSecretCreation',
   'embeddedManifests',
   'force',
+  'handEdits',
   'healthCheck',
   'keepNamespace',
+  'moveFrom',
+  'onDestroy',
   'registryCredentials',
   'releaseSource',
   'secrets',
   'selfProtection',
+  'waitFor',
 ];
 
 interface Claim {

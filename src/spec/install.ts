@@ -1,7 +1,6 @@
 import { isRecord, listAt } from '../support/data.js';
 import type { Explanation } from '../support/errors.js';
 import { parseYaml, yamlComplaint } from '../support/yaml.js';
-import { checkPrunePattern } from './allow-prune.js';
 import { dnsLabel, dnsSubdomain, duration, matching, tidyLine } from './checks.js';
 import { extraFields } from './extras.js';
 import type { Fields, Filled } from './field.js';
@@ -11,9 +10,11 @@ import {
   defaultFluxVersion,
   extraComponents,
   isVersion,
+  lowestInRange,
   requiredComponents,
   syncFile,
 } from './flux.js';
+import { checkAwaitedKind, checkPattern } from './object-patterns.js';
 import { problem, problemsAmong } from './problems.js';
 import { checkPath, cleanPath, isWithin } from './repository-path.js';
 
@@ -27,12 +28,21 @@ export const installFields = {
     checkText: checkPath,
     doc: "The folder of the repository that the cluster syncs; its root if unset. Flux's files go in a folder below it, named after the namespace.",
   },
+  moveFrom: {
+    type: 'string',
+    tidy: tidyLine,
+    checkText: checkPath,
+    doc: 'The path that the cluster synced until now. Its folder is moved to `path`, your files too, and Flux follows with no restart.',
+  },
   namespace: { type: 'string', default: 'flux-system', checkText: dnsLabel, doc: 'The namespace to install Flux in.' },
   version: {
     type: 'string',
     tidy: tidyLine,
-    checkText: (text) => (text === 'latest' || isVersion(text) ? undefined : 'must be latest, or look like v2.8.8'),
-    doc: `The Flux release, or \`latest\`. If unset, ${defaultFluxVersion}, unless a newer one is installed.`,
+    checkText: (text) =>
+      text === 'latest' || isVersion(text) || lowestInRange(text)
+        ? undefined
+        : 'must be latest, or look like v2.8.8, or be a range with a lower end like ">=2.8.8 <2.10"',
+    doc: `The Flux release, \`latest\`, or a range, which keeps a release in Git that lies within it and otherwise means its lowest. If unset, ${defaultFluxVersion}, unless a newer one is installed.`,
   },
   embeddedManifests: {
     type: 'bool',
@@ -121,6 +131,11 @@ export const installFields = {
     check: checkOverride,
     doc: 'The text of kustomization.yaml. If unset, the file is written once and is then yours to edit in Git.',
   },
+  handEdits: {
+    type: 'string',
+    oneOf: ['keep', 'overwrite'],
+    doc: 'What becomes of edits to the generated files: `keep` makes them patches in kustomization.yaml, and `overwrite` drops them. If unset, they are dropped unless they bear on logins, rights or what Flux applies.',
+  },
   ...extraFields,
   healthCheck: {
     type: 'string',
@@ -128,15 +143,25 @@ export const installFields = {
     oneOf: ['wait', 'warn', 'skip'],
     doc: 'Whether an unhealthy Flux fails the run (`wait`), gives a warning (`warn`) or is not waited for (`skip`).',
   },
+  waitFor: {
+    type: 'set',
+    checkText: (text) => checkPattern(text) ?? checkAwaitedKind(text),
+    doc: 'Flux objects that must be Ready on the synced revision before the run ends, as Kind/namespace/name with * for any text.',
+  },
   allowUnsupportedKubernetes: {
     type: 'bool',
     doc: 'Install a Flux release on an older Kubernetes than it supports, with a warning.',
+  },
+  onDestroy: {
+    type: 'string',
+    oneOf: ['keep-workloads', 'remove-workloads'],
+    doc: 'With `remove-workloads`, a destroy first deletes all that the root syncs, in reverse order of dependence. If unset, `keep-workloads`.',
   },
   keepNamespace: { type: 'bool', default: false, doc: 'Keep the namespace when uninstalling.' },
   deleteGitManifests: { type: 'bool', default: true, doc: 'Remove the generated files from Git when uninstalling.' },
   allowPrune: {
     type: 'set',
-    checkText: checkPrunePattern,
+    checkText: checkPattern,
     doc: 'Objects that Flux may delete because of a run, as Kind/namespace/name with * for any text. Naming a Kustomization also accepts a change whose effect on it cannot be known.',
   },
   selfProtection: {
@@ -175,6 +200,12 @@ export function installConflicts(install: InstallOptions): Explanation[] {
     (install.sparseCheckout?.length ?? 0) > 0 &&
       !install.sparseCheckout?.some((folder) => isWithin(cleanPath(install.path ?? ''), cleanPath(folder))) &&
       problem('sparseCheckout', 'leaves out `path`', 'Add that folder.'),
+    install.moveFrom !== undefined &&
+      cleanPath(install.moveFrom) === cleanPath(install.path ?? '') &&
+      problem('moveFrom', 'is the same folder as `path`', 'Set `path` to the new one.'),
+    install.healthCheck === 'skip' &&
+      (install.waitFor?.length ?? 0) > 0 &&
+      problem('waitFor', 'cannot be used while `healthCheck` is skip', 'Set that to wait or warn.'),
     twice !== undefined && problem('componentsExtra', `names ${twice}, which \`components\` has already`),
     install.registryCredentials !== undefined &&
       install.imagePullSecret === undefined &&
@@ -204,6 +235,7 @@ export function resolveInstall(options: InstallOptions): InstallSpec {
   const mirror = isMirror ? manifestsPath : (releaseMirror ?? (process.env.FLUXSTRAP_RELEASE_MIRROR || undefined));
   return {
     ...install,
+    moveFrom: install.moveFrom && cleanPath(install.moveFrom),
     releaseSource: { mirror, cacheDir },
     localManifests: isMirror || install.embeddedManifests ? undefined : manifestsPath,
     components: [...install.components, ...componentsExtra],

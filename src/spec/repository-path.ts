@@ -1,7 +1,6 @@
 import { posix } from 'node:path';
 
-export const howToMove =
-  'To move a cluster to another path, uninstall Flux with the old one (workloads keep running), move your files in Git, and bootstrap with the new one.';
+export const howToMove = 'To move the cluster and its folder, set `moveFrom` to the old path.';
 
 /** A path as Git trees spell it: no dots, no outer slashes, and empty for the root. */
 export function cleanPath(...parts: readonly string[]): string {

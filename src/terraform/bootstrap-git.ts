@@ -1,24 +1,26 @@
 import { randomUUID } from 'node:crypto';
 import type { Engine } from '../bootstrap/engine.js';
 import { FolderClaims } from '../spec/claims.js';
-import { defaultFluxVersion } from '../spec/flux.js';
+import { defaultFluxVersion, isNewer } from '../spec/flux.js';
 import { installConflicts } from '../spec/install.js';
 import { problem, refuseProblems } from '../spec/problems.js';
 import { checkedFields } from '../spec/read-fields.js';
+import { resolveSpec } from '../spec/spec.js';
 import { isRecord, listAt, textAt } from '../support/data.js';
 import { FluxstrapError } from '../support/errors.js';
 import { optionsOf } from './attributes.js';
 import { Connection } from './connection.js';
+import { warnOfTeardown } from './destroy-plan.js';
 import { diagnostic } from './diagnostics.js';
 import { importedState, parseImportId } from './imported.js';
 import { deferLockout } from './lockout.js';
 import { rememberOverrides } from './overrides.js';
-import { changesOnlyFormat, planResource } from './plan.js';
+import { changesOnlyState, planResource } from './plan.js';
 import type { Attributes, Call, Resource, Stored } from './plugin/types.js';
 import { isKnown, type ObjectValue, unknown } from './plugin/value.js';
 import { changedPaths, filesOf, presentFiles, withTexts } from './repository-files.js';
 import { resourceAttributes, resourceFields, withResourceDefaults } from './resource-schema.js';
-import { controlsOf, memoryOf, rememberSecrets, specOfConfig, specOfState } from './state.js';
+import { controlsOf, memoryOf, priorOfDestroy, rememberSecrets, specOfConfig, specOfState } from './state.js';
 import { refreshedVersion, rememberVersion } from './versions.js';
 
 type Request<Method extends 'plan' | 'apply' | 'acceptsMove'> = Parameters<Resource[Method]>[0];
@@ -69,8 +71,9 @@ export class BootstrapGit implements Resource {
     try {
       // Terraform refreshes before it changes anything, so one fetch serves all the resources on a branch.
       const found = await engine.refresh(spec, controlsOf(state, 'read', call), filesOf(stored), { notBefore: 0 });
-      const { files, drift, version, latest, running, owner, server } = found;
-      const { lockout: _, running: __, ...kept } = withTexts(memory, state, files);
+      const { files, drift, version, latest, running, owner, server, isSettled, mayHaveMoved } = found;
+      const { lockout: _, running: __, mayHaveMoved: ___, lastGood, ...kept } = withTexts(memory, state, files);
+      const formerVersion = lastGood ?? textAt(state, 'version') ?? '';
       return {
         state: {
           ...state,
@@ -85,6 +88,8 @@ export class BootstrapGit implements Resource {
           ...kept,
           ...(latest && { latest }),
           ...(running && running !== version && { running }),
+          ...(!isSettled && isNewer(version ?? '', formerVersion) && { lastGood: formerVersion }),
+          ...(mayHaveMoved && { mayHaveMoved: 'true' }),
           ...(server && { server }),
           cluster: connection.fingerprint,
         },
@@ -101,7 +106,7 @@ export class BootstrapGit implements Resource {
 
   async apply({ config, planned, prior }: Request<'apply'>, call: Call): Promise<Stored> {
     const connection = this.#connection.forResource(config);
-    if (prior && changesOnlyFormat(prior, planned.state, connection)) {
+    if (prior && changesOnlyState(prior, planned.state, connection)) {
       const state: ObjectValue = { ...planned.state, review_url: prior.state.review_url ?? null };
       return { state, memory: withTexts(planned.memory, state, filesOf(prior)) };
     }
@@ -141,14 +146,13 @@ export class BootstrapGit implements Resource {
     };
   }
 
+  planDestroy(stored: Stored, call: Call): Promise<void> {
+    return warnOfTeardown(this.#connection.forResource(stored.state), stored, () => this.#engine(), call);
+  }
+
   async destroy(stored: Stored, call: Call): Promise<void> {
     const spec = specOfState(this.#connection.forResource(stored.state), stored);
-    await (await this.#engine()).destroy(spec, controlsOf(stored.state, 'delete', call), {
-      files: filesOf(stored),
-      server: stored.memory.server,
-      owner: stored.memory.owner,
-      respectsOwner: true,
-    });
+    await (await this.#engine()).destroy(spec, controlsOf(stored.state, 'delete', call), priorOfDestroy(stored));
   }
 
   async import(id: string, call: Call): Promise<Stored> {
@@ -160,8 +164,11 @@ export class BootstrapGit implements Resource {
         remedy: 'Apply what it depends on first, or leave the import out: an apply adopts an existing install.',
       });
     }
-    const options = { ...connection.options(), namespace };
-    return importedState(await (await this.#engine()).discover(options, controlsOf({}, 'read', call)), kubernetes);
+    const spec = resolveSpec({ ...connection.options(), namespace });
+    return importedState(
+      (await (await this.#engine()).discover(spec, controlsOf({}, 'read', call))).install,
+      kubernetes,
+    );
   }
 
   acceptsMove({ typeName, schemaVersion }: Request<'acceptsMove'>): boolean {

@@ -34,8 +34,12 @@ export class Connection {
   }
 
   /** A resource's own `kubernetes` takes the place of the provider's, whole, so that no credential crosses over. */
-  forResource({ kubernetes }: ObjectValue): Connection {
-    return kubernetes ? new Connection({ ...this.#config, kubernetes }) : this;
+  forResource(values: ObjectValue): Connection {
+    const own = ['kubernetes', 'destroy_without_cluster'].map((name) => [
+      name,
+      values[name] ?? this.#config[name] ?? null,
+    ]);
+    return new Connection({ ...this.#config, ...Object.fromEntries(own) });
   }
 
   /** False while it depends on something that this apply has yet to create. */

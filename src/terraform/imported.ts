@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Settings } from '../bootstrap/engine.js';
 import { snakeCase } from '../spec/field.js';
+import { isInRange } from '../spec/flux.js';
 import { isRecord, textAt, valueAt } from '../support/data.js';
 import { parseDuration } from '../support/duration.js';
 import { FluxstrapError } from '../support/errors.js';
@@ -25,7 +26,8 @@ const equivalences: Readonly<Record<string, Equivalence>> = {
   registry: sameWhenRead((registry) => registry.replace(/\/+$/, '') || 'fluxcd'),
   // These two show in the files if they matter, and are read from the configuration when they are used.
   embedded_manifests: (_imported, planned) => typeof planned === 'boolean',
-  version: (_imported, planned) => planned === 'latest',
+  version: (imported, planned) =>
+    planned === 'latest' || (typeof planned === 'string' && isInRange(String(imported), planned)),
   // The same file may be an override or the user's own edit.
   kustomization_override: (_imported, planned) => planned === null,
 };

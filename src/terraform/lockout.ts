@@ -21,6 +21,11 @@ export function deferLockout(stored: Stored, error: unknown, call: Call): Stored
 }
 
 export function refuseSameConnection({ state, memory }: Stored, config: ObjectValue): void {
-  if (!memory.lockout || !isDeepStrictEqual(state.kubernetes, config.kubernetes)) return;
+  if (
+    !memory.lockout ||
+    config.destroy_without_cluster === true ||
+    !isDeepStrictEqual(state.kubernetes, config.kubernetes)
+  )
+    return;
   throw new FluxstrapError('cluster', { summary: 'The cluster cannot be read', detail: memory.lockout });
 }

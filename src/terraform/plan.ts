@@ -1,13 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Engine, Files } from '../bootstrap/engine.js';
+import { versionOfComponents } from '../manifests/recover.js';
 import type { FolderClaims } from '../spec/claims.js';
-import { kustomizationFile } from '../spec/flux.js';
+import { componentsFile, kustomizationFile } from '../spec/flux.js';
 import { followsLatest, type InstallSpec } from '../spec/install.js';
 import { cleanPath, howToMove } from '../spec/repository-path.js';
 import type { Spec } from '../spec/spec.js';
 import { mapValues, textAt } from '../support/data.js';
 import { FluxstrapError } from '../support/errors.js';
 import type { Connection } from './connection.js';
+import { warnOfTeardown } from './destroy-plan.js';
 import { isImported, meansTheSame } from './imported.js';
 import { refuseSameConnection } from './lockout.js';
 import { rememberOverrides } from './overrides.js';
@@ -34,7 +36,8 @@ export async function planResource(request: PlanRequest, call: Call): Promise<St
   // Replacing uninstalls Flux, so a namespace that is merely not known yet is no reason for it.
   const replaces = request.prior && values.namespace !== unknown && values.namespace !== request.prior.state.namespace;
   const prior = replaces ? undefined : request.prior;
-  if (prior) refuseNewPath(prior.state, config);
+  const moves = prior !== undefined && changesPath(prior, config);
+  if (replaces && request.prior) await warnOfTeardown(connection, request.prior, request.engine, call);
   if (prior) refuseSameConnection(prior, config);
 
   // Fails here, and not at apply, when the provider block is incomplete or wrong.
@@ -52,7 +55,7 @@ export async function planResource(request: PlanRequest, call: Call): Promise<St
   };
   const render = async (memory: Stored['memory']): Promise<Files | undefined> => {
     // Resolved here, `latest` could mean something else by the second plan.
-    if (!spec || !prior || (followsLatest(spec.install) && memory.latest === undefined)) return undefined;
+    if (!spec || !prior || moves || (followsLatest(spec.install) && memory.latest === undefined)) return undefined;
     return (await request.engine()).renderOffline(spec, controls, memoryOf(config, { state: planned, memory }, prior));
   };
   const withFiles = (files: Files | undefined): ObjectValue => ({
@@ -78,7 +81,7 @@ export async function planResource(request: PlanRequest, call: Call): Promise<St
     (differs || movesCluster) &&
     !isUnchanged &&
     !replaces &&
-    !(prior && changesOnlyFormat(prior, state, connection))
+    !(prior && changesOnlyState(prior, state, connection))
   ) {
     const check = {
       spec,
@@ -88,7 +91,12 @@ export async function planResource(request: PlanRequest, call: Call): Promise<St
     };
     await runGuards({ ...check, engine: await request.engine() }, call);
   }
-  if (spec && rendered) await sumUp(spec.install, filesOf(prior), rendered, call);
+  if (spec && rendered) await sumUp(spec.install, filesOf(prior), rendered, values, call);
+  const kept = spec && versionOfComponents(rendered?.get(cleanPath(spec.install.fluxFolder, componentsFile)) ?? '');
+  if (config.version === null && memory.lastGood && kept) {
+    const { unfinishedUpgrade } = await import('../bootstrap/engine.js');
+    controls.onProgress?.({ type: 'warning', ...unfinishedUpgrade(memory.lastGood, kept) });
+  }
   const awaitsLink = connection.mayReview && (differs || movesCluster);
   const review_url = connection.mayReview ? (prior?.state.review_url ?? null) : null;
   return {
@@ -107,22 +115,31 @@ function shown(spec: Spec, config: ObjectValue, files: Files): Value {
  * A warning is the only free text that a plan has. It comes last, below the files' diff, and leaves nothing in the
  * state that a later plan would have to clear.
  */
-async function sumUp(install: InstallSpec, before: Files, after: Files, call: Call): Promise<void> {
+async function sumUp(
+  install: InstallSpec,
+  before: Files,
+  after: Files,
+  values: ObjectValue,
+  call: Call,
+): Promise<void> {
   const { summarise } = await import('../bootstrap/engine.js');
   const lines = summarise(install, before, after);
   if (lines.length === 0) return;
   // Terraform folds warnings with equal summaries into one, and wraps lines that are not indented.
-  const detail = lines.map((line) => `  ${line}`).join('\n');
+  const components = cleanPath(install.fluxFolder, componentsFile);
+  const isLong = values.repository_files_format === 'text' && before.get(components) !== after.get(components);
+  const advice = isLong ? ['', 'For a plan of a few lines, set repository_files_format = "digest".'] : [];
+  const detail = [...lines.map((line) => `  ${line}`), ...advice].join('\n');
   call.diagnose({ severity: 'warning', summary: `Summary of the change to ${install.fluxFolder}`, detail });
 }
 
 /** Such an update is the state's alone. Converging would also set back edits to live objects that are no drift. */
-export function changesOnlyFormat(prior: Stored, planned: ObjectValue, connection: Connection): boolean {
-  const repository_files_format = textAt(planned, 'repository_files_format') ?? null;
-  if (repository_files_format === prior.state.repository_files_format || movedCluster(prior, connection)) return false;
+export function changesOnlyState(prior: Stored, planned: ObjectValue, connection: Connection): boolean {
+  const names = ['repository_files_format', 'destroy_without_cluster'];
+  if (names.every((name) => planned[name] === prior.state[name]) || movedCluster(prior, connection)) return false;
   const reformatted: ObjectValue = {
     ...prior.state,
-    repository_files_format,
+    ...Object.fromEntries(names.map((name) => [name, planned[name] ?? null])),
     repository_files: presentFiles(planned, filesOf(prior)),
   };
   const keepsReview = connection.mayReview || prior.state.review_url === null;
@@ -138,13 +155,15 @@ function comparable({ review_url, secrets_wo, registry_credentials_wo, ...values
   return mapValues(values, unordered);
 }
 
-function refuseNewPath(prior: ObjectValue, config: ObjectValue): void {
-  const [from, to] = [prior, config].map((values) => cleanPath(textAt(values, 'path') ?? ''));
-  if (config.path === unknown || from === to) return;
+/** Refuses a new path that is neither asked to be a move, nor looks like one that was made in Git. */
+function changesPath({ state, memory }: Stored, config: ObjectValue): boolean {
+  const [from, to] = [state, config].map((values) => cleanPath(textAt(values, 'path') ?? ''));
+  if (config.path === unknown || from === to) return false;
+  if (config.move_from !== null || memory.mayHaveMoved) return true;
   throw new FluxstrapError('refused', {
     summary: `\`path\` cannot change from ./${from} to ./${to}`,
     detail: 'Pointed at another path, the running Flux prunes all that the new one lacks.',
-    remedy: `${howToMove} In Terraform, that is a destroy of this resource with the old path, and an apply with the new one. If the cluster syncs the new path already, remove the resource with terraform state rm, and apply.`,
+    remedy: howToMove,
     field: 'path',
   });
 }

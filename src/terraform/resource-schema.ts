@@ -2,6 +2,7 @@ import { positiveDuration } from '../spec/checks.js';
 import type { Fields } from '../spec/field.js';
 import { installFields } from '../spec/install.js';
 import { kubernetesFields } from '../spec/kubernetes.js';
+import { connectionFields } from '../spec/spec.js';
 import { attributesOf, withDefaults } from './attributes.js';
 import type { Attributes } from './plugin/types.js';
 import type { ObjectValue, Value } from './plugin/value.js';
@@ -21,6 +22,10 @@ export const resourceFields = {
     type: 'group',
     fields: kubernetesFields,
     doc: "The cluster, in place of the provider's. Credentials given here reach the state; `exec` and config_path keep them out.",
+  },
+  destroyWithoutCluster: {
+    ...connectionFields.destroyWithoutCluster,
+    doc: `${connectionFields.destroyWithoutCluster.doc} It takes the place of the provider's, once an apply has stored it.`,
   },
   repositoryFilesFormat: {
     type: 'string',

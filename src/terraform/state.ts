@@ -58,6 +58,10 @@ export function memoryOf(config: ObjectValue, planned: Stored, prior: Stored | u
   };
 }
 
+export function priorOfDestroy(stored: Stored): PriorRun {
+  return { files: filesOf(stored), server: stored.memory.server, owner: stored.memory.owner, respectsOwner: true };
+}
+
 export function controlsOf(values: ObjectValue, phase: keyof typeof timeoutFields, call: Call): RunControls {
   const timeout = parseDuration(textAt(values, 'timeouts', phase) || timeoutFields[phase].default) ?? 0;
   return { timeout, signal: call.signal, onProgress: progressTo(call, textAt(values, 'path') || '.') };

@@ -46,6 +46,16 @@ test('an upgrade from a mirror replaces the images and nothing else, with one do
   expect(downloads).toEqual([archivePath('v2.8.3'), archivePath('v2.8.8')]);
 });
 
+test('taking a failed upgrade back by unsetting the version shows in the plan that it goes on', async () => {
+  const failing = { ...mirrored, registry: 'unpublished.invalid/fluxcd' };
+  await site.configure({ ...failing, version: 'v2.9.0', timeouts: { update: '40s' } });
+  expect(await site.failure()).toContain('unpublished');
+  await site.configure(mirrored);
+  const plan = oneLine((await site.run(['plan'])).stdout);
+  expect(plan).toMatch(/the upgrade from Flux v2.8.8 to v2.9.0 goes on.*To roll back, set `version` to v2.8.8/);
+  expect(plan).toContain('set repository_files_format = "digest"');
+});
+
 test('latest is resolved to a real version, and a saved plan keeps the one that it showed', async () => {
   // From here on the state holds digests, with which all this must work as well.
   mirrored = { ...mirrored, repository_files_format: 'digest' };

@@ -9,7 +9,7 @@ import { fluxFiles } from '../support/flux.js';
 
 export const syncPath = 'clusters/prod';
 export const workloadFile = `${syncPath}/shop.yaml`;
-const folder = `${syncPath}/flux-system`;
+export const otherPath = 'regions/eu/prod';
 
 const vitalParts = [
   'Namespace flux-system',
@@ -23,8 +23,10 @@ const vitalParts = [
 /** Gives a check that a commit holds the workload, and either a whole install or no trace of one. */
 export function commitChecker(repository: Repository, scratch: string) {
   const wholeTrees = new Set<string>();
-  return async (commit: string, hasInstall: boolean) => {
-    expect(await repository.files(commit)).toEqual([...(hasInstall ? fluxFiles(folder) : []), workloadFile]);
+  return async (commit: string, { hasInstall, path = syncPath }: { hasInstall: boolean; path?: string }) => {
+    const folder = `${path}/flux-system`;
+    const files = (await repository.files(commit)).filter((file) => !file.startsWith('apps/'));
+    expect(files).toEqual([...(hasInstall ? fluxFiles(folder) : []), `${path}/shop.yaml`]);
     if (!hasInstall) return;
     const tree = await repository.git('rev-parse', `${commit}:${folder}`);
     if (wholeTrees.has(tree)) return;
@@ -33,9 +35,7 @@ export function commitChecker(repository: Repository, scratch: string) {
     expect(objects.map(({ kind, metadata }) => `${kind} ${metadata.name}`)).toEqual(expect.arrayContaining(vitalParts));
     const [sources, roots] = ['GitRepository', 'Kustomization'].map((kind) => objects.filter((o) => o.kind === kind));
     expect(sources).toMatchObject([{ spec: { url: repository.url } }]);
-    expect(roots).toMatchObject([
-      { spec: { path: `./${syncPath}`, sourceRef: { name: sources?.[0]?.metadata.name } } },
-    ]);
+    expect(roots).toMatchObject([{ spec: { path: `./${path}`, sourceRef: { name: sources?.[0]?.metadata.name } } }]);
     wholeTrees.add(tree);
   };
 }

@@ -2,16 +2,19 @@ import { expect } from 'vitest';
 import { outputOf, type Running, startProgram } from '../lab/processes.js';
 import { program } from '../lab/programs.js';
 import { twoControllers } from '../support/components.js';
-import { containerOf, expectUninstalled, login, paths, secretData } from '../support/flux.js';
+import { child, containerOf, expectUninstalled, login, paths, secretData, workload } from '../support/flux.js';
 import { fluxModule } from '../support/hcl.js';
 import { startCli } from '../support/product.js';
-import { syncPath } from './crash-commits.js';
+import { otherPath, syncPath, workloadFile } from './crash-commits.js';
 import { allRoots, allSources } from './crash-settle.js';
 import type { Site } from './crash-site.js';
 
 /** A state of Git and the cluster, and the command that leads to it from any other. */
 export interface Goal {
   readonly hasInstall: boolean;
+  /** `syncPath` if unset. */
+  readonly path?: string;
+  readonly removesWorkloads?: boolean;
   start(site: Site): Promise<Running>;
   expectReached(site: Site): Promise<void>;
 }
@@ -32,10 +35,12 @@ const components = twoControllers;
 const holdMarks = ['fluxstrap/held', 'kustomize.toolkit.fluxcd.io/reconcile'];
 const timeout = 180_000;
 
-const removed: Goal = {
+const destroyed = (onDestroy?: string): Goal => ({
   hasInstall: false,
+  removesWorkloads: onDestroy !== undefined,
   async start({ front, repository, env }) {
     const options = {
+      onDestroy,
       kubernetes: { configPath: front.kubeconfig },
       git: { url: repository.url, http: { ...login, allowInsecureHttp: true } },
       path: syncPath,
@@ -49,8 +54,14 @@ const removed: Goal = {
     await expectUninstalled(cluster);
     const bindings = '/apis/rbac.authorization.k8s.io/v1/clusterrolebindings';
     expect(await cluster.list(`${bindings}?labelSelector=app.kubernetes.io/part-of=flux`)).toEqual([]);
+    if (onDestroy)
+      expect(await cluster.list(paths.workload('').slice(0, -1))).not.toContainEqual(
+        expect.objectContaining({ data: { open: 'always' } }),
+      );
   },
-};
+});
+const [removed, tornDown] = [destroyed(), destroyed('remove-workloads')];
+const [here, there] = [installed({ moveFrom: otherPath }), installed({ path: otherPath, moveFrom: syncPath })];
 const older = installed({ version: 'v2.8.3' });
 const current = installed({});
 const renamed = installed({ source: 'fleet', root: 'everything' });
@@ -95,6 +106,8 @@ const raced = racing(renamed);
 export const sweptOnly: readonly Scenario[] = [
   { name: 'terraform', from: olderByTerraform, alsoFrom: [currentByTerraform], to: currentByTerraform, writes: 12 },
   { name: 'race', from: racing(current), alsoFrom: [raced], to: raced, writes: 9 },
+  { name: 'move', from: here, prepare: installPlainly, alsoFrom: [there], to: there, writes: 6 },
+  { name: 'teardown', from: installed({}), prepare: installWithChild, to: tornDown, writes: 22 },
 ];
 
 /** In this order, each can start where the one before has ended. */
@@ -120,9 +133,12 @@ function installed({
   root = 'flux-system',
   logLevel = 'info',
   isEmbedded = false,
+  path = syncPath,
+  moveFrom = '',
 }): Goal {
   return {
     hasInstall: true,
+    path,
     start: (site) =>
       startCli(
         site.lab,
@@ -133,7 +149,12 @@ function installed({
             isEmbedded ? '--embedded-manifests' : `--release-mirror=${site.mirror}`,
             `--log-level=${logLevel}`,
           ],
-          ...[`--git-repository-name=${source}`, `--kustomization-name=${root}`],
+          ...[
+            `--git-repository-name=${source}`,
+            `--kustomization-name=${root}`,
+            `--path=${path}`,
+            `--move-from=${moveFrom}`,
+          ],
         ],
         { env: site.env },
       ),
@@ -144,7 +165,7 @@ function installed({
       expect(roots.map(({ metadata }) => metadata.name)).toEqual([root]);
       expect(sources).toMatchObject([{ spec: { secretRef: { name: 'flux-system' } } }]);
       expect(roots).toMatchObject([
-        { spec: { sourceRef: { name: source } }, status: { lastAppliedRevision: revision } },
+        { spec: { path: `./${path}`, sourceRef: { name: source } }, status: { lastAppliedRevision: revision } },
       ]);
       for (const { metadata, spec, status } of [...sources, ...roots]) {
         expect(spec.suspend).toBeUndefined();
@@ -163,6 +184,20 @@ function installed({
       expect(await cluster.get(paths.workload())).toBeDefined();
     },
   };
+}
+
+async function installPlainly(site: Site) {
+  const { status, stderr } = await (await current.start(site)).finished;
+  expect(status, stderr).toBe(0);
+}
+
+/** The child is in the workload's file, and syncs a folder beside the cluster's. */
+async function installWithChild(site: Site) {
+  await site.repository.commit({
+    [workloadFile]: `${workload()}---\n${child('apps', './apps')}`,
+    'apps/db.yaml': workload('db'),
+  });
+  await installPlainly(site);
 }
 
 /** Leaves a commit to push, a Secret to create, and the source and the controllers to change. */

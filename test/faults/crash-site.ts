@@ -4,6 +4,7 @@ import type { Workspace } from '../lab/lab.js';
 import { startLab } from '../lab/lab.js';
 import { pathWith } from '../lab/programs.js';
 import { login, workload } from '../support/flux.js';
+import { leanText } from '../support/lean-release.js';
 import { installProviderIn } from '../support/product.js';
 import { type LabVersion, pack, type ReleaseServer, startReleaseServer } from '../support/release-server.js';
 import { commitChecker, workloadFile } from './crash-commits.js';
@@ -47,12 +48,12 @@ export async function startSite() {
 async function publishLean(releases: ReleaseServer, version: LabVersion) {
   const { files } = await releases.add(version);
   // The real source-controller does not start without them.
-  if (process.env.FLUXSTRAP_LAB_CONTROLLERS) return;
-  const isUnused = (document: string) => /^ {2}name: (?!gitrepositories)\w+\.source\.toolkit/m.test(document);
+  const isUnused = (document: string) =>
+    !process.env.FLUXSTRAP_LAB_CONTROLLERS && /^ {2}name: (?!gitrepositories)\w+\.source\.toolkit/m.test(document);
   const lean = (text: string) =>
     text
       .split(/^(?=---$)/m)
       .filter((document) => !isUnused(document))
       .join('');
-  releases.publish(version, pack([...files].map(([path, text]) => ({ path, content: lean(text) }))));
+  releases.publish(version, pack([...files].map(([path, text]) => ({ path, content: leanText(lean(text)) }))));
 }

@@ -38,7 +38,9 @@ export class Trials {
     if (!this.isReadyFor(scenario)) await this.#prepare(scenario);
     const from = this.#state;
     const to = from === scenario.to ? scenario.from : scenario.to;
-    const expectNothingLost = await this.#watch(from.hasInstall && to.hasInstall);
+    const expectNothingLost = to.removesWorkloads
+      ? async () => {}
+      : await this.#watch(from.hasInstall && to.hasInstall);
     const start = await site.repository.head();
 
     const outcome = await runUntil(site, () => to.start(site), point);
@@ -87,9 +89,9 @@ export class Trials {
   }
 
   /** Checks the commits since `start`, and counts them. */
-  async #expectCommits(start: string | undefined, { hasInstall }: Goal) {
+  async #expectCommits(start: string | undefined, goal: Goal) {
     const commits = (await this.site.repository.git('rev-list', `${start}..main`)).split('\n').filter(Boolean);
-    for (const commit of commits) await this.site.expectCommit(commit, hasInstall);
+    for (const commit of commits) await this.site.expectCommit(commit, goal);
     return commits.length;
   }
 }

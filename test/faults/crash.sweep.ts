@@ -36,7 +36,16 @@ const sweeps = scenarios
   });
 
 // A lane has one cluster. Create and destroy share theirs, as each prepares the other.
-const lanes = [['create', 'destroy'], ['adopt'], ['upgrade'], ['rename'], ['terraform'], ['race']]
+const lanes = [
+  ['create', 'destroy'],
+  ['adopt'],
+  ['upgrade'],
+  ['rename'],
+  ['terraform'],
+  ['race'],
+  ['move'],
+  ['teardown'],
+]
   .map((names) => sweeps.filter(({ scenario }) => names.includes(scenario.name)))
   .filter((lane) => lane.length > 0)
   .map((lane) => ({ lane, names: lane.map(({ scenario }) => scenario.name).join(' and ') }));

@@ -3,12 +3,14 @@ import { bootstrap } from '../../src/index.js';
 import { startLab } from '../lab/lab.js';
 import { twoControllers } from '../support/components.js';
 import { login, patched, paths } from '../support/flux.js';
+import { useLeanRelease } from '../support/lean-release.js';
 import { allRoots, allSources, settle } from './crash-settle.js';
 import { drawCase } from './forecast-cases.js';
 
 /** One install, which is forced through one drawn change after another. */
 export async function startForecastTrials() {
   const lab = await startLab();
+  await useLeanRelease(lab);
   const [cluster, server] = await Promise.all([lab.cluster(), lab.gitServer({ login })]);
   const repository = await server.createRepository('fleet', { files: { 'README.md': 'Fleet' } });
   const run = ({ git, ...options }: { git?: object }) =>
@@ -36,6 +38,18 @@ export async function startForecastTrials() {
     });
   }
 
+  /** An earlier case's Kustomization that nothing pruned would apply this one's files too, and take turns as their owner. */
+  async function removeOrphans(tag: string) {
+    const isOrphan = (name: string) => /^c\d+-/.test(name) && !name.startsWith(`${tag}-`);
+    const orphansIn = async (path: string) =>
+      (await cluster.list(path)).map(({ metadata }) => metadata.name).filter(isOrphan);
+    const [orphans, leftovers] = await Promise.all([orphansIn(allRoots), orphansIn(paths.workload('').slice(0, -1))]);
+    for (const name of orphans) await cluster.patch(paths.root(name), { spec: { suspend: true } });
+    for (const path of [...orphans.map((name) => paths.root(name)), ...leftovers.map((name) => paths.workload(name))])
+      await cluster.delete(path);
+    return orphans.length > 0;
+  }
+
   async function attempt(seed: number) {
     const { tag, files, next, before, after, names } = drawCase(seed, repository.url);
     const former = (await repository.files()).filter((path) => !path.startsWith('clusters/prod/flux-system/'));
@@ -43,6 +57,7 @@ export async function startForecastTrials() {
     const kustomizationOverride = patched().replace('patches:', '  - extra.yaml\n  - sync.yaml');
     await run({ ...before, kustomizationOverride });
     await settle(cluster);
+    if (await removeOrphans(tag)) await settle(cluster);
     if (names.includes('branch')) {
       await repository.createBranch(tag);
       await repository.commit(next, { branch: tag });

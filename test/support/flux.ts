@@ -20,6 +20,11 @@ export const paths = {
 export const workload = (name = 'shop') =>
   `apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: ${name}\n  namespace: default\ndata:\n  open: "always"\n`;
 
+/** A Kustomization under the root. `more` is a further line of its spec. */
+export const child = (name: string, path: string, more = '') =>
+  `apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nmetadata: { name: ${name}, namespace: flux-system }\nspec:\n  interval: 1h\n` +
+  `  path: ${path}\n  prune: true\n  sourceRef: { kind: GitRepository, name: flux-system }\n${more && `  ${more}\n`}`;
+
 export const fluxFiles = (folder: string) =>
   ['gotk-components.yaml', 'gotk-sync.yaml', 'kustomization.yaml'].map((name) => `${folder}/${name}`);
 

@@ -11,20 +11,21 @@ import { archivePath, checksumOf, checksumsPath, pack } from './release-server.j
  * their text is most of what an install costs. The two kinds that sync keep their schemas, without the descriptions.
  */
 export async function useLeanRelease(lab: Lab) {
-  // The real controllers rely on the defaults in the other schemas.
-  if (process.env.FLUXSTRAP_LAB_CONTROLLERS) return;
   const { version = '', files = new Map<string, string>() } = (await embeddedRelease()) ?? {};
-  const lean = (text: string) =>
-    text
-      .split(/^---\n/m)
-      .map(leanDocument)
-      .join('---\n');
-  const archive = pack([...files].map(([path, text]) => ({ path, content: lean(text) })));
+
+  const archive = pack([...files].map(([path, text]) => ({ path, content: leanText(text) })));
   const mirror = join(lab.dir, 'lean-release');
   await mkdir(dirname(join(mirror, archivePath(version))), { recursive: true });
   await writeFile(join(mirror, archivePath(version)), archive);
   await writeFile(join(mirror, checksumsPath(version)), `${checksumOf(archive)}  manifests.tar.gz\n`);
   vi.stubEnv('FLUXSTRAP_RELEASE_MIRROR', mirror);
+}
+
+export function leanText(text: string) {
+  return text
+    .split(/^---\n/m)
+    .map(leanDocument)
+    .join('---\n');
 }
 
 function leanDocument(text: string) {
@@ -33,7 +34,8 @@ function leanDocument(text: string) {
   const withoutDescriptions = (key: string, value: unknown) =>
     key === 'description' && typeof value === 'string' ? undefined : value;
   const { spec } = JSON.parse(JSON.stringify(load(text.slice(start)), withoutDescriptions));
-  if (!['GitRepository', 'Kustomization'].includes(spec.names.kind)) {
+  // The real controllers rely on the defaults in the other schemas.
+  if (!['GitRepository', 'Kustomization'].includes(spec.names.kind) && !process.env.FLUXSTRAP_LAB_CONTROLLERS) {
     for (const version of spec.versions)
       version.schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
   }

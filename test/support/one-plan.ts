@@ -58,7 +58,12 @@ export async function expectOnePlan<T>(
     const proposed = committed.length > 0 ? named('propose') : [];
     // The lab learns of a repository that a run creates on Gitea only when a test asks for it.
     if (committed.length > 0 || named('create-repository').length === 0) {
-      expect(new Set(committed), 'The paths committed').toEqual(new Set([...named('commit'), ...proposed]));
+      const moved = [...named('move'), ...named('propose-move')].flatMap((move) => move.split(' -> '));
+      const said = [...named('commit'), ...proposed];
+      const told = committed.filter(
+        (path) => said.includes(path) || !moved.some((folder) => path.startsWith(`${folder}/`)),
+      );
+      expect(new Set(told), 'The paths committed').toEqual(new Set(said));
     }
     return result;
   } finally {
@@ -70,7 +75,8 @@ const isOurs = ({ userAgent }: AuditedWrite) => userAgent.startsWith('fluxstrap/
 
 function expectAudited(steps: readonly Step[], audited: readonly AuditedWrite[]): void {
   const inCluster = steps.filter(
-    ({ action }) => !hostActions.test(action) && !['commit', 'propose', 'withdraw'].includes(action),
+    ({ action }) =>
+      !hostActions.test(action) && !['commit', 'propose', 'withdraw', 'move', 'propose-move'].includes(action),
   );
   const said = inCluster.filter(({ action }) => action !== 'finish-deletion').map(keyOfStep);
   // These two kinds of step write to objects that they find as they go.

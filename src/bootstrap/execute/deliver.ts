@@ -10,6 +10,7 @@ import type { Planned } from '../planning.js';
 import type { Files } from '../render/files.js';
 import { editsBetween, readFiles } from '../render/files.js';
 import type { GitRun, Run } from '../run.js';
+import type { Write } from '../views/writes.js';
 import { writesOfCommit } from '../views/writes.js';
 import type { Executor } from './executor.js';
 import { pushSideBranch, requestReview } from './review.js';
@@ -59,7 +60,7 @@ async function push(run: Run, executor: Executor, { signer, plan: planner, admit
     async beforePush({ files, planned }) {
       const { plan, draft } = planned;
       await admit(planned);
-      filesFound ??= draft.existing;
+      filesFound ??= draft.move ? new Map() : draft.existing;
       await executor.run(plan.before);
       if (files.size > 0) operation.report({ type: 'step', message: `Pushing to ${spec.git.branch}` });
     },
@@ -94,9 +95,9 @@ async function leftGitAlone({ spec, branch, operation }: Run, error: unknown, be
 }
 
 /** Takes our files out of the branch, as they are at its tip, or asks for that. */
-export async function deliverRemoval(run: GitRun, signer: Committer): Promise<void> {
+export async function deliverRemoval(run: GitRun, signer: Committer): Promise<Write[]> {
   const { spec, branch, host, operation } = run;
-  if (!spec.install.deleteGitManifests || spec.git.push === 'never') return;
+  if (!spec.install.deleteGitManifests || spec.git.push === 'never') return [];
   const prepare = async (tip: Snapshot): Promise<Edit> => planFileRemoval(spec, await readFiles(tip, spec.install, []));
   if (spec.git.push === 'review') {
     const edit = await prepare(await branch.snapshot(operation));
@@ -104,12 +105,13 @@ export async function deliverRemoval(run: GitRun, signer: Committer): Promise<vo
       await pushSideBranch(run, signer, edit);
       await requestReview(run, edit);
     } else await host?.closePullRequest({ head: sideBranchOf(spec), base: spec.git.branch });
-    return;
+    return writesOfCommit({ ...edit, sideBranch: sideBranchOf(spec) });
   }
   operation.report({ type: 'step', message: `Removing Flux's files from ${spec.git.branch}` });
-  const { pushed } = await branch.publish({ ...signer, prepare }, operation);
+  const { pushed, plan } = await branch.publish({ ...signer, prepare }, operation);
   operation.report({
     type: 'done',
     message: pushed ? "Removed Flux's files from Git" : "Git holds none of Flux's files",
   });
+  return pushed ? writesOfCommit(plan) : [];
 }

@@ -30,6 +30,7 @@ export type Ends = Partial<Pick<Run, 'cluster' | 'host' | 'withSlot' | 'spec'>> 
 const together: ReadonlySet<Step['do']> = new Set([
   'apply',
   'write-secret',
+  'migrate',
   'mark',
   'suspend',
   'delete',
@@ -133,7 +134,7 @@ export class Executor {
         );
       }
       case 'suspend':
-        return cluster.patch(step.ref, suspendPatch);
+        return cluster.patch(step.ref, suspendPatch(step.isWorkload === true));
       case 'resume':
         return cluster.patch(step.ref, resumePatch(step.ref));
       case 'migrate':

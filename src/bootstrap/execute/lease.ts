@@ -52,6 +52,15 @@ export class Lease {
     return this.#held?.metadata.annotations?.[folderMark];
   }
 
+  /** The same, for a run that does not take the lease. */
+  async peekUnfinished(): Promise<string | undefined> {
+    const found = await this.#ends.cluster.get(this.#ref).catch((error: unknown) => {
+      if (hasStatus(error, 403)) return undefined;
+      throw error;
+    });
+    return found?.metadata.annotations?.[folderMark];
+  }
+
   /** Whether another run has it, or has left it behind. */
   async isTaken(): Promise<boolean> {
     return !this.isOurs && (await this.#ends.cluster.get(this.#ref).catch(() => undefined)) !== undefined;

@@ -1,8 +1,9 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { retryConflicts } from '../../cluster/api-error.js';
 import type { Cluster } from '../../cluster/client.js';
-import { listAt } from '../../support/data.js';
+import { listAt, textAt } from '../../support/data.js';
 import type { KubeObject } from '../../support/kube-object.js';
-import { droppedVersions, versionsOf } from '../model/definitions.js';
+import { losesStorage, storageAfter, versionsOf } from '../model/definitions.js';
 import { kindOfCrd } from '../model/flux-objects.js';
 
 /**
@@ -11,16 +12,33 @@ import { kindOfCrd } from '../model/flux-objects.js';
  */
 export async function migrate(cluster: Cluster, wanted: KubeObject): Promise<void> {
   await retryConflicts(async () => {
-    const found = await cluster.get(wanted);
-    if (found) await migrateKind(cluster, found, droppedVersions(wanted, found));
+    const found = await withStorageFor(cluster, wanted);
+    if (found) await migrateKind(cluster, found, versionsOf(wanted, 'served'));
   });
   await cluster.dryRun.apply(wanted);
 }
 
-async function migrateKind(cluster: Cluster, crd: KubeObject, dropped: readonly string[]): Promise<void> {
+/** In milliseconds. Each API server of a cluster learns of a new storage version by itself, and tells nobody. */
+const storageDelay = 2000;
+
+/** The live CRD, which from now on stores objects in a version that the wanted one has too. */
+async function withStorageFor(cluster: Cluster, wanted: KubeObject): Promise<KubeObject | undefined> {
+  const found = await cluster.get(wanted);
+  const storage = found && losesStorage(wanted, found) && storageAfter(wanted, found);
+  if (!found || !storage) return found;
+  const versions = listAt(found, 'spec', 'versions').map((each) => ({
+    ...Object(each),
+    storage: textAt(each, 'name') === storage,
+  }));
+  await cluster.patch(found, { metadata: { resourceVersion: found.metadata.resourceVersion }, spec: { versions } });
+  await sleep(storageDelay);
+  return cluster.get(wanted);
+}
+
+async function migrateKind(cluster: Cluster, crd: KubeObject, kept: readonly string[]): Promise<void> {
   const kind = kindOfCrd(crd);
-  const isDropped = (apiVersion = ''): boolean => dropped.some((version) => apiVersion.endsWith(`/${version}`));
-  const isStored = listAt(crd, 'status', 'storedVersions').some((version) => dropped.includes(String(version)));
+  const isDropped = (apiVersion = kind.apiVersion): boolean => !kept.includes(apiVersion.replace(/.*\//, ''));
+  const isStored = listAt(crd, 'status', 'storedVersions').some((version) => isDropped(String(version)));
 
   // Any write stores an object anew. A server-side apply also fails while a field manager names a lost version.
   const rewrite = async (object: KubeObject | undefined): Promise<void> => {

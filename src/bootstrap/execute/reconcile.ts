@@ -10,6 +10,7 @@ import { describeOrigin, sameOrigin } from '../model/origin.js';
 import type { StepOf } from '../model/step.js';
 import type { ClusterRun } from '../run.js';
 import { HealthWatch } from '../wait/health-watch.js';
+import { awaitWorkloads } from '../wait/workloads.js';
 
 /** The steps that ask Flux to sync, and wait for it. */
 
@@ -22,13 +23,14 @@ export async function requestReconcile(cluster: Cluster, ref: ObjectRef): Promis
 /** False after a warning. */
 export async function awaitHealth(
   run: ClusterRun,
-  { install, reconcile, onlyWarns }: StepOf<'await-health'>,
+  { install, reconcile, waitFor, onlyWarns }: StepOf<'await-health'>,
   onRequest: (ref: ObjectRef) => void,
 ): Promise<boolean> {
   const { report } = run.operation;
   try {
     const healthy = await watchOf(run, install, onRequest).everything(reconcile);
     report({ type: 'done', message: 'Flux is running' });
+    if (waitFor.length > 0) await awaitWorkloads(run, waitFor, install.root);
     return healthy;
   } catch (error) {
     if (!onlyWarns || !(error instanceof FluxstrapError) || error.code !== 'unhealthy') throw error;

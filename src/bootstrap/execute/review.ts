@@ -1,3 +1,4 @@
+import { afterMove } from '../../git/moved-snapshot.js';
 import type { Committer, Edit, Snapshot } from '../../git/types.js';
 import type { Spec } from '../../spec/spec.js';
 import { sideBranchOf } from '../plan/review.js';
@@ -30,10 +31,11 @@ export async function requestReview({ spec, host, operation }: GitRun, edit: Edi
 }
 
 /** Names our unchanged files too, so that an earlier proposal which changed them no longer passes for this one. */
-async function wholeEdit({ install }: Spec, snapshot: Snapshot, { files, message }: Edit): Promise<Edit> {
+async function wholeEdit({ install }: Spec, snapshot: Snapshot, { move, files, message }: Edit): Promise<Edit> {
   const unchanged = [...Object.values(filePaths(install)), recordPath(install)].filter((path) => !files.has(path));
-  const contents = await snapshot.read(unchanged);
+  const contents = await afterMove(snapshot, { move }).read(unchanged);
   return {
+    move,
     files: new Map([...files, ...unchanged.map((path) => [path, contents.get(path)?.toString() ?? null] as const)]),
     message,
   };

@@ -1,5 +1,6 @@
 import type { ClusterReader } from '../../cluster/client.js';
 import { ownersAt, ownersOf } from '../../cluster/ownership.js';
+import type { Snapshot } from '../../git/types.js';
 import type { KubeObject, ObjectRef } from '../../support/kube-object.js';
 import { groupOf, objectId } from '../../support/kube-object.js';
 import type { Operation } from '../../support/operation.js';
@@ -12,18 +13,18 @@ import {
   isSuspended,
   isTerminating,
   kustomizations,
-  ownerOf,
   sourceOf,
 } from '../model/flux-objects.js';
 import type { Forecast, Loss, Obstacle } from '../model/forecast.js';
 import { nothingLost } from '../model/forecast.js';
+import { treeUnder } from '../model/roots.js';
 import { storedData } from '../model/secret.js';
 import type { Plan, Step } from '../model/step.js';
 import { only, stepsOf } from '../model/step.js';
 import { getAtAnyVersion, listServed } from '../observe/cluster.js';
+import { checkoutAfter } from '../observe/facts.js';
 import { variableSources } from '../observe/variables.js';
 import type { Reader } from '../run.js';
-import type { Checkout } from './artifact.js';
 import type { Effect } from './effect.js';
 import { effectOf, foresee, isInput, isSameButForOurCommit, stateOf, untouched } from './effect.js';
 import { Future } from './future.js';
@@ -48,7 +49,7 @@ interface Scene {
  * What Flux will delete because of a plan: its future is compared with the future without it, so that a colleague's
  * deletion is not ours.
  */
-export async function forecastPlan(reader: Reader, facts: Facts, plan: Plan, branch: Checkout): Promise<Forecast> {
+export async function forecastPlan(reader: Reader, facts: Facts, plan: Plan, snapshot: Snapshot): Promise<Forecast> {
   const { live, former } = facts;
   const written = writtenInputs(stepsOf(plan));
   if (facts.draft.files.size === 0 && written.length === 0) return nothingLost;
@@ -64,7 +65,8 @@ export async function forecastPlan(reader: Reader, facts: Facts, plan: Plan, bra
       objectId(ref),
       async () => live.find(ref) ?? running.get(objectId(ref)) ?? getAtAnyVersion(reader.cluster, ref),
     );
-  const without = new Future(reader, { ...branch, edits: new Map() }, findLive);
+  const branch = checkoutAfter(snapshot, facts.draft);
+  const without = new Future(reader, { ...branch, snapshot: snapshot.untracked(), edits: new Map() }, findLive);
   const withRun = new Future(reader, branch, findLive);
   // A source that somebody deleted delivered, until then, what Git says.
   if (former && !(await findLive(former.source))) without.set(former.source);
@@ -183,22 +185,10 @@ function isSuspendedByHand(kustomization: KubeObject | undefined): boolean {
   return setters.some(({ manager }) => !/^(kustomize-controller|kubectl)/.test(manager));
 }
 
-function writtenInputs(steps: readonly Step[]): KubeObject[] {
+export function writtenInputs(steps: readonly Step[]): KubeObject[] {
   const secrets = only('write-secret', steps).map(({ secret, live }): KubeObject => {
     const entries = Object.entries({ ...Object(live?.data), ...storedData(secret) });
     return { ...secret.ref, data: Object.fromEntries(entries.filter(([, value]) => value !== null)) };
   });
   return [...only('apply', steps).map(({ ref }) => ref), ...secrets].filter(isInput);
-}
-
-/** The ids of some Kustomizations, and of all under them. */
-function treeUnder(roots: readonly KubeObject[], all: readonly KubeObject[]): Set<string> {
-  const children = new Map<string, string[]>();
-  for (const each of all) {
-    const owner = ownerOf(each);
-    if (owner) remember(children, objectId(owner), () => []).push(objectId(each));
-  }
-  const tree = new Set(roots.map(objectId));
-  for (const id of tree) for (const child of children.get(id) ?? []) tree.add(child);
-  return tree;
 }

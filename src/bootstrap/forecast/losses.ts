@@ -38,7 +38,7 @@ export async function followLosses(cluster: ClusterReader, stale: readonly Stale
     const { object } = loss;
     if (losses.has(objectId(object)) || isTerminating(object)) return;
     losses.set(objectId(object), loss);
-    if (isKind(object, kustomizations) && prunesOnDeletion(object)) {
+    if (isKind(object, kustomizations) && !isSuspended(object) && prunesOnDeletion(object)) {
       await Promise.all(inventoryEntries(object).map((entry) => prune({ ref: refOfEntry(entry), owner: object })));
     } else if (isKind(object, helmReleases) && !isSuspended(object)) await uninstall(object);
     else if (object.kind === 'Namespace' || isKind(object, crds)) {
@@ -93,12 +93,10 @@ function hasConsequences(object: KubeObject): boolean {
   return isKind(object, kustomizations) || isKind(object, helmReleases);
 }
 
-function prunesOnDeletion(kustomization: KubeObject): boolean {
+/** Unless it is suspended. */
+export function prunesOnDeletion(kustomization: KubeObject): boolean {
   const policy = textAt(kustomization, 'spec', 'deletionPolicy') ?? 'MirrorPrune';
-  return (
-    !isSuspended(kustomization) &&
-    (policy === 'MirrorPrune' ? valueAt(kustomization, 'spec', 'prune') === true : policy !== 'Orphan')
-  );
+  return policy === 'MirrorPrune' ? valueAt(kustomization, 'spec', 'prune') === true : policy !== 'Orphan';
 }
 
 /** helm-controller uninstalls a release whose name or namespaces change. */

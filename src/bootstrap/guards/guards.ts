@@ -14,6 +14,7 @@ import { guardPatches } from './patches.js';
 import { guardRights } from './rights.js';
 import { guardOverwrites } from './safeguards.js';
 import { guardPlace, guardSync } from './sync.js';
+import { guardUpgrade } from './upgrade.js';
 
 /** Whether this is the right cluster at all. If it is not, whatever else could be said is noise. */
 export function* guardTarget(facts: Facts): Iterable<Finding> {
@@ -35,6 +36,7 @@ export function* guardPlan(facts: Facts, plan: Plan, probe: Probe, prior: PriorR
       facts.server,
     ),
     ...guardDroppedVersions(facts, plan, probe),
+    ...guardUpgrade(facts, probe),
     ...guardKinds(facts, plan, probe),
     ...guardLogin(facts, plan, probe),
     ...guardSync(facts),

@@ -11,6 +11,7 @@ import { filePaths } from '../render/files.js';
 
 /** The oldest Kubernetes 1.x that Flux supports from each release on, newest first, as `flux check` has them. */
 const minimums: readonly (readonly [flux: string, kubernetesMinor: number])[] = [
+  ['v2.10.0', 35],
   ['v2.8.0', 33],
   ['v2.7.0', 32],
   ['v2.6.0', 31],

@@ -1,4 +1,4 @@
-import { allowsPrune, patternOf } from '../../spec/allow-prune.js';
+import { matchesAny, patternOf } from '../../spec/object-patterns.js';
 import { cleanPath } from '../../spec/repository-path.js';
 import { explain, type FluxstrapError } from '../../support/errors.js';
 import type { KubeObject } from '../../support/kube-object.js';
@@ -44,7 +44,7 @@ export function* guardLosses(facts: Facts, forecast: Forecast): Iterable<Finding
   const workloads = forecast.losses.filter((loss) => !loss.isSuperseded && !own(loss));
   // Nobody who sets `force` to follow a new branch means every HelmRelease in the cluster to go.
   const isForced = ({ cause }: Loss): boolean => spec.force === true && !(isKind(cause, crds) && isFluxPart(cause));
-  const refused = workloads.filter((loss) => !isForced(loss) && !allowsPrune(spec.allowPrune, loss.object));
+  const refused = workloads.filter((loss) => !isForced(loss) && !matchesAny(spec.allowPrune, loss.object));
   if (refused[0]) {
     yield refusal({
       summary: `Because of this change, Flux would prune ${refused.length} of the cluster's objects`,
@@ -64,7 +64,7 @@ export function* guardLosses(facts: Facts, forecast: Forecast): Iterable<Finding
       summary: `There is no telling what ${describeObject(kustomization)} would prune after this change`,
       detail: explain(reason),
     };
-    if (spec.force || allowsPrune(spec.allowPrune, kustomization)) yield { type: 'warning', ...explanation };
+    if (spec.force || matchesAny(spec.allowPrune, kustomization)) yield { type: 'warning', ...explanation };
     else
       yield refusal({
         ...explanation,

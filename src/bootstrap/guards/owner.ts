@@ -11,7 +11,7 @@ import { foreignObjects, hasOurManagedBy } from '../model/managers.js';
 import { describeOrigin, isOurRepository, refOf, sameOrigin } from '../model/origin.js';
 
 /** Refuses a cluster that is not this configuration's to change. */
-export function* guardOwner({ spec, committed, live, server }: Facts): Iterable<Finding> {
+export function* guardOwner({ spec, committed, live, server, draft, leftPaths = [] }: Facts): Iterable<Finding> {
   const [foreign] = foreignObjects(committed, live);
   if (foreign && !spec.install.force) {
     yield refusal({
@@ -20,16 +20,30 @@ export function* guardOwner({ spec, committed, live, server }: Facts): Iterable<
       remedy: 'Check that this is the right cluster. To take the install over, stop the other manager and set `force`.',
     });
   }
-  yield* guardPath(live.roots, pathOf(committed.root), server);
+  const { moveFrom, force, syncFolder } = spec.install;
+  const left = [...leftPaths, ...(draft.move || force ? [moveFrom] : [])];
+  const staying = live.roots.filter((root) => !left.includes(pathOf(root)));
+  const isCopy = staying.some((root) => pathOf(root) === moveFrom);
+  const advice = isCopy
+    ? `./${syncFolder} holds a Flux already. If that is a copy for this cluster, set \`force\`.`
+    : howToMove;
+  yield* guardPath(staying, pathOf(committed.root), server, advice);
+  if (draft.move && live.roots.length === 0 && !spec.install.force) {
+    yield refusal({
+      summary: `No Flux on ${server} syncs ./${draft.move.from}, so that may be another cluster's folder`,
+      remedy: 'Check that this is the right cluster. If it was rebuilt, set `force`.',
+      field: 'moveFrom',
+    });
+  }
 }
 
-export function* guardPath(roots: readonly KubeObject[], path: string, server: string): Iterable<Finding> {
+export function* guardPath(roots: readonly KubeObject[], path: string, server: string, advice = ''): Iterable<Finding> {
   const other = roots.find((root) => pathOf(root) !== path);
   if (!other) return;
   yield refusal({
     summary: `This cluster syncs ./${pathOf(other)}, not ./${path}`,
     detail: `${describeObject(other)} on ${server} says so. Pointed at another path, Flux prunes all that the new one lacks.`,
-    remedy: `Check that this is the right cluster. ${howToMove}`,
+    remedy: `Check that this is the right cluster. ${advice}`.trim(),
     field: 'path',
   });
 }

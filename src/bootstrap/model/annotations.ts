@@ -21,11 +21,16 @@ export function isSuspendedByUser(object: KubeObject): boolean {
   return isSuspended(object) && !isSuspendedByUs(object);
 }
 
+/** Only a root is suspended by us, unless the workloads are being removed. */
+export function isSuspendedAsRoot({ metadata }: KubeObject): boolean {
+  return ![undefined, 'workload'].includes(metadata.annotations?.[suspendedByUs]);
+}
+
 /** A suspended Kustomization neither syncs nor, when deleted, prunes. */
-export const suspendPatch: object = {
-  metadata: { annotations: { [suspendedByUs]: 'true', [reconcileSwitch]: 'disabled' } },
-  spec: { suspend: true },
-};
+export function suspendPatch(isWorkload: boolean): object {
+  const annotations = { [suspendedByUs]: isWorkload ? 'workload' : 'true', [reconcileSwitch]: 'disabled' };
+  return { metadata: { annotations }, spec: { suspend: true } };
+}
 
 /** Lifts our suspension, back to what `wanted` says. */
 export function resumePatch(wanted: KubeObject): object {

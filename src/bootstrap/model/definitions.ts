@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { isBuiltIn } from '../../cluster/normalize.js';
 import { isRecord, listAt, textAt, valueAt } from '../../support/data.js';
 import type { KubeObject } from '../../support/kube-object.js';
@@ -11,7 +12,21 @@ export function droppedVersions(wanted: KubeObject, found: KubeObject | undefine
   return versionsOf(found).filter((name) => !(wasServed.includes(name) ? served : kept).includes(name));
 }
 
-export function versionsOf(crd: KubeObject, flag?: 'served' | 'storage'): string[] {
+/** Whether the wanted CRD lacks the version in which the cluster stores its objects, as after most rollbacks. */
+export function losesStorage(wanted: KubeObject, found: KubeObject | undefined): boolean {
+  return isKind(wanted, crds) && versionsOf(found, 'storage').some((name) => !versionsOf(wanted).includes(name));
+}
+
+/** The version to store the objects in until the wanted CRD is applied. Undefined if the two have none in common. */
+export function storageAfter(wanted: KubeObject, found: KubeObject): string | undefined {
+  if (!losesStorage(wanted, found)) return versionsOf(found, 'storage')[0];
+  const served = versionsOf(found, 'served');
+  return [...versionsOf(wanted, 'storage'), ...versionsOf(wanted, 'served').reverse()].find((name) =>
+    served.includes(name),
+  );
+}
+
+export function versionsOf(crd: KubeObject | undefined, flag?: 'served' | 'storage'): string[] {
   const versions = listAt(crd, 'spec', 'versions').filter((each) => !flag || valueAt(each, flag) === true);
   return versions.flatMap((each) => textAt(each, 'name') ?? []);
 }
@@ -22,20 +37,33 @@ export function definitionOf(object: KubeObject, objects: Iterable<KubeObject>):
   return [...objects].find((each) => isKind(each, crds) && isKind(object, kindOfCrd(each)));
 }
 
-/** The paths in an object's `spec` that its CRD does not declare, and so an apply would fail on. */
-export function undeclaredFields(object: KubeObject, crd: KubeObject): string[] {
-  const version = listAt(crd, 'spec', 'versions').find((each) =>
-    object.apiVersion.endsWith(`/${textAt(each, 'name')}`),
-  );
-  return undeclared(object.spec, valueAt(version, 'schema', 'openAPIV3Schema', 'properties', 'spec'), 'spec');
+/**
+ * The paths in an object's `spec` that a CRD does not declare, and so an apply would fail on. For a stored object,
+ * `version` is the one that it is to have, and the defaults of the CRD that it had `formerly` do not count.
+ */
+export function undeclaredFields(
+  object: KubeObject,
+  crd: KubeObject,
+  stored?: { version: string; formerly: KubeObject },
+): string[] {
+  const own = object.apiVersion.replace(/.*\//, '');
+  const schemaOf = (definition: KubeObject | undefined, name: string): unknown => {
+    const version = listAt(definition, 'spec', 'versions').find((each) => textAt(each, 'name') === name);
+    return valueAt(version, 'schema', 'openAPIV3Schema', 'properties', 'spec');
+  };
+  return undeclared(object.spec, schemaOf(crd, stored?.version ?? own), schemaOf(stored?.formerly, own), 'spec');
 }
 
-function undeclared(value: unknown, schema: unknown, path: string): string[] {
-  if (Array.isArray(value)) return value.flatMap((item) => undeclared(item, valueAt(schema, 'items'), `${path}[]`));
+function undeclared(value: unknown, schema: unknown, former: unknown, path: string): string[] {
+  if (Array.isArray(value))
+    return value.flatMap((item) => undeclared(item, valueAt(schema, 'items'), valueAt(former, 'items'), `${path}[]`));
   const properties = valueAt(schema, 'properties');
   if (!isRecord(value) || !isRecord(properties) || valueAt(schema, 'x-kubernetes-preserve-unknown-fields')) return [];
   return Object.entries(value).flatMap(([name, item]) => {
-    if (item === null || item === undefined) return [];
-    return Object.hasOwn(properties, name) ? undeclared(item, properties[name], `${path}.${name}`) : `${path}.${name}`;
+    const was = valueAt(former, 'properties', name);
+    if (item === null || item === undefined || isDeepStrictEqual(item, valueAt(was, 'default'))) return [];
+    return Object.hasOwn(properties, name)
+      ? undeclared(item, properties[name], was, `${path}.${name}`)
+      : `${path}.${name}`;
   });
 }

@@ -79,6 +79,8 @@ export interface Facts {
   /** Whether somebody is there to be shown a generated key. */
   readonly canShowKey: boolean;
   readonly atHost: HostFacts;
+  /** The paths that the cluster still syncs, though their Flux folder has been moved in Git. */
+  readonly leftPaths?: readonly string[];
   /** Who is to be marked as the install's owner, if anyone. */
   readonly owner?: string | undefined;
   /** The ids of what Flux is to prune once a proposal is merged. */
@@ -111,6 +113,10 @@ export interface Probe {
   readonly unserved: readonly { readonly object: KubeObject; readonly comesWithRoot: boolean }[];
   /** Looked up only when a CRD drops a version. */
   readonly apiUses: readonly ApiUse[];
+  /** Fields of live objects that the wanted CRDs lack. Looked up only for a downgrade or a change of storage. */
+  readonly strayFields?: readonly { readonly object: KubeObject; readonly fields: readonly string[] }[];
+  /** Looked up only for an upgrade after which they fail a build. Without `names`, its files cannot be read. */
+  readonly unsetVariables?: readonly { readonly kustomization: KubeObject; readonly names?: readonly string[] }[];
   readonly forecast: Forecast;
   /** Why Flux's own files would not reach the root. */
   readonly undelivered?: Finding | undefined;
@@ -131,6 +137,23 @@ export const unprobed: Probe = {
 
 export function lacksRepository({ hosting }: HostFacts): boolean {
   return hosting !== undefined && hosting.repository === undefined;
+}
+
+/** A Kustomization, with what it has applied and may prune. */
+export interface Synced {
+  readonly kustomization: KubeObject;
+  readonly objects: readonly KubeObject[];
+  readonly children: readonly Synced[];
+}
+
+/** What removing an install's workloads deletes, and what it does not. */
+export interface Teardown {
+  /** One for each root. */
+  readonly trees: readonly Synced[];
+  /** Flux may not prune these. */
+  readonly kept: readonly KubeObject[];
+  /** All the PersistentVolumes. */
+  readonly volumes: readonly KubeObject[];
 }
 
 /** What uninstalling one instance deletes. */

@@ -1,7 +1,8 @@
 import { listAt } from '../../support/data.js';
 import type { KubeObject } from '../../support/kube-object.js';
 import { objectId } from '../../support/kube-object.js';
-import { isSuspendedByUs } from './annotations.js';
+import { remember } from '../../support/remember.js';
+import { isSuspendedAsRoot } from './annotations.js';
 import { containerOf, inventoryOf, labelOf, ownerOf, pathOf } from './flux-objects.js';
 import type { Install } from './install.js';
 
@@ -22,7 +23,7 @@ export function findRoots(instance: Instance, install?: Install, former?: Instal
   const rankOf = (candidate: KubeObject): number => {
     const isWanted = install !== undefined && objectId(candidate) === objectId(install.root);
     if (built.has(objectId(candidate)) && !isWanted) return 0;
-    if (isSuspendedByUs(candidate)) return 5;
+    if (isSuspendedAsRoot(candidate)) return 5;
     if (isWanted) return 4;
     // A rename that came through Git, or was taken back there, leaves two that apply each other.
     const isTwin =
@@ -47,6 +48,18 @@ export function findSyncer(instance: Instance): KubeObject | undefined {
   const [root] = findRoots(instance);
   const isSyncer = (each: KubeObject): boolean => appliesControllers(each, instance) || hasDefaultName(each, instance);
   return root ?? instance.kustomizations.find(isSyncer);
+}
+
+/** The ids of some Kustomizations, and of those among `all` that lie under them. */
+export function treeUnder(roots: readonly KubeObject[], all: readonly KubeObject[]): Set<string> {
+  const children = new Map<string, string[]>();
+  for (const each of all) {
+    const owner = ownerOf(each);
+    if (owner) remember(children, objectId(owner), () => []).push(objectId(each));
+  }
+  const tree = new Set(roots.map(objectId));
+  for (const id of tree) for (const child of children.get(id) ?? []) tree.add(child);
+  return tree;
 }
 
 export function wasBootstrapped({ metadata }: KubeObject): boolean {

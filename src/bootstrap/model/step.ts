@@ -41,7 +41,8 @@ type Action =
       readonly annotations: Readonly<Record<string, string>>;
     }
   /** `resume` goes back to what its `ref` says. `migrate` has the wanted CRD. */
-  | { readonly do: 'suspend' | 'resume' | 'migrate'; readonly ref: KubeObject }
+  | { readonly do: 'resume' | 'migrate'; readonly ref: KubeObject }
+  | { readonly do: 'suspend'; readonly ref: KubeObject; readonly isWorkload?: boolean }
   /** `alone` suspends a Flux object first, so that nothing goes with it. `orphaned` says that its controller is gone. */
   | { readonly do: 'delete'; readonly ref: KubeObject; readonly alone?: boolean; readonly orphaned?: boolean }
   /** Deletes a controller's Deployment, and waits until its pods and those of `namespace` have ended. */
@@ -61,8 +62,14 @@ type Action =
   | { readonly do: 'reconcile'; readonly ref: ObjectRef }
   /** Has the source fetch, and waits until it holds the wanted files. */
   | { readonly do: 'await-source'; readonly install: Install }
-  /** With `reconcile`, the source and the root are first asked to sync. */
-  | { readonly do: 'await-health'; readonly install: Install; readonly reconcile: boolean; readonly onlyWarns: boolean }
+  /** With `reconcile`, the source and the root are first asked to sync. `waitFor` names the user's objects that count too. */
+  | {
+      readonly do: 'await-health';
+      readonly install: Install;
+      readonly reconcile: boolean;
+      readonly waitFor: readonly string[];
+      readonly onlyWarns: boolean;
+    }
   /** `otherwise` runs if the host refuses what the change holds. */
   | { readonly do: 'host'; readonly change: HostChange; readonly otherwise?: readonly Step[] }
   /** Only a request to change a deploy key shows the right to do so. */

@@ -1,3 +1,4 @@
+import { afterMove } from '../../git/moved-snapshot.js';
 import type { Snapshot } from '../../git/types.js';
 import type { FileSource } from '../../manifests/files.js';
 import { withFiles } from '../../manifests/files.js';
@@ -6,14 +7,15 @@ import { objectId } from '../../support/kube-object.js';
 import type { Checkout } from '../forecast/artifact.js';
 import { isSuspendedByUs } from '../model/annotations.js';
 import type { Facts, Live } from '../model/facts.js';
-import { gitRepositories, kustomizations, sourceOf } from '../model/flux-objects.js';
+import { gitRepositories, kustomizations, pathOf, sourceOf } from '../model/flux-objects.js';
 import type { Install } from '../model/install.js';
-import { followsBranch, isOurRepository, refOf, secretRefOf, urlOf } from '../model/origin.js';
+import { followsBranch, isOurRepository, refOf, sameOrigin, secretRefOf, urlOf } from '../model/origin.js';
 import { leavingKeys } from '../plan/login.js';
 import { rootPolicy } from '../plan/protection.js';
 import { secretRefs } from '../plan/secrets.js';
 import type { Draft } from '../render/draft.js';
 import { filePaths } from '../render/files.js';
+import { holdsInstall } from '../render/move.js';
 import type { GitRead, Reader } from '../run.js';
 import { buildInstall, tryBuildInstall, withSyncedSource } from './build.js';
 import type { Survey } from './cluster.js';
@@ -32,18 +34,42 @@ export type Sides = Pick<Facts, 'committed' | 'install' | 'live'>;
 /** The repository as it will be after the draft's commit. */
 export function checkoutAfter(snapshot: Snapshot, draft: Draft): Checkout {
   // On a busy branch, a colleague's commit to the workloads must not make us plan again.
-  return { snapshot: snapshot.untracked(), edits: draft.files, guesses: [...draft.existing.values()] };
+  return {
+    snapshot: afterMove(snapshot, draft).untracked(),
+    edits: draft.files,
+    guesses: [...draft.existing.values()],
+  };
 }
 
 export async function observeFacts(reader: Reader, { snapshot, known }: FirstLook, draft: Draft): Promise<Facts> {
-  const files = withFiles(snapshot, new Map([...draft.files, ...draft.wanted]));
+  const moved = afterMove(snapshot, draft);
+  const files = withFiles(moved, new Map([...draft.files, ...draft.wanted]));
   const [built, before] = await Promise.all([
     buildInstall(reader, files),
-    draft.files.size > 0 ? formerInstall(reader, snapshot, draft) : undefined,
+    draft.files.size > 0 ? formerInstall(reader, moved, draft) : undefined,
   ]);
   const former = draft.files.size > 0 ? before : built;
   const sides = await observeSides(reader, known, checkoutAfter(snapshot, draft), built, former);
-  return completeFacts(reader, { ...sides, draft, former });
+  const leftPaths = await pathsLeft(reader, snapshot, sides);
+  return { ...(await completeFacts(reader, { ...sides, draft, former })), leftPaths };
+}
+
+/** The live roots' paths whose Flux folder Git has at the wanted path instead. */
+async function pathsLeft({ spec }: Reader, snapshot: Snapshot, { live, committed }: Sides): Promise<string[]> {
+  const left: string[] = [];
+  for (const root of live.roots.filter((each) => pathOf(each) !== pathOf(committed.root))) {
+    const source = live.find(sourceOf(root));
+    const holds = (path: string): Promise<boolean> => holdsInstall(snapshot, path, spec.install);
+    if (
+      source &&
+      sameOrigin(source, committed.source) &&
+      !(await holds(pathOf(root))) &&
+      (await holds(spec.install.syncFolder))
+    ) {
+      left.push(pathOf(root));
+    }
+  }
+  return left;
 }
 
 export async function observeSides(

@@ -1,37 +1,40 @@
 import type { ClusterReader } from '../../cluster/client.js';
-import { parseObjects } from '../../manifests/objects.js';
-import { versionOfComponents } from '../../manifests/recover.js';
+import { gitFields } from '../../spec/git.js';
+import { installFields, resolveInstall } from '../../spec/install.js';
+import { checkedFields } from '../../spec/read-fields.js';
 import { cleanPath } from '../../spec/repository-path.js';
-import { listAt, textAt, valueAt } from '../../support/data.js';
+import type { Spec } from '../../spec/spec.js';
+import { textAt } from '../../support/data.js';
 import { FluxstrapError } from '../../support/errors.js';
 import { guardManager } from '../guards/owner.js';
 import { enforce } from '../model/finding.js';
-import {
-  anyFlux,
-  deployments,
-  gitRepositories,
-  isKind,
-  kustomizations,
-  labelOf,
-  pathOf,
-  sourceOf,
-} from '../model/flux-objects.js';
+import { anyFlux, deployments, isKind, kustomizations, labelOf, pathOf, sourceOf } from '../model/flux-objects.js';
 import { findSyncer } from '../model/roots.js';
 import { recordedNames } from '../render/extra-files.js';
-import { defaultKustomization, filePaths, readFiles } from '../render/files.js';
-import { componentSettings, type Settings } from '../render/settings.js';
+import { defaultKustomization, filePaths, objectsIn, readFiles } from '../render/files.js';
+import type { GitSettings } from '../render/settings.js';
+import { type Settings, settingsIn } from '../render/settings.js';
 import type { ClusterRead, Reader } from '../run.js';
 import { getServed, survey } from './cluster.js';
 import { readVariables } from './variables.js';
 
-/** The path that the Flux in a namespace syncs, and the Secret that it does so with. */
-export async function locateInstall({ cluster }: ClusterRead, namespace: string): Promise<Settings> {
+export interface Discovered {
+  readonly install: Settings;
+  readonly git: GitSettings;
+}
+
+/** The spec with the path that the cluster syncs and the Secret that it does so with, and with `followsBranch` its branch. */
+export async function locateInstall({ cluster }: ClusterRead, spec: Spec, followsBranch: boolean): Promise<Spec> {
+  const { namespace } = spec.install;
   const known = await survey(cluster, namespace);
   enforce(guardManager(known.controllers));
   const root = findSyncer(known);
   if (root) {
     const source = await getServed(cluster, sourceOf(root));
-    return { namespace, path: pathOf(root), secretName: textAt(source, 'spec', 'secretRef', 'name') };
+    const located = { namespace, path: pathOf(root), secretName: textAt(source, 'spec', 'secretRef', 'name') };
+    const branch = (followsBranch && textAt(source, 'spec', 'ref', 'branch')) || spec.git.branch;
+    const git = checkedFields({ branch: gitFields.branch }, { branch });
+    return { ...spec, git: { ...spec.git, ...git }, install: resolveInstall(checkedFields(installFields, located)) };
   }
   const instances = await fluxInstances(cluster);
   throw new FluxstrapError('refused', {
@@ -48,14 +51,12 @@ export async function fluxInstances(cluster: ClusterReader): Promise<string[]> {
 }
 
 /** Reads the settings from the generated files, as the live objects show them only through the user's patches. */
-export async function discover({ spec, cluster, branch, operation }: Reader): Promise<Settings> {
+export async function discover({ spec, cluster, branch, operation }: Reader): Promise<Discovered> {
   const paths = filePaths(spec.install);
-  const files = await readFiles(await branch.snapshot(operation), spec.install, []);
-  const [components, sync] = [paths.components, paths.sync].map((path) => parseObjects(files.get(path) ?? '', path));
-  const settings = componentSettings(components ?? []);
-  const source = sync?.find((object) => isKind(object, gitRepositories));
-  const root = sync?.find((object) => isKind(object, kustomizations));
-  if (!settings || !source || !root) {
+  const files = await readFiles(await branch.snapshot(operation, { notBefore: 0 }), spec.install, []);
+  const settings = settingsIn(spec.install, files);
+  const root = objectsIn(files, paths.sync).find((object) => isKind(object, kustomizations));
+  if (!settings || !root) {
     throw new FluxstrapError('refused', {
       summary: `${spec.install.fluxFolder} on the branch ${spec.git.branch} does not hold Flux's generated files`,
       remedy: 'Check `git.url` and `git.branch`. An apply without an import writes the files.',
@@ -66,21 +67,14 @@ export async function discover({ spec, cluster, branch, operation }: Reader): Pr
     name,
     files.get(cleanPath(spec.install.fluxFolder, name)) ?? '',
   ]);
-  const sparse = listAt(source, 'spec', 'sparseCheckout').map(String);
-  const spelled = (textAt(root, 'spec', 'path') ?? '').replace(/^\.\//, '');
-  return {
-    ...settings,
+  const spelled = settings.install.path ?? '';
+  const install = {
+    ...settings.install,
     namespace: spec.install.namespace,
-    version: versionOfComponents(files.get(paths.components) ?? ''),
     path: (cleanPath(spelled) === spec.install.syncFolder ? spelled : spec.install.syncFolder) || undefined,
-    interval: textAt(source, 'spec', 'interval'),
-    secretName: textAt(source, 'spec', 'secretRef', 'name'),
-    recurseSubmodules: valueAt(source, 'spec', 'recurseSubmodules') === true || undefined,
-    sparseCheckout: sparse.length > 0 ? sparse : undefined,
-    gitRepositoryName: source.metadata.name,
-    kustomizationName: root.metadata.name,
     extraFiles: extras.length > 0 ? Object.fromEntries(extras) : undefined,
     variables: await readVariables(cluster, root),
     kustomizationOverride: kustomization === defaultKustomization ? undefined : kustomization,
   };
+  return { install, git: { ...settings.git, branch: spec.git.branch } };
 }

@@ -5,23 +5,22 @@ import { isFault } from '../../git/fault.js';
 import type { Snapshot } from '../../git/types.js';
 import type { FluxstrapError } from '../../support/errors.js';
 import type { KubeObject } from '../../support/kube-object.js';
-import { describeObject, groupOf, objectId } from '../../support/kube-object.js';
+import { groupOf } from '../../support/kube-object.js';
 import type { Checkout } from '../forecast/artifact.js';
 import { findUndelivered } from '../forecast/delivery.js';
 import { forecastPlan } from '../forecast/forecast.js';
 import { definitionOf } from '../model/definitions.js';
-import type { ApiUse, Facts, Probe } from '../model/facts.js';
+import type { Facts, Probe } from '../model/facts.js';
 import { unprobed } from '../model/facts.js';
-import { inventoryEntries, kustomizations, runningVersion } from '../model/flux-objects.js';
 import type { Plan, Step } from '../model/step.js';
 import { isChange, only, stepsOf } from '../model/step.js';
 import { isLoginInDoubt } from '../plan/login.js';
 import { keyOfRight, rightsFor } from '../plan/rights.js';
 import type { Reader } from '../run.js';
 import { tryBuildPath } from './build.js';
-import { listServed } from './cluster.js';
 import { checkoutAfter } from './facts.js';
 import { rehearse } from './rehearsal.js';
+import { probeUpgrade } from './upgrade.js';
 
 /** Asks the cluster and the repository about a plan's steps, so that Git does not get ahead of what they can take. */
 export async function probePlan(reader: Reader, facts: Facts, plan: Plan, snapshot: Snapshot): Promise<Probe> {
@@ -37,13 +36,13 @@ export async function probePlan(reader: Reader, facts: Facts, plan: Plan, snapsh
     !unserved.some(({ object }) => object === ref) && (servesPolicies || !isPolicy(ref));
   const served = steps.filter((step) => step.do !== 'apply' || isServed(step.ref));
   const syncsAnew = draft.files.size > 0 || only('apply', steps).some(({ ref }) => ref === facts.install.source);
-  const [forecast, undelivered, kubernetesVersion, lacking, apiUses, rehearsal, denial] = await Promise.all([
-    forecastPlan(reader, facts, plan, branch),
+  const [forecast, undelivered, upgrade, lacking, rehearsal, denial] = await Promise.all([
+    forecastPlan(reader, facts, plan, snapshot),
     syncsAnew ? findUndelivered(facts, branch) : undefined,
 
-    facts.draft.version === runningVersion(facts.live.controllers) ? undefined : cluster.version(),
+    probeUpgrade(reader, facts, steps, snapshot),
     lackingRights(cluster, served.flatMap(rightsFor)),
-    only('migrate', steps).length > 0 ? findApiUses(reader, facts, branch) : [],
+
     rehearse(cluster, facts, served),
     tryLogin(reader, facts),
   ]);
@@ -52,10 +51,9 @@ export async function probePlan(reader: Reader, facts: Facts, plan: Plan, snapsh
     forecast,
     undelivered,
     servesPolicies,
-    kubernetesVersion,
+    ...upgrade,
     lackingRights: lacking,
     unserved,
-    apiUses,
     denial,
     ...rehearsal,
   };
@@ -92,26 +90,6 @@ async function findUnserved(
   }
   const synced = (objects.length > 0 && (await tryBuildPath(reader, branch, install))) || [];
   return objects.map((object) => ({ object, comesWithRoot: definitionOf(object, synced) !== undefined }));
-}
-
-/** Inventories tell of every repository that the cluster syncs. For the root, the coming commit is newer. */
-async function findApiUses(reader: Reader, { install, live, spec }: Facts, branch: Checkout): Promise<ApiUse[]> {
-  if (spec.install.force) return [];
-  const [appliers, built] = await Promise.all([
-    listServed(reader.cluster, kustomizations),
-    tryBuildPath(reader, branch, install),
-  ]);
-  const roots = new Set(live.roots.map(objectId));
-  const coming = (built ?? install.objects).map((object) => ({
-    id: objectId(object),
-    version: object.apiVersion.replace(/.*\//, ''),
-    applier: describeObject(install.root),
-  }));
-  const known = new Set(coming.map(({ id }) => id));
-  const applied = appliers
-    .filter((applier) => !(built && roots.has(objectId(applier))))
-    .flatMap((applier) => inventoryEntries(applier).map((entry) => ({ ...entry, applier: describeObject(applier) })));
-  return [...coming, ...applied.filter(({ id }) => !known.has(id))];
 }
 
 /** Reads as the cluster would. Any other failure proves nothing: this machine may not reach the cluster's address. */

@@ -14,12 +14,27 @@ export async function reachUnlessGone(spec: Spec, operation: Operation): Promise
     await cluster.get(namespaceRef(spec.install.namespace), { metadataOnly: true });
     return cluster;
   } catch (error) {
-    // A cluster that refuses our login or shows a certificate is alive, and its Flux would prune itself once the files went.
-    const isSilent =
-      error instanceof FluxstrapError && error.code === 'cluster-unreachable' && !isUntrustedCertificate(error.cause);
-    if (!isSilent && !(error instanceof NoSuchCluster)) throw error;
+    if (!mayBeGone(error)) throw error;
     const summary = 'The cluster is taken to be gone, as `destroyWithoutCluster` says';
     operation.report({ type: 'warning', summary, detail: error.message });
     return undefined;
   }
+}
+
+/** Throws the error again, with the way out if the cluster may be gone. */
+export function adviseIfGone(error: unknown): never {
+  if (!mayBeGone(error)) throw error;
+  const { code, summary, detail, field, cause } = error;
+  const remedy = [
+    error.remedy,
+    'If the cluster is gone for good, set `destroyWithoutCluster`, and a destroy removes only its files.',
+  ];
+  throw new FluxstrapError(code, { summary, detail, field, remedy: remedy.filter(Boolean).join('\n') }, { cause });
+}
+
+/** A cluster that refuses our login or shows a certificate is alive, and its Flux would prune itself once the files went. */
+function mayBeGone(error: unknown): error is FluxstrapError {
+  const isSilent =
+    error instanceof FluxstrapError && error.code === 'cluster-unreachable' && !isUntrustedCertificate(error.cause);
+  return isSilent || error instanceof NoSuchCluster;
 }

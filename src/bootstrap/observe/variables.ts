@@ -78,10 +78,26 @@ export function substitute(objects: readonly KubeObject[], variables: Variables 
   return objects.map((object) => (isExempt(object) ? object : (fill(object) as KubeObject)));
 }
 
+/** The names that some objects use with no default, and that have no value. */
+export function unsetIn(objects: readonly KubeObject[], { values }: Variables): string[] {
+  const uses = objects
+    .filter((object) => !optsOut(object))
+    .flatMap((object) => [...JSON.stringify(object).matchAll(reference)]);
+  const names = uses.flatMap(([, escaped, name = '', fallback]) =>
+    escaped || fallback !== undefined || Object.hasOwn(values, name) ? [] : name,
+  );
+  return [...new Set(names)].sort();
+}
+
 /** CRDs are large, and hold such references only as examples in their descriptions. */
 function isExempt(object: KubeObject): boolean {
-  const setting = (place: string): unknown => textAt(object.metadata, place, 'kustomize.toolkit.fluxcd.io/substitute');
-  return isKind(object, crds) || setting('labels') === 'disabled' || setting('annotations') === 'disabled';
+  return isKind(object, crds) || optsOut(object);
+}
+
+function optsOut({ metadata }: KubeObject): boolean {
+  return ['labels', 'annotations'].some(
+    (place) => textAt(metadata, place, 'kustomize.toolkit.fluxcd.io/substitute') === 'disabled',
+  );
 }
 
 function sourcesOf(root: KubeObject): { readonly ref: ObjectRef; readonly isOptional: boolean }[] {

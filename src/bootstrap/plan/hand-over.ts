@@ -1,19 +1,43 @@
+import { textAt } from '../../support/data.js';
 import type { KubeObject, ObjectRef } from '../../support/kube-object.js';
 import { describeObject, objectId } from '../../support/kube-object.js';
 import { isSuspendedByUs, isSuspendedByUser } from '../model/annotations.js';
+import { droppedVersions, losesStorage } from '../model/definitions.js';
 import type { Facts, Live } from '../model/facts.js';
-import { distinctObjects, isSuspended, ownerOf, sourceOf } from '../model/flux-objects.js';
+import {
+  distinctObjects,
+  inventoryEntries,
+  isSuspended,
+  kindOfCrd,
+  ownerOf,
+  pathOf,
+  refOfEntry,
+  sourceOf,
+} from '../model/flux-objects.js';
 import type { Install } from '../model/install.js';
 import { sameOrigin } from '../model/origin.js';
-import { wasBootstrapped } from '../model/roots.js';
+import { treeUnder, wasBootstrapped } from '../model/roots.js';
 import type { Step } from '../model/step.js';
 
 /**
  * The live roots that must stand still through this change. One that is being renamed would prune itself, and
- * all under it; one whose source moves would set the source back from the files that it still has.
+ * all under it. One whose source, path or API versions change would set them back from the files that it still has.
  */
 export function rootsToSuspend(install: Install, live: Live): readonly KubeObject[] {
-  return movesSource(install, live) || live.roots.some(isSuspendedByUs) ? live.roots : live.formerRoots;
+  const dropped = install.objects.flatMap((object) =>
+    droppedVersions(object, live.find(object)).map(
+      (version) => `${textAt(object, 'spec', 'group')}/${version} ${kindOfCrd(object).kind}`,
+    ),
+  );
+  const appliesDropped = (root: KubeObject): boolean =>
+    dropped.length > 0 &&
+    inventoryEntries(root)
+      .map(refOfEntry)
+      .some(({ apiVersion, kind }) => dropped.includes(`${apiVersion} ${kind}`));
+  const isAffected = (root: KubeObject): boolean =>
+    isSuspendedByUs(root) || pathOf(root) !== pathOf(install.root) || appliesDropped(root);
+  const changesStorage = install.objects.some((object) => losesStorage(object, live.find(object)));
+  return movesSource(install, live) || changesStorage || live.roots.some(isAffected) ? live.roots : live.formerRoots;
 }
 
 /** Whether a live root is about to get its files from another repository, branch or tag. */
@@ -43,6 +67,7 @@ export function planHandOver(facts: Facts, applyRoot: readonly Step[]): Step[] {
     ...applyRoot,
     // While the suspension still tells a later run that there is something to finish.
     ...deleteUnread(abandonedSources(facts), facts),
+    ...leftSuspended(facts).map((ref): Step => ({ do: 'resume', ref: withoutSuspension(ref) })),
     ...(current && !isSuspendedByUser(current) ? [{ do: 'resume', ref: install.root, drift } as const] : []),
     ...live.formerRoots.flatMap((former): Step[] => [
       // The source goes first, because only its root tells a later run of it.
@@ -57,6 +82,16 @@ export function planHandOver(facts: Facts, applyRoot: readonly Step[]): Step[] {
       },
     ]),
   ];
+}
+
+/** By a removal of the workloads that did not finish. */
+function leftSuspended({ live, otherKustomizations }: Facts): KubeObject[] {
+  const tree = treeUnder(live.roots, otherKustomizations);
+  return otherKustomizations.filter((each) => tree.has(objectId(each)) && isSuspendedByUs(each));
+}
+
+function withoutSuspension({ apiVersion, kind, metadata: { name, namespace } }: KubeObject): KubeObject {
+  return { apiVersion, kind, metadata: { name, namespace } };
 }
 
 /** The user's own Kustomizations that read from a source. */

@@ -38,12 +38,14 @@ export function planSteps(facts: Facts, probe: Probe = unprobed): Plan {
   ];
   const count = new Set([...applies, ...only('write-secret', writes)].map(({ ref }) => objectId(ref))).size;
   const messages = count > 0 ? { starting: `Applying ${count} objects`, done: `Applied ${count} objects` } : {};
-  const before = [
-    ...login.before,
-    ...applies.filter(({ ref, live: found }) => droppedVersions(ref, found).length > 0).map(migration),
-    ...suspend(suspended),
+  const migrating = applies.filter(({ ref, live: found }) => droppedVersions(ref, found).length > 0);
+  const before = [...login.before, ...suspend(suspended), ...migrating.map(migration)];
+  const after = [
+    ...announced(writes, messages),
+    // Until its CRD is applied, Flux may write an object at the dropped version again.
+    ...migrating.map(({ ref }): Step => ({ do: 'migrate', ref })),
+    ...planHandOver(facts, applies.filter(waitsForSource)),
   ];
-  const after = [...announced(writes, messages), ...planHandOver(facts, applies.filter(waitsForSource))];
   const disturbs = draft.files.size > 0 || deferred.length > 0 || [...before, ...after].some(isChange);
   const owning = markOwner(facts, facts.owner);
   const isWriting = draft.files.size > 0 || [...host.before, ...before, ...after, ...owning].some(isChange);
@@ -51,7 +53,7 @@ export function planSteps(facts: Facts, probe: Probe = unprobed): Plan {
   return {
     setup: [...host.setup, ...awaitDeletion(live.terminating, spec.install.namespace)],
     before: [...host.before, ...protection.before, ...before],
-    commit: draft.files.size > 0 ? { files: draft.files, message: draft.message } : undefined,
+    commit: draft.files.size > 0 ? { move: draft.move, files: draft.files, message: draft.message } : undefined,
     after: [...after, ...owning, ...protection.after],
     verify: planVerify(facts, disturbs, login.cleanup.length > 0),
     disturbs,
@@ -93,13 +95,13 @@ function migration({ ref }: StepOf<'apply'>): Step {
 }
 
 function planVerify({ spec, install, live }: Facts, changed: boolean, retiresLogin: boolean): Step[] {
-  const { healthCheck } = spec.install;
+  const { healthCheck, waitFor = [] } = spec.install;
   // Sync objects that are created after our push can hold nothing older.
   const reconcile = live.roots.length > 0 || live.find(install.source) !== undefined;
   if (healthCheck === 'skip' && retiresLogin)
     return [{ do: 'await-source', install, starting: 'Waiting for the new login to work' }];
   if (healthCheck === 'skip') return changed && reconcile ? [{ do: 'reconcile', ref: install.source }] : [];
-  if (!changed && isHealthy(install, live)) return [];
+  if (!changed && isHealthy(install, live) && waitFor.length === 0) return [];
   const starting = 'Waiting for Flux to become healthy';
-  return [{ do: 'await-health', install, reconcile, onlyWarns: healthCheck === 'warn', starting }];
+  return [{ do: 'await-health', install, reconcile, waitFor, onlyWarns: healthCheck === 'warn', starting }];
 }

@@ -25,11 +25,11 @@ export interface Leftovers {
 export function withReview(
   plan: Plan,
   spec: Spec,
-  { files, message }: Edit,
+  { move, files, message }: Edit,
   { hasOpenRequest, undo }: Leftovers,
 ): Plan {
   const sideBranch = sideBranchOf(spec);
-  if (files.size > 0) return { ...plan, commit: { files, message, sideBranch } };
+  if (files.size > 0) return { ...plan, commit: { move, files, message, sideBranch } };
   const close: Step = { do: 'host', change: { do: 'close-pull-request', name: sideBranch, base: spec.git.branch } };
   // Anyone may still merge a branch, and this one may hold the removal of Flux.
   const commit = undo?.size

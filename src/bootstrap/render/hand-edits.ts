@@ -1,65 +1,78 @@
-import { isDeepStrictEqual } from 'node:util';
 import { renderComponents } from '../../manifests/components.js';
-import { sameMeaning } from '../../manifests/kustomization.js';
+import { changesBetween, describePath } from '../../manifests/json-patch.js';
+import { normaliseDeployment, sameMeaning } from '../../manifests/meaning.js';
 import { parseObjects } from '../../manifests/objects.js';
 import { versionOfComponents } from '../../manifests/recover.js';
-import { defaultFluxVersion, isVersion, variablesName } from '../../spec/flux.js';
+import { componentsFile, defaultFluxVersion, isVersion, syncFile, variablesName } from '../../spec/flux.js';
 import type { InstallSpec } from '../../spec/install.js';
-import { isRecord, listAt, textAt, valueAt } from '../../support/data.js';
+import { listAt, textAt, valueAt } from '../../support/data.js';
 import { FluxstrapError } from '../../support/errors.js';
-import { describeObject, type KubeObject, objectId } from '../../support/kube-object.js';
-import { firstLines } from '../../support/wording.js';
+import { type KubeObject, objectId } from '../../support/kube-object.js';
+import { refusal } from '../model/finding.js';
 import { gitRepositories, isKind, kustomizations } from '../model/flux-objects.js';
+import type { HandEdit } from '../model/hand-edit.js';
 import { type Files, filePaths } from './files.js';
 import { componentSettings } from './settings.js';
 import type { ReleaseTools } from './version.js';
 
-const maxListed = 15;
 /** The fields of the sync objects that some option sets, so that a change in them need be nobody's edit. */
 const generatedFields =
-  /^(apiVersion|metadata\.name|spec\.(url|path|provider|recurseSubmodules|sparseCheckout|ref\.branch|(secretRef|sourceRef)(\.name)?))$/;
+  /^(apiVersion|metadata\.name|spec\.(url|path|recurseSubmodules|sparseCheckout|ref\.branch|(secretRef|sourceRef)(\.name)?))$/;
 
-/** Says what would be lost of people's edits to the generated files that are about to be replaced. */
-export async function warnOfHandEdits(
+/** People's edits to the generated files that are about to be replaced. */
+export async function findHandEdits(
   tools: ReleaseTools,
   spec: InstallSpec,
   existing: Files,
   wanted: Files,
-): Promise<void> {
-  const { components, sync, kustomization } = filePaths(spec);
-  for (const path of [components, sync]) {
-    const [current, next] = [existing.get(path), wanted.get(path)];
-    if (current === undefined || next === undefined || current === next) continue;
-    const finding = path === sync ? syncEdits(current, next) : componentEdits(tools, spec, current);
-    // A file that does not parse, or whose release cannot be had, has no edits that we could name.
-    const lost = await finding.catch((error: unknown) => {
+): Promise<HandEdit[]> {
+  const { components, sync } = filePaths(spec);
+  const editsIn = async (file: string): Promise<HandEdit[]> => {
+    const [current, next] = [existing.get(file), wanted.get(file)];
+    if (current === undefined || next === undefined || current === next) return [];
+    try {
+      return file === sync
+        ? syncEdits(spec, file, current, next)
+        : await componentEdits(tools, spec, file, current, next);
+    } catch (error) {
       if (!(error instanceof FluxstrapError) || tools.operation.signal.aborted) throw error;
-      return [];
-    });
-    if (lost.length === 0) continue;
-    tools.operation.report({
-      type: 'warning',
-      summary: `Edits made by hand to ${path} will be overwritten`,
-      detail: firstLines(lost, maxListed),
-      remedy: `To keep them, make them patches in ${kustomization}.`,
-    });
-  }
+      // A file that does not parse, or whose release cannot be had, has no edits that we could name.
+      if (spec.handEdits !== 'keep') return [];
+      const remedy = 'Mend that, or make the patches yourself and leave `handEdits` out.';
+      throw refusal({
+        summary: `There is no telling what was edited in ${file}`,
+        detail: error.message,
+        remedy,
+        field: 'handEdits',
+      });
+    }
+  };
+  return (await Promise.all([components, sync].map(editsIn))).flat();
 }
 
-async function syncEdits(current: string, next: string): Promise<string[]> {
-  const [objects, generated] = [parseObjects(current, 'gotk-sync.yaml'), parseObjects(next, 'gotk-sync.yaml')];
-  const firsts = [gitRepositories, kustomizations].map((kind) => objects.find((object) => isKind(object, kind)));
-  return objects.flatMap((object) => {
-    if (!firsts.includes(object)) return `${describeObject(object)}, which was added`;
-    const twin = generated.find(({ kind }) => kind === object.kind);
+function syncEdits(spec: InstallSpec, file: string, current: string, next: string): HandEdit[] {
+  const [objects, generated] = [parseObjects(current, syncFile), parseObjects(next, syncFile)];
+  const ownOf = (twin: KubeObject): KubeObject | undefined =>
+    objects.find((object) => objectId(object) === objectId(twin)) ?? objects.find((object) => isKind(object, twin));
+  return objects.flatMap((object): HandEdit[] => {
+    const successor = generated.find((twin) => ownOf(twin) === object);
+    if (!successor) return [{ file, object, how: 'added' }];
     const sources = listAt(object, 'spec', 'postBuild', 'substituteFrom').map((source) => textAt(source, 'name'));
     const hasOurVariables = sources.join() === variablesName && !valueAt(object, 'spec', 'postBuild', 'substitute');
+    // Where we write the Secret, or the options name a provider, they say how the cluster logs in.
+    const ownsLogin =
+      !spec.disableSecretCreation ||
+      valueAt(successor, 'spec', 'provider') !== undefined ||
+      textAt(object, 'spec', 'provider') === 'generic';
     const isGenerated = (field: string): boolean =>
       generatedFields.test(field) ||
+      (field === 'spec.provider' && ownsLogin) ||
       (field === 'spec.interval' && isKind(object, gitRepositories)) ||
-      (field === 'spec.postBuild' && (hasOurVariables || valueAt(object, 'spec', 'postBuild') === undefined));
-    const fields = differingFields(object, twin).filter((field) => !isGenerated(field));
-    return fields.map((field) => `${describeObject(object)}: ${field}`);
+      (field === 'spec.postBuild' &&
+        isKind(object, kustomizations) &&
+        (hasOurVariables || valueAt(object, 'spec', 'postBuild') === undefined));
+    const changes = changesBetween(successor, object).filter(({ path }) => !isGenerated(describePath(path)));
+    return changes.length > 0 ? [{ file, object, how: 'changed', successor, changes }] : [];
   });
 }
 
@@ -67,13 +80,17 @@ async function syncEdits(current: string, next: string): Promise<string[]> {
 async function componentEdits(
   { releases, operation }: ReleaseTools,
   spec: InstallSpec,
+  file: string,
   current: string,
-): Promise<string[]> {
+  next: string,
+): Promise<HandEdit[]> {
   const version = versionOfComponents(current) ?? '';
-  const objects = parseObjects(current, 'gotk-components.yaml');
+  const objects = parseObjects(current, componentsFile);
   const settings = componentSettings(objects);
-  const isAtHand = version === defaultFluxVersion || (isVersion(version) && !spec.embeddedManifests);
-  if (!settings || !isAtHand || spec.localManifests !== undefined) return [];
+  if (!settings || !isVersion(version))
+    throw refusal({ summary: 'It does not show which Flux release it was made from.' });
+  // Neither of these has another copy of the release to compare with.
+  if (spec.localManifests !== undefined || (spec.embeddedManifests && version !== defaultFluxVersion)) return [];
   const release = await releases.load(version, spec.embeddedManifests ? {} : spec.releaseSource, operation);
   const { components = [], componentsExtra = [], tolerationKeys = [], imagePullSecret } = settings;
   const text = renderComponents(release, {
@@ -87,26 +104,20 @@ async function componentEdits(
     imagePullSecret,
     tolerationKeys,
   });
-  return sameMeaning(current, text) ? [] : objectEdits(objects, parseObjects(text, 'gotk-components.yaml'));
-}
+  if (sameMeaning(current, text)) return [];
 
-function objectEdits(objects: readonly KubeObject[], generated: readonly KubeObject[]): string[] {
-  const twins = new Map(generated.map((object) => [objectId(object), object]));
-  const edits = objects.flatMap((object) => {
-    const twin = twins.get(objectId(object));
-    twins.delete(objectId(object));
-    if (!twin) return `${describeObject(object)}, which was added`;
-    return differingFields(object, twin).map((field) => `${describeObject(object)}: ${field}`);
+  const byId = (list: readonly KubeObject[]): Map<string, KubeObject> =>
+    new Map(list.map((object) => [objectId(object), object]));
+  const [edited, generated, coming] = [byId(objects), byId(parseObjects(text, file)), byId(parseObjects(next, file))];
+  // Older renderers differ from ours in ways that are nobody's edit.
+  const comparable = (object: KubeObject): unknown =>
+    object.kind === 'Deployment' ? normaliseDeployment(object) : object;
+  return [...new Map([...generated, ...edited])].flatMap(([id, object]): HandEdit[] => {
+    const [twin, successor] = [generated.get(id), coming.get(id)];
+    if (!twin) return successor ? [] : [{ file, object, how: 'added' }];
+    if (!successor) return [];
+    if (!edited.has(id)) return [{ file, object, how: 'removed', successor }];
+    const changes = changesBetween(comparable(twin), comparable(object));
+    return changes.length > 0 ? [{ file, object, how: 'changed', successor, changes }] : [];
   });
-  return [...edits, ...[...twins.values()].map((object) => `${describeObject(object)}, which was removed`)];
-}
-
-/** Paths only, never values, as an edit may hold a secret. */
-function differingFields(a: unknown, b: unknown, path = ''): string[] {
-  if (isDeepStrictEqual(a, b)) return [];
-  if (Array.isArray(a) && Array.isArray(b) && a.length === b.length && a.every(isRecord)) {
-    return a.flatMap((item, index) => differingFields(item, b[index], `${path}[${index}]`));
-  }
-  if (!isRecord(a) || !isRecord(b)) return [path];
-  return Object.keys({ ...a, ...b }).flatMap((key) => differingFields(a[key], b[key], path ? `${path}.${key}` : key));
 }

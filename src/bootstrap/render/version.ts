@@ -3,8 +3,9 @@ import { renderLocalComponents } from '../../manifests/local.js';
 import { releaseFromComponents, versionOfComponents } from '../../manifests/recover.js';
 import type { Release } from '../../manifests/release.js';
 import type { Releases } from '../../manifests/releases.js';
-import { defaultFluxVersion, isNewer, newest } from '../../spec/flux.js';
+import { defaultFluxVersion, isInRange, isNewer, lowestInRange, newest, newestKnownMinor } from '../../spec/flux.js';
 import { followsLatest, type InstallSpec } from '../../spec/install.js';
+import type { Explanation } from '../../support/errors.js';
 import { FluxstrapError } from '../../support/errors.js';
 import type { KubeObject } from '../../support/kube-object.js';
 import type { Operation } from '../../support/operation.js';
@@ -45,11 +46,15 @@ export async function wantedComponents(
   const inGit = versionOfComponents(installed.componentsText ?? '');
   const current = newest([inGit, memory.running, runningVersion(installed.controllers)]);
   const unasked = newest([memory.baseline ?? defaultFluxVersion, current]) ?? defaultFluxVersion;
-  const asked = await askedVersion(tools, spec, memory);
+  const asked = await askedVersion(tools, spec, memory, inGit ?? current);
   // Without a download there is only the release that is built in, and the one that Git holds.
   const isAtHand = !spec.embeddedManifests || asked === defaultFluxVersion || asked === inGit;
   const version = asked !== undefined && isAtHand ? asked : unasked;
-  warnOfVersion(tools.operation, spec, version, current);
+  warnOfVersion(tools.operation, spec, { asked, version, current });
+  const running = runningVersion(installed.controllers);
+  if (asked === undefined && version === inGit && running !== undefined && isNewer(version, running)) {
+    tools.operation.report({ type: 'warning', ...unfinishedUpgrade(running, version) });
+  }
 
   if (spec.localManifests !== undefined) {
     const header = { version, components: spec.components };
@@ -66,7 +71,10 @@ async function askedVersion(
   { releases, operation }: ReleaseTools,
   spec: InstallSpec,
   memory: VersionMemory,
+  installed: string | undefined,
 ): Promise<string | undefined> {
+  const lowest = lowestInRange(spec.version ?? '');
+  if (lowest) return isInRange(installed, spec.version ?? '') ? installed : lowest;
   if (spec.version !== 'latest') return spec.version;
   if (!followsLatest(spec)) return undefined;
   return memory.latest ?? releases.latest(spec.releaseSource, operation);
@@ -81,8 +89,32 @@ function releaseInGit(version: string, text = ''): Release {
   });
 }
 
-function warnOfVersion({ report }: Operation, spec: InstallSpec, version: string, current: string | undefined): void {
-  if (spec.embeddedManifests && spec.version !== undefined && spec.version !== defaultFluxVersion) {
+/** An unset version never goes down, which surprises whoever takes a failed upgrade back by unsetting it. */
+export function unfinishedUpgrade(from: string, to: string): Explanation {
+  return {
+    summary: `With \`version\` unset, the upgrade from Flux ${from} to ${to} goes on`,
+    detail: `Git holds ${to}, and the cluster does not yet run it in good health.`,
+    remedy: `To roll back, set \`version\` to ${from}.`,
+    field: 'version',
+  };
+}
+
+function warnOfVersion(
+  { report }: Operation,
+  spec: InstallSpec,
+  { asked, version, current }: { asked: string | undefined; version: string; current: string | undefined },
+): void {
+  const isOther = lowestInRange(spec.version ?? '') ? asked !== version : spec.version !== defaultFluxVersion;
+  if (version !== current && isNewer(version.replace(/\.\d+(-.*)?$/, '.0'), `${newestKnownMinor}.0`)) {
+    report({
+      type: 'warning',
+      summary: `Flux ${version} is newer than any release that this fluxstrap knows`,
+      detail: `The newest is ${newestKnownMinor}, so its demands on Kubernetes and on your manifests go unchecked.`,
+      remedy: 'Read its release notes, or upgrade fluxstrap first.',
+      field: 'version',
+    });
+  }
+  if (spec.embeddedManifests && spec.version !== undefined && isOther) {
     report({
       type: 'warning',
       summary: `\`version\` is ${spec.version}, but \`embeddedManifests\` has ${defaultFluxVersion} built in`,

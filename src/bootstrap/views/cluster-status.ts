@@ -22,6 +22,7 @@ import { findSyncer } from '../model/roots.js';
 import { getServed, type Survey, survey } from '../observe/cluster.js';
 import { fluxInstances } from '../observe/import.js';
 import { podTrouble } from '../observe/pods.js';
+import { findFailing } from '../observe/workloads.js';
 import type { ClusterRead } from '../run.js';
 
 export interface Part {
@@ -58,6 +59,8 @@ export interface ClusterStatus {
   readonly source?: SourceStatus | undefined;
   readonly root?: RootStatus | undefined;
   readonly problems: readonly string[];
+  /** The Kustomizations and HelmReleases under the root that fail. They do not count for `health`. */
+  readonly failing: readonly Part[];
 }
 
 /** What the cluster alone tells of the Flux in a namespace. */
@@ -66,7 +69,8 @@ export async function clusterStatus({ cluster, operation }: ClusterRead, namespa
   const found = findSyncer(known);
   if (!found && known.controllers.length === 0) return absence(cluster, namespace);
 
-  const [running, source] = await Promise.all([
+  const [failing, running, source] = await Promise.all([
+    failingParts(cluster, found),
     Promise.all(known.controllers.map((controller) => controllerStatus(cluster, controller))),
     found && sourceStatus(cluster, sourceOf(found)),
   ]);
@@ -83,14 +87,18 @@ export async function clusterStatus({ cluster, operation }: ClusterRead, namespa
   ];
   const version = runningVersion(known.controllers);
   const health = problems.length > 0 ? 'unhealthy' : 'healthy';
-  return { server: cluster.server, namespace, health, version, controllers, source, root, problems };
+  return { server: cluster.server, namespace, health, version, controllers, source, root, problems, failing };
+}
+
+export async function failingParts(cluster: ClusterReader, root: KubeObject | undefined): Promise<Part[]> {
+  return root ? (await findFailing(cluster, root)).map(partOf) : [];
 }
 
 async function absence(cluster: ClusterReader, namespace: string): Promise<ClusterStatus> {
   const others = await fluxInstances(cluster);
   const hint = others.length > 0 ? ` Flux runs in: ${others.join(', ')}.` : '';
   const problems = [`There is no Flux in the namespace ${namespace}.${hint}`];
-  return { server: cluster.server, namespace, health: 'absent', controllers: [], problems };
+  return { server: cluster.server, namespace, health: 'absent', controllers: [], problems, failing: [] };
 }
 
 async function controllerStatus(cluster: ClusterReader, controller: KubeObject): Promise<ControllerStatus> {

@@ -1,4 +1,4 @@
-import type { Freshness } from '../../git/types.js';
+import type { Freshness, Move } from '../../git/types.js';
 import { listAt, textAt } from '../../support/data.js';
 import type { Explanation } from '../../support/errors.js';
 import type { KubeObject } from '../../support/kube-object.js';
@@ -10,7 +10,9 @@ import { isVital, unprotectedWarning } from '../model/protection.js';
 import { storedData } from '../model/secret.js';
 import type { Step } from '../model/step.js';
 import { isChange, only, stepsOf } from '../model/step.js';
+import { unreadyAmong } from '../model/workloads.js';
 import { survey } from '../observe/cluster.js';
+import { workloadReader } from '../observe/workloads.js';
 import type { PlanInputs } from '../planning.js';
 import { planRun } from '../planning.js';
 import type { Files } from '../render/files.js';
@@ -38,6 +40,8 @@ export interface Contents {
   /** All our files, before and after the commit. */
   readonly before: Files;
   readonly after: Files;
+  /** `before` has the files at their new paths already. */
+  readonly move?: Move | undefined;
   readonly changes: readonly ObjectChange[];
   /** Whether the root fills variables from a Secret, whose values may then be in any object. */
   readonly fillsFromSecret: boolean;
@@ -84,14 +88,22 @@ export async function dryRun(reader: Reader, inputs: PlanInputs, freshness?: Fre
       ),
     objects: changedObjects(steps),
     deletions: deletionsOf(forecast),
-    healthy: facts !== undefined && isHealthy(facts.install, facts.live),
+    healthy: facts !== undefined && isHealthy(facts.install, facts.live) && (await areWorkloadsReady(reader, facts)),
     contents: {
       before: draft.existing,
       after: plan.commit ? draft.wanted : draft.existing,
+      move: plan.commit?.move,
       changes: objectChanges(steps),
       fillsFromSecret: facts !== undefined && fillsFromSecret(facts),
     },
   };
+}
+
+async function areWorkloadsReady({ cluster, spec }: Reader, { install }: Facts): Promise<boolean> {
+  const { waitFor = [] } = spec.install;
+  return (
+    waitFor.length === 0 || unreadyAmong(waitFor, install.root, await workloadReader(cluster, waitFor)()).length === 0
+  );
 }
 
 /** One for each object: that of its most telling step. */

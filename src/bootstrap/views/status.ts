@@ -1,11 +1,13 @@
 import { textAt } from '../../support/data.js';
 import { describeObject } from '../../support/kube-object.js';
-import { runningVersion } from '../model/flux-objects.js';
+import { isKind, kustomizations, runningVersion } from '../model/flux-objects.js';
 import { healthOf, isStopped } from '../model/health.js';
 import { unprotectedWarning } from '../model/protection.js';
 import { compare } from '../refresh.js';
 import { likelyFiles } from '../render/draft.js';
 import type { Reader } from '../run.js';
+import type { Part } from './cluster-status.js';
+import { failingParts } from './cluster-status.js';
 
 export interface Status {
   /** The release that runs. */
@@ -15,6 +17,8 @@ export interface Status {
   readonly revision: string | undefined;
   /** Drift, and whatever is not ready. */
   readonly problems: readonly string[];
+  /** The Kustomizations and HelmReleases under the root that fail. They do not count for `health`. */
+  readonly failing: readonly Part[];
 }
 
 export async function status(run: Reader): Promise<Status> {
@@ -33,5 +37,9 @@ export async function status(run: Reader): Promise<Status> {
     health: controllers.length === 0 ? 'absent' : health,
     revision: sync.map((object) => textAt(object, 'status', 'lastAppliedRevision')).find(Boolean),
     problems,
+    failing: await failingParts(
+      run.cluster,
+      sync.find((object) => isKind(object, kustomizations)),
+    ),
   };
 }

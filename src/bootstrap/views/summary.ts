@@ -2,12 +2,15 @@ import { posix } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { podSpecOf } from '../../manifests/edit.js';
 import { versionOfComponents } from '../../manifests/recover.js';
+import { snakeCase } from '../../spec/field.js';
+import { formatGitUrl, parseGitUrl } from '../../spec/git-url.js';
 import type { InstallSpec } from '../../spec/install.js';
 import { isRecord, listAt, textAt } from '../../support/data.js';
 import { describeObject, type KubeObject, objectId } from '../../support/kube-object.js';
 import { firstNames } from '../../support/wording.js';
 import { labels } from '../model/flux-objects.js';
 import { editsBetween, type Files, filePaths, objectsIn } from '../render/files.js';
+import { settingsIn } from '../render/settings.js';
 
 type Objects = ReadonlyMap<string, KubeObject>;
 
@@ -15,21 +18,45 @@ const maxNamed = 5;
 
 /**
  * A change to our files in a few lines, or none where there is no change. It reads the files as they are written,
- * before any patch, as a Terraform plan has nothing else. It gives names and images, and no other value.
+ * before any patch, as a Terraform plan has nothing else. It gives names, settings and images, and no other value.
  */
 export function summarise(spec: InstallSpec, before: Files, after: Files): string[] {
   const paths = [...editsBetween(before, after).keys()].sort();
-  const { components } = filePaths(spec);
-  const [from, to] = [before, after].map((files) => versionOfComponents(files.get(components) ?? '') ?? 'none');
+
   const [old, next] = [objectsOf(before, paths), objectsOf(after, paths)];
   const names = paths.map((path) => posix.relative(spec.fluxFolder, path));
   const lines = [
-    ...(from === to ? [] : [`Flux: ${from} -> ${to}`]),
+    ...changedSettings(spec, before, after),
     ...imageLines(imagesOf(old), imagesOf(next)),
     ...objectLines(old, next),
     ...(paths.length > 0 ? [`Files: ${firstNames(names, maxNamed)}`] : []),
   ];
-  return lines.map((line) => line.replace(/\p{C}/gu, '\ufffd'));
+  return lines.map(printable);
+}
+
+/** The release, and each option in which two states of the generated files differ. */
+export function changedSettings(spec: InstallSpec, before: Files, after: Files): string[] {
+  const { components, sync } = filePaths(spec);
+  if ([components, sync].every((path) => before.get(path) === after.get(path))) return [];
+  const [from, to] = [before, after].map((files) => versionOfComponents(files.get(components) ?? '') ?? 'none');
+  const [old, next] = [before, after].map((files): Record<string, unknown> | undefined => {
+    const settings = settingsIn(spec, files);
+    if (!settings) return undefined;
+    const { url = '', branch, provider } = settings.git;
+    const address = parseGitUrl(url);
+    return { ...settings.install, version: undefined, url: address && formatGitUrl(address), branch, provider };
+  });
+  const shown = (value: unknown): string => [value ?? []].flat().toSorted().join(', ') || 'none';
+  const lines = Object.keys(old && next ? old : {}).flatMap((name) =>
+    shown(old?.[name]) === shown(next?.[name])
+      ? []
+      : `${snakeCase(name)}: ${shown(old?.[name])} -> ${shown(next?.[name])}`,
+  );
+  return [...(from === to ? [] : [`Flux: ${from} -> ${to}`]), ...lines].map(printable);
+}
+
+function printable(line: string): string {
+  return line.replace(/\p{C}/gu, '\ufffd');
 }
 
 function objectsOf(files: Files, paths: readonly string[]): Objects {

@@ -33,9 +33,10 @@ export function writesOfPlan({ setup, before, commit, after, verify, cleanup }: 
   return [...new Map(writes.map((write) => [`${write.action} ${write.object}`, write])).values()];
 }
 
-export function writesOfCommit({ files, sideBranch, withdraws }: NonNullable<Plan['commit']>): Write[] {
+export function writesOfCommit({ move, files, sideBranch, withdraws }: NonNullable<Plan['commit']>): Write[] {
   const action = withdraws ? 'withdraw' : sideBranch ? 'propose' : 'commit';
-  return [...files.keys()].map((object) => ({ action, object }));
+  const moving = move ? [{ action: sideBranch ? 'propose-move' : 'move', object: `${move.from} -> ${move.to}` }] : [];
+  return [...moving, ...[...files.keys()].map((object) => ({ action, object }))];
 }
 
 export function writesOfStep(step: Step): Write[] {

@@ -2,6 +2,7 @@ import type { Command } from '../command.js';
 import { bootstrapGit } from './bootstrap-git.js';
 import { hostedCommands } from './bootstrap-hosted.js';
 import { completion } from './completion.js';
+import { destroy } from './destroy.js';
 import { doctor } from './doctor.js';
 import { fleetCommands } from './fleet.js';
 import { providerInstall } from './provider-install.js';
@@ -14,6 +15,7 @@ export const commands: readonly Command[] = [
   status,
   doctor,
   uninstall,
+  destroy,
   ...fleetCommands,
   providerInstall,
   completion,

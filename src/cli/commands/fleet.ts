@@ -1,12 +1,17 @@
 import type { ActionName } from '../../fleet/actions.js';
-import type { Selection, Shard } from '../../fleet/selection.js';
+import type { LoadOptions, Member } from '../../fleet/load.js';
+import type { Outcome } from '../../fleet/outcome.js';
+import type { FleetControls } from '../../fleet/run.js';
+import type { Selection, Shard, Wave } from '../../fleet/selection.js';
 import { positiveDuration, positiveInteger } from '../../spec/checks.js';
 import { refuseProblems } from '../../spec/problems.js';
 import { listAt } from '../../support/data.js';
 import { parseDuration } from '../../support/duration.js';
+import { counted } from '../../support/wording.js';
 import type { Command, Flags, FlagValues, Invocation } from '../command.js';
 import { clusterOptionsFrom } from '../flags/cluster.js';
-import { fleetDocument } from '../output/fleet-json.js';
+import { type FleetCommand, fleetDocument } from '../output/fleet-json.js';
+import { confirmDestroy } from './destroy.js';
 
 const defaultConcurrency = 16;
 const defaultTimeout = '15m';
@@ -22,46 +27,88 @@ const flags: Flags = {
 
 export const fleetCommands: readonly Command[] = [
   fleetCommand('plan', 'Show what apply would change on each cluster of a fleet file.', {
+    diff: { type: 'bool', doc: "Also print each cluster's whole diff." },
     'detailed-exitcode': { type: 'bool', doc: 'Exit with 2 when something would change.' },
   }),
   fleetCommand('apply', 'Install, update or repair Flux on each cluster, wave by wave.'),
   fleetCommand('status', "Show each cluster's Flux version, health and drift."),
+  fleetCommand('import', "Write each cluster's real settings into the fleet file."),
+  fleetCommand('destroy', 'Retire the clusters that --only names: remove Flux, its files in Git and its deploy key.', {
+    'dry-run': { type: 'bool', doc: 'Only list what would go.' },
+    silent: { type: 'bool', short: 's', doc: 'Do not ask for confirmation.' },
+  }),
 ];
 
-function fleetCommand(action: ActionName, summary: string, ownFlags: Flags = {}): Command {
+function fleetCommand(command: FleetCommand, summary: string, ownFlags: Flags = {}): Command {
   return {
-    name: `fleet ${action}`,
+    name: `fleet ${command}`,
     summary,
     operand: 'FILE',
     flags: { ...flags, ...ownFlags },
-    run: (invocation) => run(action, invocation),
-    failureDocument: (errors) => fleetDocument(action, { errors }),
+    run: (invocation) => run(command, invocation),
+    failureDocument: (errors) => fleetDocument(command, { errors }),
   };
 }
 
-async function run(action: ActionName, { flags: given, operand = '', terminal, signal }: Invocation): Promise<number> {
-  const { selection, ...limits } = settingsFrom(given);
-  const [{ loadFleet }, { runFleet }, { FleetProgress }, { fleetTable }] = await Promise.all([
+async function run(command: FleetCommand, invocation: Invocation): Promise<number> {
+  const { flags: given, operand = '', terminal, signal } = invocation;
+  const { selection, ...limits } = settingsFrom(command, given);
+  const [{ loadFleet }, { runFleet }, { FleetProgress }, { fleetReport }] = await Promise.all([
     import('../../fleet/load.js'),
     import('../../fleet/run.js'),
     import('../output/fleet-progress.js'),
     import('../output/fleet-table.js'),
   ]);
   const kubeconfigs = listAt(await clusterOptionsFrom({}, {}), 'kubernetes', 'configPaths').map(String);
-  const waves = await loadFleet(operand, { ...selection, kubeconfigs, gates: action === 'apply' });
+  const loading: LoadOptions = { ...selection, kubeconfigs, gates: command === 'apply' };
+  const diffOf = given.diff ? await differ() : undefined;
+  const perform = async (action: ActionName, waves: readonly Wave<Member>[]): Promise<Outcome[]> => {
+    const progress = new FleetProgress(terminal, waves);
+    const outcomes = await runFleet(action, waves, {
+      ...limits,
+      signal,
+      diffOf,
+      onEvent: (event) => progress.show(event),
+    });
+    terminal.stop();
+    return outcomes;
+  };
+  const report = (outcomes: readonly Outcome[]): void => terminal.print(fleetReport(outcomes, given.verbose === true));
 
-  const progress = new FleetProgress(terminal, waves);
-  const outcomes = await runFleet(action, waves, { ...limits, signal, onEvent: (event) => progress.show(event) });
-  terminal.stop();
+  const outcomesOf = async (waves: readonly Wave<Member>[]): Promise<Outcome[]> => {
+    if (command === 'import')
+      return (await import('../../fleet/import.js')).importFleet(operand, loading, waves, perform);
+    if (command !== 'destroy') return perform(command, waves);
+    if (given['dry-run'] || !given.silent) {
+      const planned = await perform('plan-destroy', waves);
+      if (given['dry-run'] || planned.some(({ error }) => error)) return planned;
+      if (!given.json) report(planned);
+      const workloads = planned.flatMap(({ deletions = [] }) => deletions).length;
+      await confirmDestroy(invocation, `the Flux of ${counted(planned.length, 'cluster')}`, workloads);
+    }
+    return perform('destroy', waves.toReversed());
+  };
+  const outcomes = await outcomesOf(await loadFleet(operand, loading));
 
-  const document = fleetDocument(action, { outcomes });
+  const document = fleetDocument(command, { outcomes });
   if (given.json) terminal.printJson(document);
-  else terminal.print(fleetTable(outcomes, given.verbose === true));
+  else report(outcomes);
   if (!document.ok) return 1;
   return given['detailed-exitcode'] && outcomes.some(({ result }) => result === 'would-change') ? 2 : 0;
 }
 
-function settingsFrom(given: FlagValues): { selection: Selection; concurrency: number; timeout: number } {
+async function differ(): Promise<FleetControls['diffOf']> {
+  const { dryRunDiff } = await import('../diff/dry-run-diff.js');
+  return (dryRun) =>
+    dryRunDiff(dryRun)
+      .map(({ text }) => text)
+      .join('\n');
+}
+
+function settingsFrom(
+  command: FleetCommand,
+  given: FlagValues,
+): { selection: Selection; concurrency: number; timeout: number } {
   const concurrency = Number(given.concurrency ?? defaultConcurrency);
   const timeout = String(given.timeout ?? defaultTimeout);
   const only = Array.isArray(given.only) ? given.only : undefined;
@@ -70,7 +117,7 @@ function settingsFrom(given: FlagValues): { selection: Selection; concurrency: n
     concurrency: positiveInteger(concurrency),
     timeout: positiveDuration(timeout),
     // An unset variable in a script must not select the whole fleet.
-    only: only?.length === 0 && 'must name a cluster or a wave',
+    only: (only?.length === 0 || (command === 'destroy' && !only)) && 'must name a cluster or a wave',
     shard: !shard && 'must look like 2/4, with the first number from 1 to the second',
   });
   refuseProblems(complaints.flatMap(([flag, complaint]) => (complaint ? { summary: `--${flag} ${complaint}` } : [])));

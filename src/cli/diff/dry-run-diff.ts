@@ -20,7 +20,17 @@ export function dryRunDiff({
   const shown = changes.map((change) => ({ change, view: objectView(change, masks, isPublic) }));
   const atHost = objects.filter((name) => !changes.some((change) => change.name === name));
 
+  const { move } = contents;
+  const inGit = [
+    ...(move ? [`~ ${move.from} moves to ${move.to}, with all that it holds`] : []),
+    ...files.filter((path) => !views.some(({ name }) => name === path)).map((path) => `~ ${path}`),
+  ];
+
   const blocks: Line[][] = [
+    section(
+      'In Git:',
+      inGit.map((text) => ({ text, colour: 'yellow' })),
+    ),
     ...views.filter(({ name }) => files.includes(name)).map((view) => unified('git', view)),
     ...shown.flatMap(({ view }) => (view ? [unified('cluster', view)] : [])),
     section(

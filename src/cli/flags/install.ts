@@ -8,6 +8,7 @@ import { signingFlags } from './signing.js';
 export const installFlags: Flags = {
   branch: option('git.branch'),
   path: option('path'),
+  'move-from': option('moveFrom'),
   'secret-name': option('secretName'),
   'disable-secret-creation': option('disableSecretCreation'),
   interval: option('interval'),
@@ -16,6 +17,7 @@ export const installFlags: Flags = {
   'git-repository-name': option('gitRepositoryName'),
   'kustomization-name': option('kustomizationName'),
   'kustomization-override': option('kustomizationOverride', { isFile: true }),
+  'hand-edits': option('handEdits'),
   version: option('version', { short: 'v' }),
   'embedded-manifests': option('embeddedManifests'),
   'release-mirror': option('releaseMirror'),
@@ -36,6 +38,7 @@ export const installFlags: Flags = {
   'secret-file': option('secrets', { type: 'repeated', pair: 'NAME/KEY=FILE', isFile: true, isBinary: true }),
   push: option('git.push'),
   'health-check': option('healthCheck'),
+  'wait-for': option('waitFor'),
   'allow-unsupported-kubernetes': option('allowUnsupportedKubernetes'),
   'allow-prune': option('allowPrune'),
   'self-protection': option('selfProtection'),

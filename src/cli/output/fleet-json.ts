@@ -1,8 +1,9 @@
-import type { ActionName } from '../../fleet/actions.js';
 import { isLocated } from '../../fleet/findings.js';
 import { isSuccess, type Outcome } from '../../fleet/outcome.js';
 import type { Reason } from '../../support/errors.js';
 import { explanationEntry, failureEntry } from './json.js';
+
+export type FleetCommand = 'plan' | 'apply' | 'status' | 'import' | 'destroy';
 
 interface RunResult {
   readonly outcomes?: readonly Outcome[];
@@ -12,13 +13,13 @@ interface RunResult {
 
 interface FleetDocument {
   readonly format_version: 1;
-  readonly command: ActionName;
+  readonly command: FleetCommand;
   readonly ok: boolean;
   readonly clusters: readonly object[];
   readonly errors: readonly object[];
 }
 
-export function fleetDocument(command: ActionName, { outcomes = [], errors = [] }: RunResult): FleetDocument {
+export function fleetDocument(command: FleetCommand, { outcomes = [], errors = [] }: RunResult): FleetDocument {
   return {
     format_version: 1,
     command,
@@ -47,7 +48,10 @@ function clusterEntry({ cluster: { name, wave, spec }, error, ...outcome }: Outc
     objects: outcome.objects ?? [],
     steps: outcome.steps ?? [],
     deletions: outcome.deletions ?? [],
+    changes: outcome.changes ?? [],
+    diff: outcome.diff ?? null,
     problems: outcome.problems ?? [],
+    failing: outcome.failing ?? [],
     warnings: outcome.warnings.map(explanationEntry),
     error: error ? failureEntry(error) : null,
   };

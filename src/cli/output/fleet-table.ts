@@ -1,11 +1,37 @@
 import type { Outcome } from '../../fleet/outcome.js';
-import { counted } from '../../support/wording.js';
+import { remember } from '../../support/remember.js';
+import { counted, firstNames } from '../../support/wording.js';
 import { oneLine } from './terminal.js';
 
 const maxNoteLength = 120;
+const maxNames = 10;
+
+/** The diffs, the changes and the table. */
+export function fleetReport(outcomes: readonly Outcome[], lists: boolean): string {
+  const diffs = outcomes.flatMap(({ cluster, diff }) => (diff ? `=== ${cluster.name}\n${diff.trimEnd()}` : []));
+  return [...diffs, ...sharedChanges(outcomes), fleetTable(outcomes, lists)].join('\n\n');
+}
+
+/** Each line once, under the clusters that have it. */
+function sharedChanges(outcomes: readonly Outcome[]): string[] {
+  const clustersOf = new Map<string, string[]>();
+  for (const { cluster, changes = [], failing = [] } of outcomes) {
+    for (const line of new Set([...changes, ...failing.map((text) => `Fails: ${text}`)]))
+      remember(clustersOf, line, () => []).push(cluster.name);
+  }
+  const groups = new Map<string, { names: string[]; lines: string[] }>();
+  for (const [line, names] of clustersOf)
+    remember(groups, names.join(), () => ({ names, lines: [] })).lines.push(`  ${oneLine(line)}`);
+  return [...groups.values()]
+    .sort((a, b) => b.names.length - a.names.length)
+    .map(({ names, lines }) => {
+      const isAll = names.length === outcomes.length && names.length > 1;
+      return [`On ${isAll ? `all ${names.length} clusters` : firstNames(names, maxNames)}:`, ...lines].join('\n');
+    });
+}
 
 /** The closing table, and a line of totals. With `lists`, each row is followed by its files, objects and problems. */
-export function fleetTable(outcomes: readonly Outcome[], lists: boolean): string {
+function fleetTable(outcomes: readonly Outcome[], lists: boolean): string {
   if (outcomes.length === 0) return 'No cluster is selected.';
   const hasWaves = new Set(outcomes.map(({ cluster }) => cluster.wave)).size > 1;
   const rows = [
@@ -39,6 +65,7 @@ function noteOn({
   files = [],
   objects = [],
   problems = [],
+  failing = [],
 }: Outcome): string {
   const commit = revision?.replace(/([\da-f]{7})[\da-f]{33}$/, '$1');
   const isChecked = result === 'unchanged' || result === 'changed';
@@ -47,7 +74,8 @@ function noteOn({
     pushed ? `pushed ${commit}` : result === 'healthy' && commit,
     files.length > 0 && counted(files.length, 'file'),
     objects.length > 0 && counted(objects.length, 'object'),
-    isChecked && !healthy && 'not known to be healthy',
+    isChecked && healthy === false && 'not known to be healthy',
+    failing.length > 0 && `${failing.length} failing under the root`,
     problems.length > 1 && counted(problems.length, 'problem'),
     problems[0],
   ]

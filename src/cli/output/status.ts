@@ -23,7 +23,12 @@ export function statusText(found: ClusterStatus, terminal: Terminal): string {
     ...(root ? rows(root, { path: root.path, applied: root.revision ?? 'nothing' }) : []),
   ];
   const heading = `Flux${version ? ` ${version}` : ''} in ${namespace} on ${server} is ${verdict}`;
-  return [[heading], parts, problems.map(oneLine)]
+  const failing = found.failing.flatMap((part) => rows(part, { fails: part.message }));
+  const note =
+    failing.length > 0
+      ? `, but ${found.failing.length} of the objects that it syncs ${found.failing.length > 1 ? 'fail' : 'fails'}`
+      : '';
+  return [[heading + (health === 'healthy' ? note : '')], parts, failing, problems.map(oneLine)]
     .filter((lines) => lines.length > 0)
     .map((lines) => lines.join('\n'))
     .join('\n\n');
@@ -58,6 +63,7 @@ export function statusDocument({ found, warnings, errors = [] }: RunResult): obj
           })
         : null,
       problems: found?.problems ?? [],
+      failing: (found?.failing ?? []).map((part) => partEntry(part, {})),
     },
   );
 }

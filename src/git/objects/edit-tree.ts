@@ -1,5 +1,6 @@
 import { FluxstrapError } from '../../support/errors.js';
-import { emptyTreeId, folderMode, keyOf, notAFile, type Tree, type Trees, typeOf } from './tree.js';
+import type { Move } from '../types.js';
+import { emptyTreeId, find, folderMode, keyOf, notAFile, type Tree, type Trees, typeOf } from './tree.js';
 
 export interface WritableTrees extends Trees {
   addTree(tree: Tree): string;
@@ -15,6 +16,30 @@ const maxPathLength = 4096;
 export function editTree(trees: WritableTrees, root: string, writes: Writes): string {
   for (const path of writes.keys()) checkPath(path);
   return trees.addTree(editFolder(trees, root, '', writes));
+}
+
+/** Returns the id of the new root. The folder keeps its id, so none of its files is read. */
+export function moveFolder(trees: WritableTrees, root: string, { from, to }: Move): string {
+  checkPath(to);
+  const folder = find(trees, root, from);
+  if (folder?.path !== from || folder.type !== 'folder') {
+    throw new FluxstrapError('git', {
+      summary: `The folder ${from} is no longer there to be moved`,
+      remedy: 'Run again.',
+    });
+  }
+  const withFolder = (id: string, [name = '', ...rest]: readonly string[], content: string | undefined): Tree => {
+    const tree = new Map(trees.tree(id));
+    const old = tree.get(keyOf(name));
+    if (old && typeOf(old) !== 'folder') throw notAFile(to, { path: name, type: typeOf(old) });
+    const inner = rest.length > 0 ? withFolder(old?.id ?? emptyTreeId, rest, content) : undefined;
+    const next = inner ? inner.size > 0 && trees.addTree(inner) : content;
+    if (next) tree.set(keyOf(name), { mode: folderMode, id: next });
+    else tree.delete(keyOf(name));
+    return tree;
+  };
+  const copied = trees.addTree(withFolder(root, to.split('/'), folder.id));
+  return trees.addTree(withFolder(copied, from.split('/'), undefined));
 }
 
 /** Removes first and writes last, so that one edit can turn a file into a folder or a folder into a file. */

@@ -9,6 +9,7 @@ const maxRecentTrees = 32;
 
 /** The objects of one push, written as loose files on top of those that were fetched. */
 export class NewObjects implements WritableTrees {
+  hasMovedFolder = false;
   readonly #path: string;
   readonly #fetched: Trees;
   readonly #written = new Set<string>();

@@ -140,8 +140,11 @@ async function plan(
   call: Call,
 ): Promise<Response<'planResourceChange'>> {
   const config = decodeObject(request.config?.msgpack, resource.attributes);
-  if (!config) return { state: pack(undefined, resource), memory: request.priorMemory };
   const prior = unpackPrior(request.priorState, request.priorMemory, resource);
+  if (!config) {
+    if (prior) await resource.planDestroy?.(prior, call);
+    return { state: pack(undefined, resource), memory: request.priorMemory };
+  }
   const { state, memory, replace } = await resource.plan({ config, prior }, call);
   return {
     state: pack(state, resource),

@@ -9,7 +9,7 @@ export function describeProvider(provider: Provider): MessageInitShape<typeof Sc
   return {
     provider: describeBlock(provider, 0),
     resources: mapValues(provider.resources, (resource) => describeBlock(resource, resource.schemaVersion)),
-    capabilities: { schemaOptional: true, moveState: true },
+    capabilities: { planDestroy: true, schemaOptional: true, moveState: true },
   };
 }
 

@@ -61,6 +61,8 @@ export interface Resource {
   ): Promise<Stored & { replace: readonly string[] }>;
   /** After a throw or an error diagnostic, a create saves nothing; an update keeps the prior state, with the planned memory. */
   apply(request: { config: ObjectValue; planned: Stored; prior: Stored | undefined }, call: Call): Promise<Stored>;
+  /** It can only tell of a destroy. */
+  planDestroy?(prior: Stored, call: Call): Promise<void>;
   /** After a failure, the stored state is kept. */
   destroy(prior: Stored, call: Call): Promise<void>;
   import(id: string, call: Call): Promise<Stored>;

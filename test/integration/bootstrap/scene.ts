@@ -1,7 +1,11 @@
+import { mkdtemp } from 'node:fs/promises';
+import { join } from 'node:path';
 import { afterAll, beforeAll, expect, vi } from 'vitest';
 import { bootstrap, type FluxstrapError, type ProgressEvent } from '../../../src/index.js';
 import { type Cluster, type GitServer, type Lab, type Repository, startLab } from '../../lab/lab.js';
-import { pathWith } from '../../lab/programs.js';
+import { outputOf } from '../../lab/processes.js';
+import { pathWith, program } from '../../lab/programs.js';
+import { gitEnvironment } from '../../lab/repository.js';
 import { login, workload } from '../../support/flux.js';
 import { useLeanRelease } from '../../support/lean-release.js';
 import { checkedBootstrap } from '../../support/library.js';
@@ -27,6 +31,12 @@ export function useScene(defaults: { components?: string[] } = {}) {
         if (event.type === 'warning') warnings.push([event.summary, event.detail].join('\n'));
       };
       return { ...(await checkedBootstrap(scene.lab, scene.options(changes), { timeout, onProgress })), warnings };
+    },
+    /** What the real kustomize makes of the Flux folder. */
+    async build() {
+      const clone = await mkdtemp(join(scene.lab.dir, 'clone-'));
+      await outputOf('git', ['clone', '--quiet', scene.repository.dir, clone], { env: gitEnvironment() });
+      return outputOf(await program('kustomize'), ['build', join(clone, scene.folder)]);
     },
     /** The run must fail, and must have written nothing to Git or the cluster. */
     async refusal(changes = {}) {

@@ -68,7 +68,7 @@ export async function factsOf({ options = {}, was = {}, inGit = was, edit = () =
   return {
     spec: now.spec,
     server: 'https://cluster.invalid',
-    draft: { files, message: 'Update', version: 'v2.8.8', existing, wanted: now.files },
+    draft: { files, message: 'Update', version: 'v2.8.8', existing, wanted: now.files, handEdits: [] },
     former: empty ? undefined : former.install,
     committed: now.install,
     install: now.install,

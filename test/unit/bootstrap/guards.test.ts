@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { guardPlan, guardTarget } from '../../../src/bootstrap/guards/guards.js';
 import { guardHosting } from '../../../src/bootstrap/guards/hosting.js';
 import { guardPromise } from '../../../src/bootstrap/guards/promise.js';
+import { guardUpgrade } from '../../../src/bootstrap/guards/upgrade.js';
 import { unprobed } from '../../../src/bootstrap/model/facts.js';
 import { enforce } from '../../../src/bootstrap/model/finding.js';
 import { planSteps } from '../../../src/bootstrap/plan/plan.js';
@@ -68,7 +69,13 @@ test.each([
     { rejections, lackingRights: [{ verb: 'patch', ref: secret }] },
     [/^refused: Our user lacks rights/],
   ],
-  ['a dropped version that is stored', { edit: withBeta(true) }, {}, [/^refused: The cluster stores .* as v1beta0/]],
+  ['a dropped version that is stored, beside one that stays', { edit: withBeta(true) }, {}, []],
+  [
+    'a dropped version that is the only one',
+    { edit: (cluster) => Object.assign(cluster[sourceCrd].spec.versions[0], { name: 'v1beta0' }) },
+    {},
+    [/^refused: The cluster stores .* as v1beta0/],
+  ],
   ['a dropped version that is used', { edit: withBeta(false) }, betaUse, [/^refused: .* drops API versions/]],
   ['a dropped version that is unused', { edit: withBeta(false) }, {}, []],
   ['an unknown kind, with a commit', changed, unserved(false), [/^refused: .* does not serve the kind of PodMonitor/]],
@@ -112,6 +119,22 @@ test('a hand-added decryption is not overwritten', async () => {
   expect(told(guardPlan(facts, planSteps(facts), unprobed, {}))).toEqual([
     expect.stringContaining('would lose spec.decryption'),
   ]);
+});
+
+test.each([
+  ['v2.10.0', {}, ['refused']],
+  ['v2.10.0', { force: true }, ['warning']],
+  ['v2.9.4', {}, []],
+])('the retired feature gate with Flux %s and %j gives %j', async (version, options, verdicts) => {
+  const facts = await factsOf({ options });
+  const [controller] = structuredClone(facts.install.controllers);
+  controller.spec.template.spec.containers[0].args.push('--feature-gates=ObjectLevelWorkloadIdentity=true');
+  const upgrade = {
+    ...facts,
+    draft: { ...facts.draft, version },
+    install: { ...facts.install, controllers: [controller] },
+  };
+  expect(told(guardUpgrade(upgrade, unprobed)).map((line) => line.split(':')[0])).toEqual(verdicts);
 });
 
 test('all refusals come as one error', async () => {

@@ -1,0 +1,69 @@
+import { hasStatus } from '../../cluster/api-error.js';
+import type { ClusterReader } from '../../cluster/client.js';
+import { valueAt } from '../../support/data.js';
+import { groupOf, type KubeObject, objectId } from '../../support/kube-object.js';
+import { prunesOnDeletion } from '../forecast/losses.js';
+import type { Removal, Synced, Teardown } from '../model/facts.js';
+import {
+  crds,
+  inventoryEntries,
+  isFluxPart,
+  isKind,
+  kustomizations,
+  ownerOf,
+  refOfEntry,
+} from '../model/flux-objects.js';
+import { isSparedByUser } from '../model/protection.js';
+import { getAtAnyVersion } from './cluster.js';
+
+/** Kubernetes refuses to delete these. */
+const systemNamespaces = ['default', 'kube-system', 'kube-public', 'kube-node-lease'];
+
+/** All that an install's roots sync, at any depth, apart from Flux itself. */
+export async function observeTeardown(cluster: ClusterReader, removal: Removal): Promise<Teardown> {
+  const { roots, sources, controllers, parts } = removal;
+  const flux = new Set([...roots, ...sources, ...controllers, ...parts].map(objectId));
+  const homes = [...systemNamespaces, ...[...roots, ...controllers].map(({ metadata }) => metadata.namespace)];
+  const isFlux = (object: KubeObject): boolean =>
+    flux.has(objectId(object)) ||
+    (object.kind === 'Namespace' && homes.includes(object.metadata.name)) ||
+    (isKind(object, crds) && object.metadata.name.endsWith('.fluxcd.io')) ||
+    (isFluxPart(object) && !groupOf(object).endsWith('.fluxcd.io'));
+
+  const kept: KubeObject[] = [];
+  const seen = new Set(roots.map(objectId));
+  const visit = async (kustomization: KubeObject, isKept: boolean): Promise<Synced> => {
+    // What it syncs to another cluster is that cluster's.
+    const isRemote = valueAt(kustomization, 'spec', 'kubeConfig') !== undefined;
+    const refs = isRemote ? [] : inventoryEntries(kustomization).map(refOfEntry);
+    const unseen = refs.filter(
+      (ref) => !flux.has(objectId(ref)) && !(ref.kind === crds.kind && ref.metadata.name.endsWith('.fluxcd.io')),
+    );
+    const found = await Promise.all(unseen.map((ref) => getAtAnyVersion(cluster, ref)));
+    const isOwn = (object: KubeObject | undefined): object is KubeObject => {
+      const owner = object && ownerOf(object);
+      const isNew = object !== undefined && !seen.has(objectId(object)) && !isFlux(object);
+      return isNew && owner !== undefined && objectId(owner) === objectId(kustomization);
+    };
+    const own = found.filter(isOwn);
+    for (const object of own) seen.add(objectId(object));
+    const stays = (object: KubeObject): boolean => isKept || !prunesOnDeletion(kustomization) || isSparedByUser(object);
+    kept.push(...own.filter(stays));
+    const children = await Promise.all(
+      own.filter((object) => isKind(object, kustomizations)).map((child) => visit(child, stays(child))),
+    );
+    return {
+      kustomization,
+      objects: own.filter((object) => !isKind(object, kustomizations) && !stays(object)),
+      children: children.filter((child) => !stays(child.kustomization)),
+    };
+  };
+  const [trees, volumes] = await Promise.all([
+    Promise.all(roots.map((root) => visit(root, false))),
+    cluster.list({ apiVersion: 'v1', kind: 'PersistentVolume' }).catch((error: unknown) => {
+      if (hasStatus(error, 403)) return [];
+      throw error;
+    }),
+  ]);
+  return { trees, kept, volumes };
+}

@@ -1,0 +1,85 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Discovered } from '../bootstrap/engine.js';
+import { extraComponents, isInRange, isVersion } from '../spec/flux.js';
+import { formatGitUrl, parseGitUrl, sameRepository } from '../spec/git-url.js';
+import type { Spec } from '../spec/spec.js';
+import { isRecord, textAt } from '../support/data.js';
+import { parseDuration } from '../support/duration.js';
+import { FluxstrapError } from '../support/errors.js';
+import { tryParseYaml } from '../support/yaml.js';
+
+/** Values by the path of their option, such as `git.branch`. Undefined stands for an option that is not set. */
+export type Values = ReadonlyMap<string, unknown>;
+
+/** Those that no other cluster can inherit, or that only say how to reach this one's Flux. */
+export const ownOptions: readonly string[] = ['path', 'git.cluster.provider'];
+
+/** The options in which a cluster's files differ from what the fleet file says of it, with their real values. */
+export function differingSettings({ git, install }: Spec, found: Discovered): Values {
+  // Unset, it leaves the file as it is.
+  const { kustomizationOverride, namespace, ...real } = found.install;
+  const isExtra = (name: string): boolean => extraComponents.some((extra) => extra === name);
+  const stated: Record<string, unknown> = {
+    ...install,
+    components: install.components.filter((name) => !isExtra(name)),
+    componentsExtra: install.components.filter(isExtra),
+  };
+  const isSame = (option: string, value: unknown): boolean => {
+    if (option === 'version')
+      return !isVersion(String(value)) || (install.version !== undefined && isInRange(String(value), install.version));
+    if (option === 'interval') return parseDuration(String(value)) === parseDuration(install.interval);
+    if (option === 'path') return (value ?? '') === (install.path ?? '').replace(/^\.\//, '');
+    if (option === 'secretName' && value === undefined) return true;
+    return isDeepStrictEqual(plain(value), plain(stated[option]));
+  };
+  const values = new Map<string, unknown>(Object.entries(real).filter(([option, value]) => !isSame(option, value)));
+  // The two lists are checked against each other, so they change together.
+  if (values.has('components') || values.has('componentsExtra')) {
+    values.set('components', real.components).set('componentsExtra', real.componentsExtra);
+  }
+  if (values.has('path')) values.set('path', real.path ?? './');
+  if (values.has('extraFiles')) refuseSecrets(real.extraFiles ?? {});
+
+  const address = parseGitUrl(found.git.url ?? '');
+  const url = address && formatGitUrl(address);
+  if (found.git.branch !== git.branch) values.set('git.branch', found.git.branch);
+  if (found.git.provider !== git.clusterAccess.provider) values.set('git.cluster.provider', found.git.provider);
+  if (url && url !== git.clusterAccess.url) {
+    if (
+      !sameRepository(url, git.access.url) &&
+      parseGitUrl(git.access.url)?.path.replace(/\.git$/, '') !== address.path.replace(/\.git$/, '')
+    ) {
+      throw new FluxstrapError('refused', {
+        summary: `The cluster syncs another repository, ${url}`,
+        remedy: 'Set `git.url` for it, and import again.',
+      });
+    }
+    values.set('git.cluster.url', url);
+  }
+  // The file has no login of that kind, so the cluster keeps the one that it has.
+  const changesLogin =
+    found.git.provider === 'github'
+      ? values.has('git.cluster.provider')
+      : url?.startsWith('http') && git.clusterAccess.login.kind === 'ssh';
+  if (changesLogin && !install.disableSecretCreation) values.set('disableSecretCreation', true);
+  return values;
+}
+
+/** Without what makes no difference to the files: the order of a list, and whether something is empty or unset. */
+function plain(value: unknown): unknown {
+  if (Array.isArray(value)) return value.length > 0 ? value.toSorted() : undefined;
+  return isRecord(value) ? { ...value } : value || undefined;
+}
+
+function refuseSecrets(files: Readonly<Record<string, string>>): void {
+  const isPublic = (text: string): boolean =>
+    tryParseYaml(text)?.every(
+      (object) => textAt(object, 'kind') !== undefined && (textAt(object, 'kind') !== 'Secret' || Object(object).sops),
+    ) ?? false;
+  const [name] = Object.entries(files).find(([, text]) => !isPublic(text)) ?? [];
+  if (name === undefined) return;
+  throw new FluxstrapError('refused', {
+    summary: `The extra file ${name} may hold a secret, and so is not written into the fleet file`,
+    remedy: 'Set `extraFiles` for this cluster, with { file: PATH } for each, and import again.',
+  });
+}
