@@ -5,14 +5,16 @@ const minute = 60_000;
 const withServers = {
   testTimeout: 4 * minute,
   hookTimeout: 4 * minute,
+  // A worker mostly waits, and ends before optimised code would repay its cost.
+  execArgv: ['--no-opt'],
   globalSetup: 'test/lab/install-programs.ts',
   // Many Go programs share few cores here, and their idle threads and collectors would spend much of them.
   env: { ...withoutSystemAuthorities, GOMAXPROCS: '1', GOGC: '150', FLUXSTRAP_RELEASE_MIRROR: '' },
 };
 
 const suite = {
-  // A third fills the time in which two cores wait for Kubernetes. More only make each other wait.
-  maxWorkers: 3,
+  // Two more than the cores fill the time in which tests wait for Kubernetes, or for a timeout.
+  maxWorkers: 4,
   projects: [
     { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: minute } },
     { test: { name: 'integration', include: ['test/integration/**/*.test.ts'], ...withServers } },

@@ -5,7 +5,7 @@ import { projectRoot } from './files.js';
 import { licenseText } from './licenses.js';
 
 // Bundled CommonJS packages load Node's own modules with `require`, which an ES module lacks.
-const requireShim =
+export const requireShim =
   "import { createRequire as createBundleRequire } from 'node:module'; const require = createBundleRequire(import.meta.url);";
 
 /**

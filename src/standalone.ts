@@ -2,5 +2,5 @@
 import { basename } from 'node:path';
 import { executablePath } from './support/executable.js';
 
-if (basename(executablePath).startsWith('terraform-provider-')) await import('./terraform/main.js');
+if (basename(executablePath()).startsWith('terraform-provider-')) await import('./terraform/main.js');
 else await import('./cli/main.js');

@@ -28,8 +28,9 @@ provider "flux" {
 }
 
 resource "flux_bootstrap_git" "this" {
-  path               = "clusters/factory"
-  embedded_manifests = true
+  path                    = "clusters/factory"
+  repository_files_format = "digest"
+  embedded_manifests      = true
 
   registry                = "registry.example.com/fluxcd"
   image_pull_secret       = "registry"

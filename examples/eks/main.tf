@@ -33,6 +33,7 @@ provider "flux" {
 }
 
 resource "flux_bootstrap_git" "this" {
-  path            = "clusters/${var.cluster.name}"
-  toleration_keys = ["CriticalAddonsOnly"]
+  path                    = "clusters/${var.cluster.name}"
+  repository_files_format = "digest"
+  toleration_keys         = ["CriticalAddonsOnly"]
 }

@@ -21,10 +21,11 @@ provider "flux" {
 }
 
 resource "flux_bootstrap_git" "this" {
-  path                = "deploy/clusters/production"
-  sparse_checkout     = ["deploy/clusters/production", "deploy/apps"]
-  git_repository_name = "monorepo"
-  kustomization_name  = "production"
+  path                    = "deploy/clusters/production"
+  repository_files_format = "digest"
+  sparse_checkout         = ["deploy/clusters/production", "deploy/apps"]
+  git_repository_name     = "monorepo"
+  kustomization_name      = "production"
 
   kustomization_override = <<-YAML
     apiVersion: kustomize.config.k8s.io/v1beta1

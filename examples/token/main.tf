@@ -26,5 +26,6 @@ provider "flux" {
 }
 
 resource "flux_bootstrap_git" "this" {
-  path = "clusters/production"
+  path                    = "clusters/production"
+  repository_files_format = "digest"
 }

@@ -141,7 +141,7 @@ function warnOfKept({ report }: Operation, { kept }: Teardown): void {
     type: 'warning',
     summary,
     detail: firstLines(kept.map(describeObject), 20),
-    remedy: 'Their namespaces and CRDs stay too.',
+    remedy: 'So do their namespaces and CRDs, and the Helm releases that hold those.',
   });
 }
 

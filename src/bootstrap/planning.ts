@@ -6,6 +6,7 @@ import type { Claims } from './claims.js';
 import { guardPlan, guardTarget } from './guards/guards.js';
 import { guardHosting } from './guards/hosting.js';
 import { guardPromise } from './guards/promise.js';
+import { losesStorage } from './model/definitions.js';
 import type { Facts } from './model/facts.js';
 import { enforce, refusal } from './model/finding.js';
 import type { Forecast } from './model/forecast.js';
@@ -62,7 +63,10 @@ export async function planRun(reader: Reader, look: FirstLook, inputs: PlanInput
   if (spec.git.push === 'never') return { draft, facts, plan, forecast };
   // What the merge needs cannot wait for the run after it.
   const forMerge = [
-    ...only('migrate', proposal?.plan.before ?? []),
+    // The running Flux would take a change of storage back.
+    ...only('migrate', proposal?.plan.before ?? []).filter(
+      ({ ref }) => !losesStorage(ref, proposal?.facts?.live.find(ref)),
+    ),
     ...proposedLosses.filter(isProtectedByUs).map(unprotect),
   ];
   const leftovers = await findLeftovers(reader, draft, stepsOf(plan).some(isChange));

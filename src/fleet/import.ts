@@ -1,5 +1,5 @@
 import { realpath, stat, writeFile } from 'node:fs/promises';
-import { type Document, isAlias, isMap, isSeq, Pair, parseDocument, Scalar, YAMLMap } from 'yaml';
+import { type Document, isAlias, isMap, isNode, isSeq, Pair, parseDocument, Scalar, visit, YAMLMap } from 'yaml';
 import { snakeCase } from '../spec/field.js';
 import { listAt, textAt, valueAt } from '../support/data.js';
 import { FluxstrapError } from '../support/errors.js';
@@ -14,7 +14,7 @@ import type { Wave } from './selection.js';
 
 type Perform = (action: ActionName, waves: readonly Wave<Member>[]) => Promise<Outcome[]>;
 
-/** A value that one cluster gets may reach others through an anchor, and is then set back for those. */
+/** A new default can reach a cluster that had the right value, which then gets its own in the next pass. */
 const maxPasses = 4;
 
 /** Writes what the clusters really run into the fleet file, and tells of whatever a plan would still change. */
@@ -44,7 +44,7 @@ export async function importFleet(
   const changed = new Map(differences().map(([{ name }, values]) => [name, [...values.keys()].map(snakeCase)]));
 
   for (let pass = 0; differences().length > 0; pass++) {
-    if (pass === maxPasses) throw unwritable(file, 'Its anchors keep overriding the values.');
+    if (pass === maxPasses) throw unwritable(file, 'Something in it keeps overriding the values.');
     const shared =
       pass === 0 && isWhole
         ? sharedValues(
@@ -54,7 +54,7 @@ export async function importFleet(
         : new Map<string, unknown>();
     for (const [option, value] of shared) setValue(document, document.contents, ['defaults', ...pathOf(option)], value);
     for (const [member, values] of differences()) {
-      const entry = entryOf(document, member, isWhole);
+      const entry = entryOf(document, member);
       for (const [option, value] of values) {
         const isInherited =
           shared.has(option) && valueAt(listAt(data, 'clusters')[member.index], ...pathOf(option)) === undefined;
@@ -105,20 +105,34 @@ function pathOf(option: string): string[] {
   return snakeCase(option).split('.');
 }
 
-function entryOf(document: Document, { name, index }: Member, isWhole: boolean): YAMLMap {
+function entryOf(document: Document, { name, index }: Member): YAMLMap {
   const list = document.get('clusters', true);
   const entry = isSeq(list) ? list.items[index] : undefined;
-  if (isMap(entry) && (isWhole || !entry.anchor)) return entry;
-  throw unwritable(
-    name,
-    'Its entry is an alias, or has an anchor through which clusters that were not read would change too.',
-  );
+  if (isMap(entry)) return entry;
+  throw unwritable(name, 'Its entry, or the list of clusters, is an alias.');
+}
+
+/** Gives the aliases of a node, and of all within it, their present values, so that a change to it reaches no other cluster. */
+function detach(document: Document, node: unknown, isDeep: boolean): void {
+  const anchored = new Set<unknown>([node]);
+  if (isDeep && isNode(node)) visit(node, (_, inner) => void anchored.add(inner));
+  if (![...anchored].some((each) => isNode(each) && !isAlias(each) && each.anchor)) return;
+  visit(document, {
+    Alias(_, alias) {
+      const target = alias.resolve(document);
+      return target && anchored.has(target)
+        ? document.createNode(target.toJS(document), { aliasDuplicateObjects: false })
+        : undefined;
+    },
+  });
 }
 
 function setValue(document: Document, parent: unknown, [key = '', ...rest]: readonly string[], value: unknown): void {
   if (!isMap(parent)) throw new TypeError('A fleet file holds mappings');
   const node = parent.get(key, true);
+  detach(document, parent, false);
   if (rest.length === 0) {
+    detach(document, node, true);
     // Null clears an inherited value.
     const fresh = document.createNode(value ?? null, { flow: Array.isArray(value) });
     parent.set(key, Object.assign(fresh, { comment: Object(node).comment }));

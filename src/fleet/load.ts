@@ -1,9 +1,11 @@
 import { dirname, resolve } from 'node:path';
 import { FolderClaims } from '../spec/claims.js';
+import { sameRepository } from '../spec/git-url.js';
 import { InvalidOptionsError, refuseProblems } from '../spec/problems.js';
 import { readFields } from '../spec/read-fields.js';
 import { bootstrapFields, resolveSpec, type Spec } from '../spec/spec.js';
 import { type Explanation, FluxstrapError } from '../support/errors.js';
+import { remember } from '../support/remember.js';
 import { withConnection } from './connection.js';
 import { readDocument } from './document.js';
 import { errorFrom } from './findings.js';
@@ -17,6 +19,8 @@ export interface Member extends Named {
   readonly spec: Spec;
   /** Its place in the file's list. */
   readonly index: number;
+  /** The clusters outside this run that sync the same Flux folder. */
+  readonly sharesFolderWith: readonly string[];
 }
 
 export interface LoadOptions extends Selection {
@@ -54,10 +58,27 @@ export async function loadFleet(file: string, options: LoadOptions, text?: strin
   const inFile = findings.length > 0 ? (await errorFrom(document, findings, named.length)).problems : [];
   refuseProblems([...inFile, ...(named.length > 0 ? selectionProblems(waves, named, options) : [])]);
 
+  const folderOf = ({ git, install }: Spec): string => JSON.stringify([git.branch, install.fluxFolder]);
+  const running = new Set<Entry>(selected.flatMap(({ clusters }) => clusters));
+  const outside = new Map<string, { name: string; url: string }[]>();
+  for (const entry of named.filter((each) => !running.has(each))) {
+    const spec = specs.get(entry);
+    if (spec) remember(outside, folderOf(spec), () => []).push({ name: entry.name, url: spec.git.access.url });
+  }
+
   const member = (entry: Entry & Named): Member => {
     const spec = specs.get(entry);
     if (!spec) throw new TypeError(`${entry.name} has neither a spec nor a problem`);
-    return { name: entry.name, wave: entry.wave, spec, index: Number(entry.at[1]) };
+    const neighbours = (outside.get(folderOf(spec)) ?? []).filter(({ url }) =>
+      sameRepository(url, spec.git.access.url),
+    );
+    return {
+      name: entry.name,
+      wave: entry.wave,
+      spec,
+      index: Number(entry.at[1]),
+      sharesFolderWith: neighbours.map(({ name }) => name),
+    };
   };
   return needed.map(({ name, clusters, others }) => ({
     name,

@@ -67,7 +67,7 @@ async function printBuild({ folder, args, scratch, shorten }: Build, { signal, r
 /** Plugins and Helm are off unless a flag turns them on. */
 async function runFirstFound(args: readonly string[], folder: string, options: ProgramOptions): Promise<ProgramResult> {
   const candidates = [
-    [join(dirname(executablePath), 'kustomize'), 'build'],
+    [join(dirname(executablePath()), 'kustomize'), 'build'],
     ['kustomize', 'build'],
     ['kubectl', 'kustomize'],
   ] as const;

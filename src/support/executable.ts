@@ -7,7 +7,9 @@ export const runtimeFolder = 'fluxstrap-runtime';
 export const isStandalone: boolean = /\$bunfs|~BUN/.test(decodeURI(import.meta.url));
 
 /** The launcher passes its path as the first argument. */
-const launcher = isStandalone && process.platform === 'linux' ? process.argv.splice(2, 1)[0] : undefined;
+const launcher = isStandalone && process.platform === 'linux' ? resolve(...process.argv.splice(2, 1)) : undefined;
 
 /** The file that was started: Node, a standalone build, or on Linux its launcher. */
-export const executablePath: string = resolve(launcher ?? process.execPath);
+export function executablePath(): string {
+  return launcher ?? process.execPath;
+}

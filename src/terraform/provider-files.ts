@@ -56,12 +56,12 @@ export async function nodeProvider(
 /** The compiled executable is the provider too. With what came beside it, it has the checksum of the provider's zip. */
 export function standaloneProvider(): WriteProvider {
   const suffix = process.platform === 'win32' ? '.exe' : '';
-  const beside = (name: string): string => join(dirname(executablePath), name);
+  const beside = (name: string): string => join(dirname(executablePath()), name);
   const companions = [`kustomize${suffix}`, runtimeFolder, ...Object.values(licenseFiles)].filter((name) =>
     existsSync(beside(name)),
   );
   return async (folder) => {
-    await copyFile(executablePath, join(folder, `${providerName}_v${version}${suffix}`));
+    await copyFile(executablePath(), join(folder, `${providerName}_v${version}${suffix}`));
     for (const name of companions) await cp(beside(name), join(folder, name), { recursive: true, dereference: true });
   };
 }

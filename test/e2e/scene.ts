@@ -7,7 +7,7 @@ import { login, workload } from '../support/flux.js';
 import { fluxModule } from '../support/hcl.js';
 import { useLeanRelease } from '../support/lean-release.js';
 import { expectOnePlan, loggedSteps } from '../support/one-plan.js';
-import { installProviderIn } from '../support/product.js';
+import { installProviderIn, quickStart } from '../support/product.js';
 
 interface SiteOptions {
   readonly cli?: 'terraform' | 'tofu';
@@ -49,7 +49,7 @@ export function useScene({
     const [cluster, repository, workspace] = await Promise.all([
       given.cluster ?? scene.lab.cluster(),
       given.repository ?? scene.repository({ [`${path}/shop.yaml`]: workload() }),
-      scene.lab.workspace({ cli, mirror: scene.mirror }),
+      scene.lab.workspace({ cli, mirror: scene.mirror, env: quickStart }),
     ]);
     const provider = (git: object = {}) => ({
       kubernetes: { config_path: cluster.kubeconfig },

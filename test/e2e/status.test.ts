@@ -40,6 +40,7 @@ test('a healthy install is shown under the names that it has, with no look at Gi
   const part = { namespace: 'gitops', ready: true, message: expect.any(String) };
   expect(await status()).toEqual({
     exit: 0,
+    failing: [],
     format_version: 1,
     command: 'status',
     ok: true,

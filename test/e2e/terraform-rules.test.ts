@@ -130,7 +130,7 @@ test('Ctrl-C keeps the prior state, the log shows progress and no password, and 
   expect((await containerOf(site.cluster, 'source-controller')).args).toContain('--log-level=error');
 });
 
-test('secret_name, branch and URL change in place, and path not at all', async () => {
+test('secret_name, branch and URL change in place, and path only as a move', async () => {
   const { cluster, repository } = site;
   const watched = [paths.workload(), paths.namespace(), paths.root()];
   const before = await identities(cluster, watched);
@@ -147,7 +147,7 @@ test('secret_name, branch and URL change in place, and path not at all', async (
   await site.expectEmptyPlan();
 
   await site.configure({ secret_name: 'git-login', path: 'clusters/other' }, git);
-  expect(await site.failure('plan')).toMatch(/`path` cannot change.*uninstall Flux with the old one/);
+  expect(await site.failure('plan')).toMatch(/`path` cannot change.*set `move_from`/);
 });
 
 test('with destroy_without_cluster, a cluster that is gone costs only its files', async () => {

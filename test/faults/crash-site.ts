@@ -5,7 +5,7 @@ import { startLab } from '../lab/lab.js';
 import { pathWith } from '../lab/programs.js';
 import { login, workload } from '../support/flux.js';
 import { leanText } from '../support/lean-release.js';
-import { installProviderIn } from '../support/product.js';
+import { installProviderIn, quickStart } from '../support/product.js';
 import { type LabVersion, pack, type ReleaseServer, startReleaseServer } from '../support/release-server.js';
 import { commitChecker, workloadFile } from './crash-commits.js';
 
@@ -27,7 +27,8 @@ export async function startSite() {
     await mkdir(scratch);
     let workspace: Promise<Workspace> | undefined;
     return {
-      workspace: () => (workspace ??= installProviderIn(lab).then((mirror) => lab.workspace({ mirror }))),
+      workspace: () =>
+        (workspace ??= installProviderIn(lab).then((mirror) => lab.workspace({ mirror, env: quickStart }))),
       lab,
       cluster,
       server,

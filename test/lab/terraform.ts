@@ -9,6 +9,8 @@ export interface WorkspaceOptions {
   readonly cli?: 'terraform' | 'tofu';
   /** A filesystem mirror: the only place where providers are looked for. */
   readonly mirror: string;
+  /** Added to the environment of every run. */
+  readonly env?: NodeJS.ProcessEnv;
 }
 
 interface CallOptions {
@@ -55,7 +57,7 @@ export interface Workspace {
 /** Nothing of the machine reaches the workspace except PATH and the release mirror: no kubeconfig, credentials, proxy or CLI settings. */
 export async function createWorkspace(
   root: string,
-  { cli = 'terraform', mirror }: WorkspaceOptions,
+  { cli = 'terraform', mirror, env: ownEnv }: WorkspaceOptions,
 ): Promise<Workspace> {
   const [command, path] = await Promise.all([program(cli), pathWith(['kustomize'])]);
   const dir = join(root, 'module');
@@ -74,6 +76,7 @@ export async function createWorkspace(
     CHECKPOINT_DISABLE: '1',
     FLUXSTRAP_RELEASE_MIRROR: process.env.FLUXSTRAP_RELEASE_MIRROR,
     ...withoutSystemAuthorities,
+    ...ownEnv,
   };
   const stateFile = join(dir, 'terraform.tfstate');
   const planFile = join(root, 'last.tfplan');

@@ -15,6 +15,14 @@ export const cliCommand: readonly [string, ...string[]] = standalone
   : [process.execPath, fileURLToPath(new URL('../../dist/cli.js', import.meta.url))];
 const [cli, ...script] = cliCommand;
 
+/** Saves a fifth of the processor time of each start. The tests of the protocol and of the packages keep the plugin's TLS. */
+export const quickStart = standalone
+  ? {}
+  : {
+      NODE_OPTIONS: `--require ${JSON.stringify(fileURLToPath(new URL('../lab/short-lived.cjs', import.meta.url)))}`,
+      TF_DISABLE_PLUGIN_TLS: '1',
+    };
+
 export async function installProviderIn(lab: Lab) {
   const mirror = join(lab.dir, 'mirror');
   await outputOf(cli, [...script, 'provider', 'install', '--dir', mirror], { env: {} });
@@ -29,6 +37,7 @@ export async function startCli(lab: Lab, args: readonly string[], options: RunOp
     HOME: lab.dir,
     FLUXSTRAP_RELEASE_MIRROR,
     ...withoutSystemAuthorities,
+    ...quickStart,
     ...options.env,
   };
   return startProgram(cli, [...script, ...args], { ...options, env });

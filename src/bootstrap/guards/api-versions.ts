@@ -26,6 +26,14 @@ export function* guardDroppedVersions(
     return;
   }
 
+  if (
+    spec.git.push === 'review' &&
+    draft.files.size > 0 &&
+    drops.some(({ wanted, found }) => losesStorage(wanted, found))
+  ) {
+    const summary = 'After the merge, Flux syncs nothing until a run has migrated its stored objects';
+    yield { type: 'warning', summary, remedy: 'Run again as soon as the change is merged.' };
+  }
   const lines = drops.flatMap(({ wanted, found }) => {
     const [group, dropped] = [textAt(wanted, 'spec', 'group'), droppedVersions(wanted, found)];
     return apiUses

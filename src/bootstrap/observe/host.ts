@@ -6,6 +6,7 @@ import type { ClusterAccess } from '../../spec/git-access.js';
 import { checkedUrl, formatGitUrl, parseGitUrl } from '../../spec/git-url.js';
 import type { Hosting } from '../../spec/hosting.js';
 import type { Spec } from '../../spec/spec.js';
+import { credentialTitle } from '../../spec/spec.js';
 import type { HostFacts, HostingFacts } from '../model/facts.js';
 import { lacksRepository } from '../model/facts.js';
 import { namespaceRef, secretRef, secretText } from '../model/flux-objects.js';
@@ -51,7 +52,11 @@ async function observeHosting(
   }
   const deployTokens = repository && wanted.deployToken ? await host.deployTokens() : [];
   const stored = { username: secretText(secret, 'username'), password: secretText(secret, 'password') };
-  const isValid = stored.password && deployTokens.some(({ username }) => username === stored.username);
+  // A token's name holds a path, and a later cluster at the old one would remove it.
+  const isNamedRightly = (name: string): boolean =>
+    spec.install.moveFrom === undefined || name === credentialTitle(spec);
+  const isValid =
+    stored.password && deployTokens.some(({ username, name }) => username === stored.username && isNamedRightly(name));
   return { repository, owner, teams, deployTokens, keptToken: isValid ? stored : undefined };
 }
 

@@ -6,6 +6,7 @@ import { prunesOnDeletion } from '../forecast/losses.js';
 import type { Removal, Synced, Teardown } from '../model/facts.js';
 import {
   crds,
+  helmReleases,
   inventoryEntries,
   isFluxPart,
   isKind,
@@ -33,9 +34,7 @@ export async function observeTeardown(cluster: ClusterReader, removal: Removal):
   const kept: KubeObject[] = [];
   const seen = new Set(roots.map(objectId));
   const visit = async (kustomization: KubeObject, isKept: boolean): Promise<Synced> => {
-    // What it syncs to another cluster is that cluster's.
-    const isRemote = valueAt(kustomization, 'spec', 'kubeConfig') !== undefined;
-    const refs = isRemote ? [] : inventoryEntries(kustomization).map(refOfEntry);
+    const refs = isRemote(kustomization) ? [] : inventoryEntries(kustomization).map(refOfEntry);
     const unseen = refs.filter(
       (ref) => !flux.has(objectId(ref)) && !(ref.kind === crds.kind && ref.metadata.name.endsWith('.fluxcd.io')),
     );
@@ -47,7 +46,11 @@ export async function observeTeardown(cluster: ClusterReader, removal: Removal):
     };
     const own = found.filter(isOwn);
     for (const object of own) seen.add(objectId(object));
-    const stays = (object: KubeObject): boolean => isKept || !prunesOnDeletion(kustomization) || isSparedByUser(object);
+    const stays = (object: KubeObject): boolean =>
+      isKept ||
+      !prunesOnDeletion(kustomization) ||
+      isSparedByUser(object) ||
+      (isKind(object, helmReleases) && isRemote(object));
     kept.push(...own.filter(stays));
     const children = await Promise.all(
       own.filter((object) => isKind(object, kustomizations)).map((child) => visit(child, stays(child))),
@@ -66,4 +69,9 @@ export async function observeTeardown(cluster: ClusterReader, removal: Removal):
     }),
   ]);
   return { trees, kept, volumes };
+}
+
+/** What it installs in another cluster is that cluster's. */
+function isRemote(applier: KubeObject): boolean {
+  return valueAt(applier, 'spec', 'kubeConfig') !== undefined;
 }

@@ -3,6 +3,7 @@ import type { DeployKey } from '../../hosts/deploy-keys.js';
 import type { Spec } from '../../spec/spec.js';
 import { credentialTitle } from '../../spec/spec.js';
 import type { Facts, HostFacts } from '../model/facts.js';
+import { pathOf } from '../model/flux-objects.js';
 import { isReady } from '../model/health.js';
 import { isSshSource } from '../model/origin.js';
 import type { Step, StepOf } from '../model/step.js';
@@ -30,9 +31,12 @@ export function withDeployKey(facts: Facts, writes: readonly Step[], writeSpare:
   const { deployKey, host } = spec.git;
   if (!deployKey || !ssh || ssh.key instanceof Error) return [...writes];
   const isWrong = hasWrongRights(spec, atHost);
-  if (!isWrong && storedEntry(atHost)?.key === ssh.key.publicLine) return [...writes];
-
   const name = keyTitle(spec, atHost.clusterId) ?? '';
+  // A title names a path, and a later cluster at the old one would take the key for its predecessor's.
+  const isMoving = live.roots.some((root) => pathOf(root) !== pathOf(facts.install.root));
+  const isMistitled = isMoving && ourStoredEntry(spec, atHost).some(({ title }) => title !== name);
+  if (!isWrong && !isMistitled && storedEntry(atHost)?.key === ssh.key.publicLine) return [...writes];
+
   const drift = [
     isWrong
       ? `The deploy key ${storedEntry(atHost)?.title} is not ${deployKey}`

@@ -1,12 +1,22 @@
 import { isBuiltIn } from '../../cluster/normalize.js';
 import { listAt, textAt } from '../../support/data.js';
+import type { ObjectRef } from '../../support/kube-object.js';
 import { groupOf, type KubeObject, objectId } from '../../support/kube-object.js';
 import { counted } from '../../support/wording.js';
-import { definitionOf } from '../model/definitions.js';
+import { isSuspendedByUs } from '../model/annotations.js';
 import type { Synced, Teardown } from '../model/facts.js';
-import { crds, helmReleases, isKind, isSuspended, isTerminating, kustomizations } from '../model/flux-objects.js';
+import {
+  crds,
+  helmReleases,
+  inventoryEntries,
+  inventoryOf,
+  isKind,
+  isSuspended,
+  isTerminating,
+  kustomizations,
+  refOfEntry,
+} from '../model/flux-objects.js';
 import { announced, type Step } from '../model/step.js';
-import { suspend } from './hand-over.js';
 import { awaitDeletion } from './plan.js';
 
 /** Objects that go together. The next stage starts once they are gone. */
@@ -24,24 +34,26 @@ export function planStandstill({ trees }: Teardown): Step[] {
   const running = trees
     .flatMap(({ children }) => children.flatMap(all))
     .filter((each) => !isTerminating(each) && !isSuspended(each));
-  // The roots come first, as a suspended root is what makes a later bootstrap resume the others.
+  // A root that we have suspended is what makes a later bootstrap resume the others, so a user's suspension becomes ours.
+  const roots = trees
+    .map(({ kustomization }) => kustomization)
+    .filter((root) => !isSuspendedByUs(root) || !isSuspended(root));
   return [
-    ...suspend(trees.map(({ kustomization }) => kustomization)),
+    ...roots.map((ref): Step => ({ do: 'suspend', ref })),
     ...running.map((ref): Step => ({ do: 'suspend', ref, isWorkload: true })),
   ];
 }
 
 /** Deletes the workloads while the controllers run, each before what it depends on. `namespace` is Flux's. */
 export function planTeardown({ trees, kept, volumes }: Teardown, namespace: string): Step[] {
-  // A namespace or a CRD would take along what is to stay.
-  const holdsKept = (object: KubeObject): boolean =>
-    kept.some((each) =>
-      object.kind === 'Namespace' ? each.metadata.namespace === object.metadata.name : definitionOf(each, [object]),
-    );
-  const stages = sideBySide(trees.map((tree) => unitOf(tree).stages.slice(0, -1)))
-    .map((stage) => stage.filter((object) => !holdsKept(object)))
+  const planned = sideBySide(trees.map((tree) => unitOf(tree).stages.slice(0, -1)));
+  const staying = withHolders(kept, planned.flat());
+  const stages = planned
+    .map((stage) => stage.filter((object) => !staying.has(object)))
     .filter((stage) => stage.length > 0);
-  return stages.flatMap((stage) => {
+  // A run that stopped while it waited for these has deleted their claims.
+  const released = volumes.filter((volume) => isReclaimed(volume) && textAt(volume, 'status', 'phase') === 'Released');
+  const steps = stages.flatMap((stage): Step[] => {
     // helm-controller uninstalls nothing for a suspended release.
     const resuming = stage.filter((object) => isKind(object, helmReleases) && isSuspended(object));
     const deleting = stage.map(
@@ -54,6 +66,27 @@ export function planTeardown({ trees, kept, volumes }: Teardown, namespace: stri
       ...awaitDeletion([...lingering, ...volumes.filter((volume) => goesWith(volume, stage))], namespace, true),
     ];
   });
+  return steps.length > 0 ? [...awaitDeletion(released, namespace), ...steps] : [];
+}
+
+/** Adds each namespace, CRD and Helm release whose deletion would take along something that is to stay. */
+function withHolders(kept: readonly KubeObject[], doomed: readonly KubeObject[]): Set<KubeObject> {
+  const installedBy = (object: KubeObject): ObjectRef[] =>
+    isKind(object, helmReleases) ? inventoryEntries(object).map(refOfEntry) : [];
+  const staying = new Set(kept);
+  for (const object of staying) {
+    const parts = [object, ...installedBy(object)];
+    const namespaces = [
+      ...parts.map(({ metadata }) => metadata.namespace),
+      ...['targetNamespace', 'storageNamespace'].map((field) => textAt(object, 'spec', field)),
+    ];
+    const holds = ({ kind, metadata: { name } }: ObjectRef): boolean =>
+      kind === 'Namespace'
+        ? namespaces.includes(name)
+        : kind === crds.kind && parts.some((part) => name.replace(/^[^.]*\./, '') === groupOf(part));
+    for (const each of doomed) if ([each, ...installedBy(each)].some(holds)) staying.add(each);
+  }
+  return staying;
 }
 
 function unitOf({ kustomization, objects, children }: Synced): Unit {
@@ -61,22 +94,28 @@ function unitOf({ kustomization, objects, children }: Synced): Unit {
     objects.filter((object) => !isKind(object, helmReleases) && test(object));
   // An operator or a cloud controller must still run to lift their finalizers, and may be any of the rest.
   const needsController = (object: KubeObject): boolean =>
-    ['Service', 'Ingress'].includes(object.kind) || !(isBuiltIn(object) || groupOf(object).endsWith('.fluxcd.io'));
+    object.kind === 'Ingress' ||
+    (object.kind === 'Service' && textAt(object, 'spec', 'type') === 'LoadBalancer') ||
+    !(isBuiltIn(object) || groupOf(object).endsWith('.fluxcd.io'));
+  const releases = objects.filter((object) => isKind(object, helmReleases));
+  const drivers = releases.filter((release) => inventoryOf(release).some((id) => id.endsWith('_CSIDriver')));
   const units = [
     ...children.map(unitOf),
-    ...objects
-      .filter((object) => isKind(object, helmReleases))
+    ...releases
+      .filter((release) => !drivers.includes(release))
       .map((release) => ({ members: [release], stages: [[release]] })),
   ];
   const isWebhook = ({ kind }: KubeObject): boolean => kind.endsWith('WebhookConfiguration') || kind === 'APIService';
   return {
-    members: [kustomization, ...units.flatMap(({ members }) => members)],
+    members: [kustomization, ...drivers, ...units.flatMap(({ members }) => members)],
     stages: [
       among(needsController),
       ...inReverseDependence(units).flatMap((level) => sideBySide(level.map(({ stages }) => stages))),
       // Without its server, a webhook would refuse the deletions that follow.
       among(isWebhook),
       among((object) => !needsController(object) && !isWebhook(object) && !isContainer(object)),
+      // They delete the volumes of the claims that have just gone.
+      drivers,
       among(isContainer),
       [kustomization],
     ],
@@ -126,5 +165,9 @@ function goesWith(volume: KubeObject, stage: Stage): boolean {
     kind === 'Namespace'
       ? metadata.name === namespace
       : kind === 'PersistentVolumeClaim' && metadata.name === name && metadata.namespace === namespace;
-  return textAt(volume, 'spec', 'persistentVolumeReclaimPolicy') === 'Delete' && stage.some(takesClaim);
+  return isReclaimed(volume) && stage.some(takesClaim);
+}
+
+function isReclaimed(volume: KubeObject): boolean {
+  return textAt(volume, 'spec', 'persistentVolumeReclaimPolicy') === 'Delete';
 }

@@ -89,8 +89,12 @@ async function componentEdits(
   const settings = componentSettings(objects);
   if (!settings || !isVersion(version))
     throw refusal({ summary: 'It does not show which Flux release it was made from.' });
-  // Neither of these has another copy of the release to compare with.
-  if (spec.localManifests !== undefined || (spec.embeddedManifests && version !== defaultFluxVersion)) return [];
+
+  if (spec.localManifests !== undefined || (spec.embeddedManifests && version !== defaultFluxVersion)) {
+    throw refusal({
+      summary: `With \`embeddedManifests\` or \`manifestsPath\`, Flux ${version} cannot be had to compare it with.`,
+    });
+  }
   const release = await releases.load(version, spec.embeddedManifests ? {} : spec.releaseSource, operation);
   const { components = [], componentsExtra = [], tolerationKeys = [], imagePullSecret } = settings;
   const text = renderComponents(release, {

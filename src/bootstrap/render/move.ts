@@ -14,12 +14,11 @@ export async function holdsInstall(files: FileSource, path: string, { namespace 
 export async function pendingMove({ git, install }: Spec, snapshot: Snapshot): Promise<Move | undefined> {
   const [from, to] = [install.moveFrom, install.syncFolder];
   if (from === undefined || git.push === 'never' || (await holdsInstall(snapshot, to, install))) return undefined;
+  // As after a destroy with the option still set. A cluster that syncs some other path is refused by its guard.
+  if (!(await holdsInstall(snapshot, from, install))) return undefined;
   const byHand = 'Move the files in Git yourself, the Flux folder too, and run again with the same options.';
   const refuse = (summary: string, remedy: string): Error => refusal({ summary, remedy, field: 'moveFrom' });
-  if (!(await holdsInstall(snapshot, from, install))) {
-    const summary = `Neither ./${from} nor ./${to} holds the Flux of ${install.namespace} on ${git.branch}`;
-    throw refuse(summary, 'Check `moveFrom`. For a new install, leave it out.');
-  }
+
   if (isWithin(from, to) || isWithin(to, from))
     throw refuse(`./${from} cannot be moved to ./${to}, as one holds the other`, byHand);
   if (await snapshot.entry(to)) throw refuse(`./${from} cannot be moved to ./${to}, which exists`, byHand);

@@ -6,25 +6,30 @@ import { componentsFile } from '../../spec/flux.js';
 import type { InstallSpec } from '../../spec/install.js';
 import { cleanPath, isWithin } from '../../spec/repository-path.js';
 import { textAt } from '../../support/data.js';
-import { groupOf } from '../../support/kube-object.js';
-import { kustomizations } from '../model/flux-objects.js';
 
-/** New texts for the moved files whose Kustomizations name a path in the old folder. They would stop syncing. */
+/** Where Flux's objects name a folder of the repository. */
+const pathFields: Readonly<Record<string, readonly string[]>> = {
+  Kustomization: ['spec', 'path'],
+  ImageUpdateAutomation: ['spec', 'update', 'path'],
+};
+
+/** New texts for the moved files in which a Flux object names a path in the old folder. It would stop working. */
 export async function repointKustomizations(moved: FileSource, move: Move, spec: InstallSpec): Promise<Edit['files']> {
   const contents = new Map<string, Buffer>();
   await readInto(contents, moved, await manifestsUnder(moved, move.to));
   const edits = new Map<string, string>();
   for (const [path, content] of contents) {
-    if (!content.includes(groupOf(kustomizations)) || !content.includes(move.from)) continue;
+    if (!content.includes('.toolkit.fluxcd.io') || !content.includes(move.from)) continue;
     let text = content.toString();
     // From the end, so that the earlier positions stay valid.
     for (const document of [...parseAllDocuments(text)].reverse()) {
-      const node = document.errors.length === 0 && document.getIn(['spec', 'path'], true);
+      const [, field] = Object.entries(pathFields).find(([kind]) => document.get('kind') === kind) ?? [];
+      const node = field && document.errors.length === 0 && document.getIn(field, true);
       if (!isScalar(node) || !node.range || !isWithin(cleanPath(String(node.value)), move.from)) continue;
       const object: unknown = document.toJS();
       // SOPS signs the whole file.
       const isOurs = textAt(object, 'spec', 'sourceRef', 'name') === spec.gitRepositoryName && !document.has('sops');
-      if (!isOurs || textAt(object, 'kind') !== kustomizations.kind) continue;
+      if (!isOurs) continue;
       const target = `./${cleanPath(move.to, posix.relative(move.from, cleanPath(String(node.value))))}`;
       text =
         text.slice(0, node.range[0]) +

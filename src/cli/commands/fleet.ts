@@ -1,13 +1,14 @@
 import type { ActionName } from '../../fleet/actions.js';
 import type { LoadOptions, Member } from '../../fleet/load.js';
 import type { Outcome } from '../../fleet/outcome.js';
+import { forDestroy } from '../../fleet/retire.js';
 import type { FleetControls } from '../../fleet/run.js';
 import type { Selection, Shard, Wave } from '../../fleet/selection.js';
 import { positiveDuration, positiveInteger } from '../../spec/checks.js';
 import { refuseProblems } from '../../spec/problems.js';
 import { listAt } from '../../support/data.js';
 import { parseDuration } from '../../support/duration.js';
-import { counted } from '../../support/wording.js';
+import { counted, firstNames } from '../../support/wording.js';
 import type { Command, Flags, FlagValues, Invocation } from '../command.js';
 import { clusterOptionsFrom } from '../flags/cluster.js';
 import { type FleetCommand, fleetDocument } from '../output/fleet-json.js';
@@ -35,6 +36,10 @@ export const fleetCommands: readonly Command[] = [
   fleetCommand('import', "Write each cluster's real settings into the fleet file."),
   fleetCommand('destroy', 'Retire the clusters that --only names: remove Flux, its files in Git and its deploy key.', {
     'dry-run': { type: 'bool', doc: 'Only list what would go.' },
+    force: {
+      type: 'bool',
+      doc: "Also where the cluster has no Flux, or one that follows another branch. The file's `force` does not count.",
+    },
     silent: { type: 'bool', short: 's', doc: 'Do not ask for confirmation.' },
   }),
 ];
@@ -79,14 +84,20 @@ async function run(command: FleetCommand, invocation: Invocation): Promise<numbe
     if (command === 'import')
       return (await import('../../fleet/import.js')).importFleet(operand, loading, waves, perform);
     if (command !== 'destroy') return perform(command, waves);
+    const retiring = forDestroy(waves, given.force === true, ({ name, sharesFolderWith }) =>
+      terminal.show({
+        type: 'warning',
+        summary: `The files of ${name} stay in Git, for ${firstNames(sharesFolderWith, 3)}`,
+      }),
+    );
     if (given['dry-run'] || !given.silent) {
-      const planned = await perform('plan-destroy', waves);
+      const planned = await perform('plan-destroy', retiring);
       if (given['dry-run'] || planned.some(({ error }) => error)) return planned;
       if (!given.json) report(planned);
       const workloads = planned.flatMap(({ deletions = [] }) => deletions).length;
       await confirmDestroy(invocation, `the Flux of ${counted(planned.length, 'cluster')}`, workloads);
     }
-    return perform('destroy', waves.toReversed());
+    return perform('destroy', retiring);
   };
   const outcomes = await outcomesOf(await loadFleet(operand, loading));
 

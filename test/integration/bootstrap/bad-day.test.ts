@@ -126,7 +126,7 @@ describe('an upgrade that drops an API version', () => {
   const later = { components, kustomizationOverride: patched(setting('Namespace', '/metadata/labels/later', 'yes')) };
   const storedVersions = async () => (await scene.cluster.get(paths.crd(crd)))?.status.storedVersions;
 
-  test('stops if the cluster still stores that version', async () => {
+  test('names the version that both releases have, where the cluster still stores the dropped one', async () => {
     const { cluster, repository } = scene;
     await scene.bootstrap(earlier(true));
     await repository.commit({
@@ -147,7 +147,7 @@ describe('an upgrade that drops an API version', () => {
     await syncNow(cluster);
     await expectReady(cluster, paths.root('apps'));
     await cluster.apply(release('by-hand', 'v2beta1'));
-    expect(await scene.refusal(later)).toMatch(/stores helmreleases.* as v2beta1.*a release in between/s);
+    expect(await scene.refusal(later)).toMatch(/database is v2beta1 .* use helm.toolkit.fluxcd.io\/v2$/m);
   });
 
   test('stops with instructions while manifests in Git use it', async () => {

@@ -12,6 +12,8 @@ const watched = [
   paths.root('apps'),
   paths.deployment('kustomize-controller'),
 ];
+const automation = (path: string) =>
+  `apiVersion: image.toolkit.fluxcd.io/v1\nkind: ImageUpdateAutomation\nspec:\n  sourceRef: { name: flux-system }\n  update: { path: ./${path} }\n`;
 let before: unknown;
 const pods = async () => (await scene.cluster.list(`${paths.namespace()}/pods`)).map(({ metadata }) => metadata.uid);
 const state = async () => [await identities(scene.cluster, watched), await pods()];
@@ -23,6 +25,7 @@ beforeAll(async () => {
     'clusters/prod/apps/db.yaml': workload('db'),
     'clusters/prod/logo.png': Uint8Array.of(0, 255, 128),
     'clusters/prod/link': { symlinkTo: 'shop.yaml' },
+    'clusters/prod/images.yaml': automation('clusters/prod'),
     'clusters/taken/README.md': 'Taken',
   });
   await scene.bootstrap({ waitFor: ['Kustomization/flux-system/apps'] });
@@ -40,7 +43,7 @@ async function expectAt(path: string) {
 
 test.each([
   [{ path: 'eu/prod' }, 'set `moveFrom`'],
-  [{ path: 'eu/prod', moveFrom: 'clusters/typo' }, 'Neither ./clusters/typo nor ./eu/prod'],
+  [{ path: 'eu/prod', moveFrom: 'clusters/typo' }, 'This cluster syncs ./clusters/prod'],
   [{ path: 'clusters/taken', moveFrom: 'clusters/prod' }, 'which exists'],
   [{ path: 'clusters/prod/eu', moveFrom: 'clusters/prod' }, 'one holds the other'],
 ])('%j is refused', async (options, words) => {
@@ -59,7 +62,7 @@ test("one commit moves the folder with the user's files, and nothing restarts or
   const listing = async (path: string) =>
     (await repository.git('ls-tree', '-r', `main:${path}`))
       .split('\n')
-      .filter((line) => !/gotk-sync|apps\.yaml/.test(line));
+      .filter((line) => !/gotk-sync|(apps|images)\.yaml/.test(line));
   const [files, commits] = await Promise.all([listing('clusters/prod'), repository.log()]);
   const options = { path: 'eu/prod', moveFrom: './clusters/prod/' };
   expect(await scene.bootstrap(options)).toMatchObject({ pushed: true, warnings: [], deletions: [] });
@@ -70,6 +73,7 @@ test("one commit moves the folder with the user's files, and nothing restarts or
     'clusters/taken/README.md',
   ]);
   expect(await repository.read('eu/prod/apps.yaml')).toBe(`# Keep me\n${child('apps', './eu/prod/apps')}`);
+  expect(await repository.read('eu/prod/images.yaml')).toBe(automation('eu/prod'));
   await repository.git('fsck', '--strict');
   await expectAt('eu/prod');
   expect(await scene.bootstrap(options)).toMatchObject({ pushed: false, applied: [] });

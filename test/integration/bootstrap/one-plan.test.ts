@@ -196,7 +196,9 @@ test("a user's Kustomization that applies a shard is not taken for the root", as
     expect((await engine.clusterStatus({ kubernetes, namespace: install.namespace }, controls)).root?.path).toBe(
       './clusters/prod',
     );
-    expect((await engine.discover(scene.options({ path: undefined }), controls)).path).toBe('clusters/prod');
+    expect((await engine.discover(resolveSpec(scene.options({ path: undefined })), controls)).install.path).toBe(
+      'clusters/prod',
+    );
   });
 });
 

@@ -5,6 +5,7 @@ import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { build } from 'esbuild';
 import { expect, test, vi } from 'vitest';
+import { requireShim } from '../../../scripts/bundle.js';
 import { withScratch } from '../../../src/support/scratch.js';
 import { eventually } from '../../lab/eventually.js';
 import { always, failureOf, useGitServer } from './fixture.js';
@@ -17,7 +18,7 @@ test('fifty processes all get through, end by themselves and leave nothing behin
   await withScratch(async (folder) => {
     const outfile = join(folder, 'writer.mjs');
     const entryPoints = [fileURLToPath(new URL('writer.ts', import.meta.url))];
-    await build({ entryPoints, outfile, bundle: true, platform: 'node', format: 'esm' });
+    await build({ entryPoints, outfile, bundle: true, platform: 'node', format: 'esm', banner: { js: requireShim } });
     const env = { ...process.env, TMPDIR: folder };
     await Promise.all(
       paths.map((path) => promisify(execFile)(process.execPath, [outfile, repository.url, path], { env })),

@@ -51,5 +51,5 @@ test('flux is taken from PATH only in the pinned version; otherwise the error sa
   await writeFile(flux, '#!/bin/sh\necho flux version 2.8.8\n', { mode: 0o755 });
   expect(await program('flux')).toBe(flux);
   await writeFile(flux, '#!/bin/sh\necho flux version 2.7.0\n');
-  await expect(program('flux')).rejects.toThrow(/needs flux \(flux 2\.8\.8\).*Install micromamba/s);
+  await expect(program('flux')).rejects.toThrow(/^Install micromamba/);
 });

@@ -43,7 +43,7 @@ export async function startStandIn(dir: string, credentials: Credentials): Promi
   const script = join(dir, 'stand-in.cjs');
   bundled ??= bundle();
   await writeFile(script, await bundled);
-  const daemon = startDaemon(process.execPath, [script, settingsFile], {
+  const daemon = startDaemon(process.execPath, ['--no-opt', script, settingsFile], {
     env: { PATH: process.env.PATH, HOME: dir },
     log: join(dir, 'stand-in.log'),
   });

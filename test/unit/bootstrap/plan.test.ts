@@ -230,3 +230,22 @@ test.each([
   expect(findRoots(instance)).toEqual(hasRoot ? [root] : []);
   expect(findSyncer(instance)).toBe(hasRoot ? root : undefined);
 });
+
+test('a move registers the deploy key under the title of the new path', async () => {
+  const [ssh, title] = [sshFacts('kept'), 'flux-system-main-flux-system-./clusters/prod'];
+  const atHost = {
+    deployKeys: [{ id: '1', title, key: ssh.key.publicLine, readOnly: true }],
+    storedKey: ssh.key.publicLine,
+  };
+  const changesOf = async (path) => {
+    const { before, after } = planSteps(
+      await factsOf({ was: withDeployKey(), options: { ...withDeployKey(), path }, ssh, atHost }),
+    );
+    return [...before, ...after].flatMap(({ change }) => (change ? `${change.do} ${change.name}` : []));
+  };
+  expect(await changesOf('clusters/prod')).toEqual([]);
+  expect(await changesOf('eu/prod')).toEqual([
+    `remove-deploy-key ${title}`,
+    'add-deploy-key flux-system-main-flux-system-./eu/prod',
+  ]);
+});

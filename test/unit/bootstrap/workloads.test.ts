@@ -93,7 +93,14 @@ test('a removal goes against the order of dependence, and waits for what lingers
   const apps = tree(
     'apps',
     [object('Namespace', 'shop')],
-    [tree('web', [object('Service', 'balancer'), object('Pod', 'pod')], [], after('infra'))],
+    [
+      tree(
+        'web',
+        [object('Service', 'balancer', { spec: { type: 'LoadBalancer' } }), object('Pod', 'pod')],
+        [],
+        after('infra'),
+      ),
+    ],
   );
   const volumes = [
     object('PersistentVolume', 'disk', {
@@ -112,5 +119,33 @@ test('a removal goes against the order of dependence, and waits for what lingers
       'delete apps',
     ],
     ...['delete cert', 'patch ingress', 'delete ingress', 'delete csi', 'delete infra'],
+  ]);
+});
+
+test('a removal spares the namespace, the CRD and the release that would take along what stays', () => {
+  const installing = (id) => ({ status: { inventory: { entries: [{ id, v: 'v1' }] } } });
+  const objects = [
+    object('HelmRelease', 'operator', {
+      spec: { targetNamespace: 'certs' },
+      ...installing('_certificates.cert-manager.io_apiextensions.k8s.io_CustomResourceDefinition'),
+    }),
+    object('HelmRelease', 'driver', installing('_disks_storage.k8s.io_CSIDriver')),
+    ...['certs', 'db', 'shop'].map((name) => object('Namespace', name)),
+    object('PersistentVolumeClaim', 'claim'),
+  ];
+  const kept = [object('Certificate', 'precious'), object('HelmRelease', 'db', { spec: { targetNamespace: 'db' } })];
+  const volumes = [
+    object('PersistentVolume', 'left', {
+      spec: { persistentVolumeReclaimPolicy: 'Delete' },
+      status: { phase: 'Released' },
+    }),
+  ];
+  const steps = planTeardown({ trees: [{ kustomization: root, objects, children: [] }], kept, volumes }, 'flux-system');
+  expect(steps.map((step) => `${step.do} ${step.ref.metadata.name}`)).toEqual([
+    'await-deletion left',
+    'delete claim',
+    'delete driver',
+    'delete shop',
+    'await-deletion shop',
   ]);
 });
