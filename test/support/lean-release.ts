@@ -34,8 +34,9 @@ function leanDocument(text: string) {
   const withoutDescriptions = (key: string, value: unknown) =>
     key === 'description' && typeof value === 'string' ? undefined : value;
   const { spec } = JSON.parse(JSON.stringify(load(text.slice(start)), withoutDescriptions));
-  // The real controllers rely on the defaults in the other schemas.
-  if (!['GitRepository', 'Kustomization'].includes(spec.names.kind) && !process.env.FLUXSTRAP_LAB_CONTROLLERS) {
+  // The real controllers rely on the defaults in the other schemas, unless there is no object of those kinds, as in the sweeps.
+  const keepsAll = process.env.FLUXSTRAP_LAB_CONTROLLERS && process.env.MODE !== 'sweep';
+  if (!['GitRepository', 'Kustomization'].includes(spec.names.kind) && !keepsAll) {
     for (const version of spec.versions)
       version.schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
   }

@@ -97,7 +97,10 @@ export function failingUnder(root: KubeObject, objects: readonly KubeObject[]): 
   const isRetrying = (object: KubeObject): boolean =>
     healthOf(object).state === 'progressing' &&
     /Failed$/.test(textAt(listAt(object, 'status', 'history')[0], 'lastReconciledStatus') ?? '');
+  // One that waits for another is no failure of its own.
   const fails = (object: KubeObject): boolean =>
-    !isSuspended(object) && (healthOf(object).state === 'failed' || isRetrying(object));
+    healthOf(object).reason !== 'DependencyNotReady' &&
+    !isSuspended(object) &&
+    (healthOf(object).state === 'failed' || isRetrying(object));
   return objects.filter((object) => objectId(object) !== objectId(root) && tree.has(objectId(object)) && fails(object));
 }

@@ -63,11 +63,18 @@ async function findApiUses(reader: Reader, { install, live, spec }: Facts, branc
 async function findStrayFields({ cluster }: Reader, { install, live, draft }: Facts): Promise<Probe['strayFields']> {
   const isDowngrade = isNewer(runningVersion(live.controllers) ?? '', draft.version);
   const own = new Set(install.objects.map(objectId));
+  let inventories: Promise<ReturnType<typeof inventoryEntries>> | undefined;
   const lists = install.objects.map(async (wanted) => {
     const found = isKind(wanted, crds) ? live.find(wanted) : undefined;
     const version = found && (isDowngrade || losesStorage(wanted, found)) && storageAfter(wanted, found);
     if (!found || !version) return [];
-    const objects = (await cluster.list(kindOfCrd(found))).filter((object) => !own.has(objectId(object)));
+    inventories ??= listServed(cluster, kustomizations).then((all) => all.flatMap(inventoryEntries));
+    // Git declares these at that version. Flux does not see, and so never removes, what a newer one has left in them.
+    const declared = losesStorage(wanted, found)
+      ? (await inventories).filter((entry) => entry.version === version)
+      : [];
+    const settled = new Set([...own, ...declared.map(({ id }) => id)]);
+    const objects = (await cluster.list(kindOfCrd(found))).filter((object) => !settled.has(objectId(object)));
     return objects.map((object) => ({
       object,
       fields: undeclaredFields(object, wanted, { version, formerly: found }),

@@ -38,16 +38,16 @@ test('a first bootstrap ends only once the named objects, at any depth, are read
 
 test('Ready on an older revision does not count, the failure says why, and status lists it but stays healthy', async () => {
   const { repository } = scene;
-  await repository.commit({ 'nested/kustomization.yaml': 'resources: [absent.yaml]\n' });
-  const waitFor = ['Kustomization/flux-system/nested', 'HelmRelease/shop/typo'];
-  const { warnings } = await scene.bootstrap({ waitFor, healthCheck: 'warn' }, 15_000);
+  await repository.commit({ 'data/kustomization.yaml': 'resources: [absent.yaml]\n' });
+  const waitFor = ['Kustomization/flux-system/data', 'HelmRelease/shop/typo'];
+  const { warnings } = await scene.bootstrap({ waitFor, healthCheck: 'warn' }, 25_000);
   expect(warnings.join()).toMatch(
-    /HelmRelease\/shop\/typo: No such object.*\nKustomization flux-system\/nested: BuildFailed.*absent\.yaml/s,
+    /HelmRelease\/shop\/typo: No such object.*\nKustomization flux-system\/data: BuildFailed.*absent\.yaml/s,
   );
 
   const spec = resolveSpec(scene.options({ waitFor: waitFor.slice(0, 1) }));
   await withEngine(async (engine) => {
-    const listed = { health: 'healthy', failing: [{ ref: { metadata: { name: 'nested' } } }] };
+    const listed = { health: 'healthy', failing: [{ ref: { metadata: { name: 'data' } } }] };
     // The stand-in keeps no history, and so is not seen to fail while it tries again.
     await eventually(async () =>
       expect(await engine.clusterStatus({ ...spec, namespace: 'flux-system' }, controls)).toMatchObject(listed),
@@ -56,8 +56,11 @@ test('Ready on an older revision does not count, the failure says why, and statu
     expect(await engine.dryRun(spec, controls)).toMatchObject({ healthy: false });
   });
 
-  await repository.commit({ 'nested/kustomization.yaml': null, 'nested/more.yaml': workload('more') });
-  expect(await scene.bootstrap({ waitFor: waitFor.slice(0, 1) })).toMatchObject({ pushed: false, applied: [] });
+  await repository.commit({ 'data/kustomization.yaml': null, 'nested/more.yaml': workload('more') });
+  expect(await scene.bootstrap({ waitFor: ['Kustomization/flux-system/nested'] })).toMatchObject({
+    pushed: false,
+    applied: [],
+  });
   expect(await scene.cluster.get(paths.workload('more'))).toBeDefined();
 });
 
