@@ -10,12 +10,13 @@ import { refusal } from '../model/finding.js';
 import { pathOf } from '../model/flux-objects.js';
 import { isContentError } from '../model/install.js';
 import { followsBranch } from '../model/origin.js';
+import { rootsToSuspend } from '../plan/hand-over.js';
 import { filePaths } from '../render/files.js';
 import type { Checkout } from './artifact.js';
 import { Artifact, parentOf } from './artifact.js';
 /** Whether Flux's own files will reach the root, whether or not a Flux runs yet. */
 export async function findUndelivered(
-  { spec, committed, draft }: Facts,
+  { spec, committed, draft, install, live }: Facts,
   branch: Checkout,
 ): Promise<Finding | undefined> {
   const { source, root } = committed;
@@ -29,7 +30,9 @@ export async function findUndelivered(
     }
     const folder = await artifact.missingSparseFolder();
     const summary = `${describeObject(source)} will fetch nothing until the branch has ${folder}, which its spec.sparseCheckout names`;
-    if (folder) return { type: 'warning', summary, remedy: 'Commit that folder, or leave it out.' };
+    const missing = { summary, remedy: 'Commit that folder, or leave it out.' };
+    // A hand-over would wait for the source in vain, with the root suspended.
+    if (folder) return rootsToSuspend(install, live).length > 0 ? refusal(missing) : { type: 'warning', ...missing };
     const isNew = !draft.existing.has(filePaths(spec.install).components);
     const clash = isNew && !spec.install.force && (await findSecondInstall(artifact, spec.install, pathOf(root)));
     return clash ? refusal(clash) : undefined;

@@ -65,6 +65,15 @@ test.each([
   expect(lost(await scene.refusal(await branchWith(files)))).toEqual(objects);
 });
 
+test('a branch that lacks a folder of the sparse checkout is refused, as the hand-over could never end', async () => {
+  const options = {
+    ...(await branchWith({ 'README.md': 'Next' })),
+    sparseCheckout: ['clusters', 'apps', 'tenant', 'absent'],
+    force: true,
+  };
+  expect(await scene.refusal(options)).toContain('will fetch nothing until the branch has absent');
+});
+
 test.each([
   [
     'a checkout of part of it',
