@@ -6,7 +6,7 @@ import { describeObject } from '../../support/kube-object.js';
 import { requestedAt } from '../model/annotations.js';
 import { isReady } from '../model/health.js';
 import type { Install } from '../model/install.js';
-import { describeOrigin, sameOrigin } from '../model/origin.js';
+import { describeOrigin, hasSparseCheckout, sameOrigin } from '../model/origin.js';
 import type { StepOf } from '../model/step.js';
 import type { ClusterRun } from '../run.js';
 import { HealthWatch } from '../wait/health-watch.js';
@@ -57,7 +57,13 @@ function watchOf(run: ClusterRun, install: Install, onRequest?: (ref: ObjectRef)
       onRequest?.(ref);
       return requestReconcile(run.cluster, ref);
     },
-    restoreSource: () => run.cluster.apply(install.source),
+    async restoreSource() {
+      const { source } = install;
+      // Flux owns the field too, and could drop it only by a commit that the source cannot fetch.
+      if (hasSparseCheckout(await run.cluster.apply(source)) && !hasSparseCheckout(source)) {
+        await run.cluster.patch(source, { spec: { sparseCheckout: null } });
+      }
+    },
   });
 }
 

@@ -1,6 +1,6 @@
 import type { GitSpec } from '../../spec/git.js';
 import { sameRepository } from '../../spec/git-url.js';
-import { textAt } from '../../support/data.js';
+import { listAt, textAt } from '../../support/data.js';
 import type { KubeObject, ObjectRef } from '../../support/kube-object.js';
 import { secretRef } from './flux-objects.js';
 
@@ -49,4 +49,8 @@ export function isSshSource(source: KubeObject): boolean {
 export function secretRefOf(source: KubeObject): ObjectRef | undefined {
   const name = textAt(source, 'spec', 'secretRef', 'name');
   return name ? secretRef(name, source.metadata.namespace) : undefined;
+}
+
+export function hasSparseCheckout(source: KubeObject): boolean {
+  return listAt(source, 'spec', 'sparseCheckout').length > 0;
 }

@@ -9,6 +9,7 @@ import { requestedAt } from '../model/annotations.js';
 import { isSuspended } from '../model/flux-objects.js';
 import { failsOnWorkloads, healthOf, healthWarning } from '../model/health.js';
 import { componentOf, type Install } from '../model/install.js';
+import { hasSparseCheckout } from '../model/origin.js';
 import type { ClusterRead } from '../run.js';
 import { PodWatch } from './pod-watch.js';
 
@@ -65,10 +66,13 @@ export class HealthWatch {
   /** A root that still has the old files may set a repaired source back, and that could then never fetch the repair. */
   async #source(refresh: boolean): Promise<KubeObject> {
     const { source } = this.#install;
+    const failsOnDroppedCheckout = (found: KubeObject): boolean =>
+      hasSparseCheckout(found) && !hasSparseCheckout(source) && readiness(found).message.includes('sparse checkout');
     const isSetBack = (found: KubeObject): boolean =>
       readiness(found).state === 'failed' &&
       !isSuspended(found) &&
-      differences(source, found).some(({ managers }) => managers.includes('kustomize-controller'));
+      (failsOnDroppedCheckout(found) ||
+        differences(source, found).some(({ managers }) => managers.includes('kustomize-controller')));
     for (let repairs = 0; repairs < maxRepairs; repairs++) {
       const found = await this.#ready(source, refresh, isSetBack);
       if (!isSetBack(found)) return found;

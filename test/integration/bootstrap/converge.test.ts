@@ -93,6 +93,14 @@ test('a sparse checkout reaches the source', async () => {
   expect((await scene.cluster.get(paths.source()))?.spec.sparseCheckout).toEqual(['clusters/prod', 'apps']);
 });
 
+test('a sparse checkout that cannot be fetched can be taken back, though Flux has applied it too', async () => {
+  const { apiVersion, kind, spec } = await scene.cluster.get(paths.source());
+  const metadata = { name: 'flux-system', namespace: 'flux-system' };
+  await scene.cluster.apply({ apiVersion, kind, metadata, spec }, { fieldManager: 'kustomize-controller' });
+  await scene.bootstrap();
+  expect((await scene.cluster.get(paths.source()))?.spec.sparseCheckout).toBeUndefined();
+});
+
 test('with secret creation off, no Secret is made', async () => {
   await scene.bootstrap({ secretName: 'mine', disableSecretCreation: true, healthCheck: 'skip' });
   expect(await scene.cluster.get(paths.secret('mine'))).toBeUndefined();

@@ -57,6 +57,8 @@ test.each([1, 2, 3, 4])('edits give the trees that git gives (seed %i)', (seed) 
       writes.set(path, random.pick(blobs));
       modes.set(path, modes.get(path) ?? '100644');
     }
+    // Git has written its trees read-only, and this step may write the same one.
+    execFileSync('chmod', ['-R', 'u+w', git(['rev-parse', '--absolute-git-dir'])]);
     root = editTree(added, root, new Map(random.shuffle([...writes])));
     const lines = [...writes].map(
       ([path, id]) => `${id ? `${modes.get(path)} ${id}` : `0 ${'0'.repeat(40)}`}\t${path}`,
