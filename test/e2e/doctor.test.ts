@@ -153,8 +153,10 @@ describe.concurrent('programs', () => {
     const env = { PATH: await only('git') };
     const override = ['--kustomization-override', await file(patched(setting('GitRepository', '/spec/timeout', '2m')))];
     const [plain, patches] = await Promise.all([doctor(https, env), doctor([...https, ...override], env)]);
-    expect(plain).toMatchObject({ failed: [], skipped: ['ssh', 'kustomize', 'git-name'] });
-    expect(patches.failed).toEqual(['kustomize']);
+    // The standalone build carries its own.
+    const missed = process.env.FLUXSTRAP_LAB_STANDALONE ? [] : ['kustomize'];
+    expect(plain).toMatchObject({ failed: [], skipped: ['ssh', ...missed, 'git-name'] });
+    expect(patches.failed).toEqual(missed);
   });
 });
 
