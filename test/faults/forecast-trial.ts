@@ -10,7 +10,7 @@ import { drawCase } from './forecast-cases.js';
 /** One install, which is forced through one drawn change after another. */
 export async function startForecastTrials() {
   const lab = await startLab();
-  await useLeanRelease(lab);
+  const releaseMirror = await useLeanRelease(lab);
   const [cluster, server] = await Promise.all([lab.cluster(), lab.gitServer({ login })]);
   const repository = await server.createRepository('fleet', { files: { 'README.md': 'Fleet' } });
   const run = ({ git, ...options }: { git?: object }) =>
@@ -18,7 +18,7 @@ export async function startForecastTrials() {
       kubernetes: { configPath: cluster.kubeconfig },
       git: { url: repository.url, http: { ...login, allowInsecureHttp: true }, ...git },
       ...{ path: 'clusters/prod', components: twoControllers, interval: '1h', networkPolicy: false },
-      ...{ force: true, healthCheck: 'skip', ...options },
+      ...{ force: true, healthCheck: 'skip', releaseMirror, ...options },
     });
   const listed = async (): Promise<Map<string, { uid: string; generation: number; owner: string }>> => {
     const kinds = { ConfigMap: paths.workload('').slice(0, -1), Kustomization: allRoots, GitRepository: allSources };

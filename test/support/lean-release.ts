@@ -19,6 +19,7 @@ export async function useLeanRelease(lab: Lab) {
   await writeFile(join(mirror, archivePath(version)), archive);
   await writeFile(join(mirror, checksumsPath(version)), `${checksumOf(archive)}  manifests.tar.gz\n`);
   vi.stubEnv('FLUXSTRAP_RELEASE_MIRROR', mirror);
+  return mirror;
 }
 
 export function leanText(text: string) {
