@@ -4,7 +4,7 @@ import { Calls } from './calls.js';
 import { listen } from './listen.js';
 import { log } from './log.js';
 import { createMethods } from './methods.js';
-import { createServer } from './services.js';
+import { createProcedures } from './services.js';
 import type { Provider } from './types.js';
 
 // Not a secret: it only tells a start by Terraform from a start by hand.
@@ -51,7 +51,7 @@ export async function serve(provider: Provider): Promise<void> {
   whenOrphaned(shutDown);
 
   const methods = createMethods(provider, () => calls.stop());
-  const handshake = await listen(createServer(methods, calls, shutDown), process.env.PLUGIN_CLIENT_CERT);
+  const handshake = await listen(createProcedures(methods, calls, shutDown), process.env.PLUGIN_CLIENT_CERT);
   // A stray error in the work for one resource must not end the work for all the others.
   process.on('uncaughtException', logError);
   writeSync(process.stdout.fd, handshake);
