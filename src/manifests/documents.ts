@@ -19,7 +19,7 @@ const crdHead = /\nkind: CustomResourceDefinition\nmetadata:\n(?: .*\n){0,50} {2
 const placeholder = 'fluxstrap-crd-spec-';
 
 /** Equal texts share one parsed value across all the installs of a process. A release has about 15. */
-const knownSpecs = new Recent<string, CrdSpec>(64);
+const knownSpecs = new Recent<string, CrdSpec | undefined>(64);
 /** The clusters of a fleet mostly have the same components, and all are rendered from the same release files. */
 const knownFiles = new Recent<string, readonly Document[]>(64);
 /** A shorter text is parsed quickly, and would only push a long one out. */
@@ -64,24 +64,28 @@ export function cutCrdSpecs(raw: string): { rest: string; specs: ReadonlyMap<str
   const text = raw.replace(/^\ufeff/, '').replaceAll('\r\n', '\n');
   const specs = new Map<string, CrdSpec>();
   if (text.includes(placeholder)) return { rest: text, specs };
-  const lastIndentedLine = /\n(?![ \n])/g;
+  const heads = new RegExp(crdHead);
   let rest = '';
   let position = 0;
-  for (const head of text.matchAll(crdHead)) {
-    const start = head.index + head[0].length;
-    lastIndentedLine.lastIndex = start;
-    const end = lastIndentedLine.test(text) ? lastIndentedLine.lastIndex : undefined;
-    if (end === undefined || (end < text.length && !text.startsWith('---\n', end))) continue;
+  for (let head = heads.exec(text); head; head = heads.exec(text)) {
+    const start = heads.lastIndex;
+    const separator = text.indexOf('\n---\n', start);
+    const end = separator < 0 ? text.length : separator + 1;
+    heads.lastIndex = end;
+    const [body, source] = [text.slice(start, end), `The spec of CustomResourceDefinition ${head[1]}`];
+    const spec = knownSpecs.recall(body, () => (isOneField(body) ? lazySpec(body, source) : undefined));
+    if (!spec) continue;
     const key = `${placeholder}${specs.size}`;
-    const spec = text.slice(start, end);
-    specs.set(
-      key,
-      knownSpecs.recall(spec, () => lazySpec(spec, `The spec of CustomResourceDefinition ${head[1]}`)),
-    );
+    specs.set(key, spec);
     rest += `${text.slice(position, start)}spec: ${key}\n`;
     position = end;
   }
   return { rest: rest + text.slice(position), specs };
+}
+
+/** Whether every line after the first is indented or empty, and the last is whole. */
+function isOneField(text: string): boolean {
+  return text.endsWith('\n') && !/\n[^ \n]/.test(text);
 }
 
 function lazySpec(text: string, source: string): CrdSpec {

@@ -38,11 +38,12 @@ function readGroup(fields: Fields, input: unknown, path: string, problems: Expla
     const known = Object.keys(fields).map((other) => `\`${pathOf(other)}\``);
     problems.push(problem(pathOf(name), 'is not an option', `The options here are ${known.join(', ')}.`));
   }
-  const entries = Object.entries(fields).map(([name, field]) => [
-    name,
-    readField(field, input[name], pathOf(name), problems),
-  ]);
-  return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
+  const group: Record<string, unknown> = {};
+  for (const name of Object.keys(fields)) {
+    const value = readField(fields[name] as Field, input[name], pathOf(name), problems);
+    if (value !== undefined) group[name] = value;
+  }
+  return group;
 }
 
 function readField(field: Field, input: unknown, path: string, problems: Explanation[]): unknown {

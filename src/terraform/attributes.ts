@@ -4,12 +4,25 @@ import { choicesNote, type Field, type Fields, fieldAt, renameOptions, snakeCase
 import { pending } from '../spec/read-fields.js';
 import { bootstrapFields } from '../spec/spec.js';
 import { isRecord, valueAt } from '../support/data.js';
+import { remember } from '../support/remember.js';
 import type { Attribute, Attributes, ValueType } from './plugin/types.js';
 import { isKnown, type ObjectValue, unknown, type Value } from './plugin/value.js';
 
 /** Between declared fields and Terraform's attributes. */
 
 const writeOnlySuffix = '_wo';
+
+/** An option that Terraform has. */
+interface Offered {
+  readonly name: string;
+  readonly field: Field;
+  /** The name of its plain attribute, which a write-only option lacks. */
+  readonly plain: string;
+  readonly forms: readonly string[];
+}
+
+/** Every request of Terraform's walks these several times. */
+const offers = new WeakMap<Fields, readonly Offered[]>();
 
 interface Computing {
   readonly computeDefaults: boolean;
@@ -34,10 +47,10 @@ export function attributesOf(fields: Fields, { computeDefaults, derived = [] }: 
       deprecated: field.deprecated,
     };
   };
-  const forms = offered(fields).flatMap(([name, field]) =>
-    namesOf(name, field).map((form) => [form, { ...describe(field, form), writeOnly: form.endsWith(writeOnlySuffix) }]),
+  const entries = offered(fields).flatMap(({ field, forms }) =>
+    forms.map((form) => [form, { ...describe(field, form), writeOnly: form.endsWith(writeOnlySuffix) }]),
   );
-  return Object.fromEntries(forms);
+  return Object.fromEntries(entries);
 }
 
 /** Library options, with `pending` for whatever Terraform does not know yet. */
@@ -49,34 +62,29 @@ export function optionsOf(fields: Fields, values: ObjectValue): RawOptions {
     // A set has no order of its own, and the generated files need one.
     return field.type === 'set' && Array.isArray(value) ? value.toSorted() : (value ?? undefined);
   };
-  return Object.fromEntries(
-    offered(fields).map(([name, field]) => [
-      name,
-      convert(
-        field,
-        namesOf(name, field)
-          .map((form) => values[form] ?? null)
-          .find((value) => value !== null) ?? null,
-      ),
-    ]),
-  );
+  const options: RawOptions = {};
+  for (const { name, field, forms } of offered(fields)) {
+    const given = forms.find((form) => (values[form] ?? null) !== null);
+    options[name] = given && convert(field, values[given] ?? null);
+  }
+  return options;
 }
 
 /** The reverse of `optionsOf`. */
 export function valuesOf(fields: Fields, options: object): ObjectValue {
-  const entries = offered(fields).map(([name, field]) => {
+  const entries = offered(fields).map(({ name, field, plain }) => {
     const value = valueAt(options, name) ?? null;
-    return [snakeCase(name), field.type === 'group' && isRecord(value) ? valuesOf(field.fields, value) : value];
+    return [plain, field.type === 'group' && isRecord(value) ? valuesOf(field.fields, value) : value];
   });
   return Object.fromEntries(entries);
 }
 
 export function withDefaults(fields: Fields, values: ObjectValue): ObjectValue {
-  const defaults = offered(fields).flatMap(([name, field]): [string, Value][] => {
-    const isUnset = (values[snakeCase(name)] ?? null) === null;
-    return field.type !== 'group' && field.default !== undefined && isUnset ? [[snakeCase(name), field.default]] : [];
-  });
-  return { ...values, ...Object.fromEntries(defaults) };
+  const filled = { ...values };
+  for (const { field, plain } of offered(fields)) {
+    if (field.type !== 'group' && field.default !== undefined) filled[plain] ??= field.default;
+  }
+  return filled;
 }
 
 /** An option's attributes: the plain one, the write-only one, or both. */
@@ -85,8 +93,12 @@ function namesOf(name: string, { writeOnly }: Field): string[] {
   return [...(writeOnly === 'only' ? [] : [plain]), ...(writeOnly ? [plain + writeOnlySuffix] : [])];
 }
 
-function offered(fields: Fields): [string, Field][] {
-  return Object.entries(fields).filter(([, field]) => field.terraform !== false);
+function offered(fields: Fields): readonly Offered[] {
+  return remember(offers, fields, () =>
+    Object.entries(fields)
+      .filter(([, field]) => field.terraform !== false)
+      .map(([name, field]) => ({ name, field, plain: snakeCase(name), forms: namesOf(name, field) })),
+  );
 }
 
 function typeOf({ type }: Exclude<Field, { type: 'group' }>): ValueType {
