@@ -7,6 +7,7 @@ const words = new Set(
     word.charAt(0).toUpperCase() + word.slice(1),
   ]),
 );
+const startOfNumber = /^[-+.\d]/;
 const notFinite = /^(?:[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN))$/;
 const sexagesimal = /^[-+]?\d[\d_]*(?::[0-5]?\d)+(?:\.[\d_]*)?$/;
 const signedBinary = /^0b[-+][01]{1,63}$/;
@@ -16,8 +17,8 @@ const timestamp = new RegExp(`^(\\d{4})-(\\d\\d?)-(\\d\\d?)(?:[Tt]${clock}(?:Z|[
 
 /** Whether the text needs quotes to stay text under the rules of YAML 1.1. */
 export function isAmbiguous(text: string): boolean {
+  if (!startOfNumber.test(text)) return words.has(text);
   return (
-    words.has(text) ||
     [notFinite, sexagesimal, signedBinary].some((form) => form.test(text)) ||
     isTimestamp(text) ||
     numberOf(text) !== undefined
@@ -34,7 +35,7 @@ export function isTimestamp(text: string): boolean {
 
 /** `0644` is octal and `1_000` a thousand, but what overflows 64 bits, such as a long hash, is text. */
 export function numberOf(text: string): number | undefined {
-  if (!/^[-+.\d]/.test(text) || (text.startsWith('.') && /\D_|_(?!\d)/.test(text))) return undefined;
+  if (!startOfNumber.test(text) || (text.startsWith('.') && /\D_|_(?!\d)/.test(text))) return undefined;
   const bare = text.replaceAll('_', '');
   const [, sign, digits] = /^([-+]?)(0x[\da-f]+|0o?[0-7]+|0b[01]+)$/i.exec(bare) ?? [];
   if (digits) {

@@ -72,9 +72,8 @@ export function presetConflicts(options: Presets & Context): Explanation[] {
         !installed.includes(name) &&
         problem(`controllers.${group}`, `is for ${name}, which is not installed`, 'Install it, or leave this out.'),
     ),
-    ...[...controllerSettings(presets.controllers)].map(
+    ...[...(presets.shards ? controllerSettings(presets.controllers) : [])].map(
       ([path, value]) =>
-        presets.shards !== undefined &&
         /\.(all|source|kustomize|helm)\.args$/.test(path) &&
         selectsByLabel(value) &&
         problem(path, 'sets --watch-label-selector, as `shards` does', 'Use one of them.'),

@@ -22,6 +22,9 @@ interface SyntaxFault {
   readonly reason: string;
 }
 
+const merge = new yaml.Type('tag:yaml.org,2002:merge', { kind: 'scalar', resolve: (data) => data === '<<' });
+const usualSchema = yaml.CORE_SCHEMA.extend({ implicit: [merge] });
+
 /** Reads every document that is not empty. `source` names the text in errors, which never quote it. */
 export function parseYaml(text: string, source: string, code: ErrorCode = 'invalid-input'): unknown[] {
   try {
@@ -53,9 +56,8 @@ export function yamlComplaint(text: string): string | undefined {
 /** With the parser's own errors. Dates stay text, as they do in Kubernetes; merge keys work. */
 export function loadYaml(text: string, scalars: readonly yaml.Type[] = [], allowRepeatedKeys = false): unknown[] {
   checkLength(text);
-  const merge = new yaml.Type('tag:yaml.org,2002:merge', { kind: 'scalar', resolve: (data) => data === '<<' });
   const options = {
-    schema: yaml.CORE_SCHEMA.extend({ implicit: [...scalars, merge] }),
+    schema: scalars.length > 0 ? usualSchema.extend({ implicit: [...scalars] }) : usualSchema,
     json: allowRepeatedKeys,
     listener: watchSize(),
     // Our limits take the place of the parser's, which a large fleet with shared defaults would exceed.
