@@ -1,12 +1,11 @@
-import type { Committer } from '../git/types.js';
+import type { Committer, Snapshot } from '../git/types.js';
 import { committer } from './committer.js';
 import { deliverRemoval } from './execute/deliver.js';
 import { Executor } from './execute/executor.js';
 import { Journal } from './execute/journal.js';
 import { hasOpenRequest } from './observe/host.js';
 import { keyTitle, unregisterKey } from './plan/deploy-key.js';
-import { planFileRemoval } from './plan/removal.js';
-import { closeRequest, sideBranchOf } from './plan/review.js';
+import { type GitRemoval, planGitRemoval, removesFiles } from './plan/removal.js';
 import type { PriorRun } from './render/draft.js';
 import { readFiles } from './render/files.js';
 import type { GitRead, GitRun, Reader } from './run.js';
@@ -30,7 +29,7 @@ export async function leaveRepository(
       remedy: 'Remove it by hand.',
     });
   }
-  journal.add(await deliverRemoval(run, executor, signer));
+  if (removesFiles(spec)) await deliverRemoval(run, executor, signer, (tip) => planAt(run, tip));
   return { steps: journal.writes, deletions: [] };
 }
 
@@ -39,16 +38,15 @@ export async function planLeaving(git: GitRead, prior: PriorRun): Promise<Destro
   const { spec, atHost, branch, operation } = git;
   await committer(git);
   const snapshot = await branch.snapshot(operation, { notBefore: 0 });
-  const edit = planFileRemoval(spec, await readFiles(snapshot, spec.install, prior.files?.values() ?? []));
-  const commit = { ...edit, sideBranch: spec.git.push === 'review' ? sideBranchOf(spec) : undefined };
-  const removesFiles = spec.install.deleteGitManifests && spec.git.push !== 'never';
-  // With no files to remove, an open request, such as that of a first install, is no longer wanted.
-  const closes = removesFiles && commit.sideBranch && edit.files.size === 0 && (await hasOpenRequest(git));
-  const steps = [
-    ...[...unregisterKey(spec, atHost), ...(closes ? [closeRequest(spec)] : [])].flatMap(writesOfStep),
-    ...(removesFiles ? writesOfCommit(commit) : []),
-  ];
-  return { steps, deletions: [] };
+  const { before = [], commit } = removesFiles(spec) ? await planAt(git, snapshot, prior) : {};
+  const steps = [...unregisterKey(spec, atHost), ...before].flatMap(writesOfStep);
+  return { steps: [...steps, ...(commit ? writesOfCommit(commit) : [])], deletions: [] };
+}
+
+async function planAt(git: GitRead, tip: Snapshot, prior: PriorRun = {}): Promise<GitRemoval> {
+  const { spec } = git;
+  const files = await readFiles(tip, spec.install, prior.files?.values() ?? []);
+  return planGitRemoval(spec, files, spec.git.push === 'review' && (await hasOpenRequest(git)));
 }
 
 /** Only a cluster that is known to be the folder's own lets its files go. */

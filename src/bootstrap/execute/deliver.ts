@@ -4,14 +4,11 @@ import { describeObject } from '../../support/kube-object.js';
 import { lacksRepository } from '../model/facts.js';
 import { distinctObjects } from '../model/flux-objects.js';
 import { only } from '../model/step.js';
-import { hasOpenRequest } from '../observe/host.js';
-import { planFileRemoval } from '../plan/removal.js';
-import { closeRequest, sideBranchOf } from '../plan/review.js';
+import type { GitRemoval } from '../plan/removal.js';
 import type { Planned } from '../planning.js';
 import type { Files } from '../render/files.js';
 import { editsBetween, readFiles } from '../render/files.js';
 import type { GitRun, Run } from '../run.js';
-import type { Write } from '../views/writes.js';
 import { writesOfCommit } from '../views/writes.js';
 import type { Executor } from './executor.js';
 import { pushSideBranch, requestReview } from './review.js';
@@ -35,6 +32,8 @@ interface Parts {
   admit(planned: Planned): Promise<void>;
 }
 
+const noEdit: Edit = { files: new Map(), message: '' };
+
 export async function deliver(run: Run, executor: Executor, parts: Parts): Promise<Outcome> {
   if (run.spec.git.push === 'direct' && !lacksRepository(run.atHost)) return push(run, executor, parts);
   const snapshot = await run.branch.snapshot(run.operation);
@@ -56,7 +55,7 @@ async function push(run: Run, executor: Executor, { signer, plan: planner, admit
     ...signer,
     async prepare(snapshot) {
       const planned = await planner(snapshot);
-      return { files: new Map(), message: '', ...planned.plan.commit, planned };
+      return { ...noEdit, ...planned.plan.commit, planned };
     },
     async beforePush({ files, planned }) {
       const { plan, draft } = planned;
@@ -96,23 +95,28 @@ async function leftGitAlone({ spec, branch, operation }: Run, error: unknown, be
 }
 
 /** Takes our files out of the branch, as they are at its tip, or asks for that. */
-export async function deliverRemoval(run: GitRun, executor: Executor, signer: Committer): Promise<Write[]> {
+export async function deliverRemoval(
+  run: GitRun,
+  executor: Executor,
+  signer: Committer,
+  planAt: (tip: Snapshot) => Promise<GitRemoval>,
+): Promise<void> {
   const { spec, branch, operation } = run;
-  if (!spec.install.deleteGitManifests || spec.git.push === 'never') return [];
-  const prepare = async (tip: Snapshot): Promise<Edit> => planFileRemoval(spec, await readFiles(tip, spec.install, []));
   if (spec.git.push === 'review') {
-    const edit = await prepare(await branch.snapshot(operation));
-    if (edit.files.size > 0) {
-      await pushSideBranch(run, signer, edit);
-      await requestReview(run, edit);
-    } else await executor.run((await hasOpenRequest(run)) ? [closeRequest(spec)] : []);
-    return writesOfCommit({ ...edit, sideBranch: sideBranchOf(spec) });
+    const { before, commit } = await planAt(await branch.snapshot(operation));
+    await executor.run(before);
+    if (!commit) return;
+    await pushSideBranch(run, signer, commit);
+    executor.journal.add(writesOfCommit(commit));
+    await requestReview(run, commit);
+    return;
   }
   operation.report({ type: 'step', message: `Removing Flux's files from ${spec.git.branch}` });
+  const prepare = async (tip: Snapshot): Promise<Edit> => (await planAt(tip)).commit ?? noEdit;
   const { pushed, plan } = await branch.publish({ ...signer, prepare }, operation);
+  if (pushed) executor.journal.add(writesOfCommit(plan));
   operation.report({
     type: 'done',
     message: pushed ? "Removed Flux's files from Git" : "Git holds none of Flux's files",
   });
-  return pushed ? writesOfCommit(plan) : [];
 }

@@ -9,7 +9,7 @@ import type { Removal } from '../model/facts.js';
 import { kindOfCrd } from '../model/flux-objects.js';
 import { isProtectedByUs } from '../model/protection.js';
 import { recordManager } from '../model/record.js';
-import type { Step } from '../model/step.js';
+import type { Plan, Step } from '../model/step.js';
 import { announced } from '../model/step.js';
 import { listsOnlyOurs, recordedNames, recordPath } from '../render/extra-files.js';
 import type { Files } from '../render/files.js';
@@ -17,6 +17,7 @@ import { commitMessage, filePaths } from '../render/files.js';
 import { awaitDeletion } from './deletion.js';
 import { suspend } from './hand-over.js';
 import { unprotect } from './protection.js';
+import { closeRequest, sideBranchOf } from './review.js';
 
 /** Removes Flux and keeps the workloads, which survive only because the controllers go before their objects. */
 export function planUninstall(removal: Removal, namespace: string): Step[] {
@@ -65,6 +66,20 @@ export function planUninstall(removal: Removal, namespace: string): Step[] {
 function unmark(ref: KubeObject): Step {
   const annotations = mapValues(directMarks, () => null);
   return { do: 'patch', ref, patch: { metadata: { annotations } }, why: 'is no longer part of a direct install' };
+}
+
+/** The Git half of a destroy. */
+export type GitRemoval = Pick<Plan, 'before' | 'commit'>;
+
+export function removesFiles({ install, git }: Spec): boolean {
+  return install.deleteGitManifests && git.push !== 'never';
+}
+
+/** With no files to remove, an open request, such as that of a first install, is no longer wanted. */
+export function planGitRemoval(spec: Spec, existing: Files, hasOpenRequest: boolean): GitRemoval {
+  const edit = planFileRemoval(spec, existing);
+  if (edit.files.size === 0) return { before: hasOpenRequest ? [closeRequest(spec)] : [] };
+  return { before: [], commit: { ...edit, sideBranch: spec.git.push === 'review' ? sideBranchOf(spec) : undefined } };
 }
 
 /** The commit that takes our files out of Git. */
