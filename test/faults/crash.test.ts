@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { seeded } from '../support/random.js';
-import { scenarios } from './crash-goals.js';
+import { directScenarios } from './crash-direct.js';
+import { type Scenario, scenarios } from './crash-goals.js';
 import { startSite } from './crash-site.js';
 import { Trials } from './crash-trial.js';
 
@@ -12,10 +13,14 @@ beforeAll(async () => {
 afterAll(() => trials.site.stop());
 
 const random = seeded(process.env.FLUXSTRAP_CRASH_SEED ?? 1);
-const sample = scenarios.map((scenario) => {
+const draw = (scenario: Scenario) => {
   const nth = random.integer(1, scenario.writes);
   return [scenario.name, nth === 1 ? 'after' : random.pick(['before', 'after'] as const), nth, scenario] as const;
-});
+};
+const bootstraps = scenarios.map(draw);
+const direct = directScenarios.filter(({ name }) => ['install', 'uninstall'].includes(name)).map(draw);
+// The direct ones need a cluster without a bootstrap, and leave one.
+const sample = [...direct, ...bootstraps];
 
 test.each(sample)('%s survives SIGKILL %s write %i', async (_, moment, nth, scenario) => {
   const { killedAt, writes } = await trials.crash(scenario, { nth, moment, among: 'writes' });
