@@ -2,7 +2,7 @@ import { copyFile } from 'node:fs/promises';
 import { twoControllers } from '../../test/support/components.js';
 import { Expression } from '../../test/support/hcl.js';
 import { cost, count, seconds, times } from '../format.js';
-import { type Measurement, measureSuccess } from '../measure.js';
+import { type Measurement, measureSuccess, repeat, typical } from '../measure.js';
 import { atMost, type Bench, type Row } from '../row.js';
 import type { Site } from '../site.js';
 import { terraformIn } from '../terraform.js';
@@ -21,9 +21,14 @@ export function planRow({ scale, withSite, baseline }: Bench): Row {
         await measureSuccess(site, (former ?? current).apply(`-parallelism=${scale.planned}`));
         if (former) await copyFile(former.stateFile, current.stateFile);
         await Promise.all(site.clusters.map((cluster) => scale.reusesCluster || cluster.stopControllers()));
-        return {
+        // In turns, so that a change in the machine's load falls on both.
+        const rounds = await repeat(scale.repeats, async () => ({
           ours: await measureSuccess(site, current.plan),
-          earlier: former && (await measureSuccess(site, former.plan)),
+          earlier: former ? [await measureSuccess(site, former.plan)] : [],
+        }));
+        return {
+          ours: typical(rounds.map((round) => round.ours)),
+          earlier: former && typical(rounds.flatMap((round) => round.earlier)),
         };
       });
       const checks = [atMost(3, ours.fetches, (value) => count(value, 'fetch', 'fetches'), 'of the branch')];
