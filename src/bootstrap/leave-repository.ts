@@ -5,7 +5,7 @@ import { Executor } from './execute/executor.js';
 import { Journal } from './execute/journal.js';
 import { hasOpenRequest } from './observe/host.js';
 import { keyTitle, unregisterKey } from './plan/deploy-key.js';
-import { type GitRemoval, planGitRemoval, removesFiles } from './plan/removal.js';
+import { type GitRemoval, planFileRemoval, planGitRemoval, removesFiles } from './plan/removal.js';
 import type { PriorRun } from './render/draft.js';
 import { readFiles } from './render/files.js';
 import type { GitRead, GitRun, Reader } from './run.js';
@@ -45,8 +45,10 @@ export async function planLeaving(git: GitRead, prior: PriorRun): Promise<Destro
 
 async function planAt(git: GitRead, tip: Snapshot, prior: PriorRun = {}): Promise<GitRemoval> {
   const { spec } = git;
-  const files = await readFiles(tip, spec.install, prior.files?.values() ?? []);
-  return planGitRemoval(spec, files, spec.git.push === 'review' && (await hasOpenRequest(git)));
+  const edit = planFileRemoval(spec, await readFiles(tip, spec.install, prior.files?.values() ?? []));
+  // A host that fails must not hold up a removal, which needs no answer from it.
+  const mayClose = spec.git.push === 'review' && edit.files.size === 0;
+  return planGitRemoval(spec, edit, mayClose && (await hasOpenRequest(git)));
 }
 
 /** Only a cluster that is known to be the folder's own lets its files go. */

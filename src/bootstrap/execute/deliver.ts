@@ -3,7 +3,7 @@ import { FluxstrapError } from '../../support/errors.js';
 import { describeObject } from '../../support/kube-object.js';
 import { lacksRepository } from '../model/facts.js';
 import { distinctObjects } from '../model/flux-objects.js';
-import { only } from '../model/step.js';
+import { only, type Plan } from '../model/step.js';
 import type { GitRemoval } from '../plan/removal.js';
 import type { Planned } from '../planning.js';
 import type { Files } from '../render/files.js';
@@ -39,13 +39,22 @@ export async function deliver(run: Run, executor: Executor, parts: Parts): Promi
   const snapshot = await run.branch.snapshot(run.operation);
   const planned = await parts.plan(snapshot);
   await parts.admit(planned);
-  const { before, commit } = planned.plan;
+  const review = await propose(run, executor, parts.signer, planned.plan);
+  return { planned, commit: snapshot.commit, pushed: false, review };
+}
+
+/** Gives the pull request or side branch, if the plan leaves a change there for review. */
+async function propose(
+  run: GitRun,
+  executor: Executor,
+  signer: Committer,
+  { before, commit }: Pick<Plan, 'before' | 'commit'>,
+): Promise<string | undefined> {
   await executor.run(before);
-  const outcome = { planned, commit: snapshot.commit, pushed: false, review: undefined };
-  if (!commit) return outcome;
-  await pushSideBranch(run, parts.signer, commit);
+  if (!commit) return undefined;
+  await pushSideBranch(run, signer, commit);
   executor.journal.add(writesOfCommit(commit));
-  return commit.withdraws ? outcome : { ...outcome, review: await requestReview(run, commit) };
+  return commit.withdraws ? undefined : requestReview(run, commit);
 }
 
 async function push(run: Run, executor: Executor, { signer, plan: planner, admit }: Parts): Promise<Outcome> {
@@ -103,12 +112,7 @@ export async function deliverRemoval(
 ): Promise<void> {
   const { spec, branch, operation } = run;
   if (spec.git.push === 'review') {
-    const { before, commit } = await planAt(await branch.snapshot(operation));
-    await executor.run(before);
-    if (!commit) return;
-    await pushSideBranch(run, signer, commit);
-    executor.journal.add(writesOfCommit(commit));
-    await requestReview(run, commit);
+    await propose(run, executor, signer, await planAt(await branch.snapshot(operation)));
     return;
   }
   operation.report({ type: 'step', message: `Removing Flux's files from ${spec.git.branch}` });

@@ -76,8 +76,7 @@ export function removesFiles({ install, git }: Spec): boolean {
 }
 
 /** With no files to remove, an open request, such as that of a first install, is no longer wanted. */
-export function planGitRemoval(spec: Spec, existing: Files, hasOpenRequest: boolean): GitRemoval {
-  const edit = planFileRemoval(spec, existing);
+export function planGitRemoval(spec: Spec, edit: Edit, hasOpenRequest: boolean): GitRemoval {
   if (edit.files.size === 0) return { before: hasOpenRequest ? [closeRequest(spec)] : [] };
   return { before: [], commit: { ...edit, sideBranch: spec.git.push === 'review' ? sideBranchOf(spec) : undefined } };
 }
