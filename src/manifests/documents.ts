@@ -71,6 +71,7 @@ export function cutCrdSpecs(raw: string): { rest: string; specs: ReadonlyMap<str
     const start = heads.lastIndex;
     const separator = text.indexOf('\n---\n', start);
     const end = separator < 0 ? text.length : separator + 1;
+    // Also past a spec that stays, or a file without separators would be searched to its end for each CRD.
     heads.lastIndex = end;
     const [body, source] = [text.slice(start, end), `The spec of CustomResourceDefinition ${head[1]}`];
     const spec = knownSpecs.recall(body, () => (isOneField(body) ? lazySpec(body, source) : undefined));

@@ -16,7 +16,7 @@ const writeOnlySuffix = '_wo';
 interface Offered {
   readonly name: string;
   readonly field: Field;
-  /** The name of its plain attribute, which a write-only option lacks. */
+  /** Its name in snake case. An option that is only write-only has no attribute of this name. */
   readonly plain: string;
   readonly forms: readonly string[];
 }

@@ -1,12 +1,16 @@
-// The part of gRPC that Terraform uses: one uncompressed request, and one reply. With grpc-js, each of the provider's three
-// starts takes a third more CPU time, and the plan of a fleet a tenth more.
+// The part of gRPC that Terraform uses: one uncompressed request, and one reply. grpc-js would more than double the code that
+// the provider loads, and Terraform starts it three times for each command.
 import type { Http2Server, ServerHttp2Stream, ServerOptions } from 'node:http2';
 
 /** `controller` aborts when the caller gives up or goes. */
 export type Procedure = (request: Buffer, controller: AbortController) => Promise<Uint8Array>;
 
-/** By path, such as `/plugin.GRPCController/Shutdown`. */
-export type Procedures = ReadonlyMap<string, Procedure>;
+export interface Service {
+  /** By path, such as `/plugin.GRPCController/Shutdown`. */
+  readonly procedures: ReadonlyMap<string, Procedure>;
+  /** For what a procedure throws. The reply does not quote it, since it may hold a secret. */
+  readonly logError: (error: unknown) => void;
+}
 
 // One request to apply holds the prior state, the plan and the configuration.
 const maxRequestMiB = 256;
@@ -23,7 +27,7 @@ export const serverOptions: ServerOptions = {
   maxSessionMemory: Number.MAX_SAFE_INTEGER,
 };
 
-export function serveProcedures(server: Http2Server, procedures: Procedures): void {
+export function serveProcedures(server: Http2Server, { procedures, logError }: Service): void {
   server.on('session', (session) => session.setLocalWindowSize(windowBytes));
   server.on('stream', (stream, headers) => {
     // After an error the stream closes, which cancels the call.
@@ -31,7 +35,10 @@ export function serveProcedures(server: Http2Server, procedures: Procedures): vo
     const procedure = procedures.get(headers[':path'] ?? '');
     if (!procedure) return fail(stream, 'unimplemented', 'The provider has no such method');
     receive(stream, (request) => {
-      answer(stream, procedure, request).catch(() => fail(stream, 'internal', 'The request could not be answered'));
+      answer(stream, procedure, request).catch((error: unknown) => {
+        logError(error);
+        fail(stream, 'internal', 'The provider failed. With TF_LOG=error, it says why');
+      });
     });
   });
 }

@@ -5,16 +5,16 @@ import { resolve } from 'node:path';
 import { messageOf } from '../../support/errors.js';
 import { createScratch } from '../../support/scratch.js';
 import { createIdentity } from './certificate.js';
-import { type Procedures, serveProcedures, serverOptions } from './grpc.js';
+import { type Service, serveProcedures, serverOptions } from './grpc.js';
 import { log } from './log.js';
 
 // macOS cuts a socket's path off at 103 bytes, and other characters may mean something in a URI or the handshake.
 const usableSocketPath = /^[\w./+-]{1,103}$/;
 
 /** Starts listening, and gives the line that tells Terraform where, and which certificate to trust. */
-export async function listen(procedures: Procedures, clientCertificate: string | undefined): Promise<string> {
+export async function listen(service: Service, clientCertificate: string | undefined): Promise<string> {
   const { server, certificate } = createServerFor(clientCertificate);
-  serveProcedures(server, procedures);
+  serveProcedures(server, service);
   const socket = process.platform === 'win32' ? undefined : await bindSocket(server);
   if (!socket) await bind(server, { host: '127.0.0.1', port: 0 });
   const address = socket ? `unix|${socket}` : `tcp|127.0.0.1:${(server.address() as AddressInfo).port}`;

@@ -51,7 +51,8 @@ export async function serve(provider: Provider): Promise<void> {
   whenOrphaned(shutDown);
 
   const methods = createMethods(provider, () => calls.stop());
-  const handshake = await listen(createProcedures(methods, calls, shutDown), process.env.PLUGIN_CLIENT_CERT);
+  const procedures = createProcedures(methods, calls, shutDown);
+  const handshake = await listen({ procedures, logError }, process.env.PLUGIN_CLIENT_CERT);
   // A stray error in the work for one resource must not end the work for all the others.
   process.on('uncaughtException', logError);
   writeSync(process.stdout.fd, handshake);

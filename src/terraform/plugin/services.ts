@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { create, type DescMethod, fromBinary, type MessageInitShape, toBinary } from '@bufbuild/protobuf';
 import type { Calls } from './calls.js';
-import type { Procedure, Procedures } from './grpc.js';
+import type { Procedure } from './grpc.js';
 import type { MethodName, Methods, Request } from './methods.js';
 import { type DiagnosticSchema, Provider as service } from './protocol.generated.js';
 import type { Diagnostic } from './types.js';
@@ -11,7 +11,7 @@ const severities = { error: 1, warning: 2 } as const;
 const emptyMessage = new Uint8Array();
 
 /** All that Terraform may call. `shutDown` is called when Terraform is done with the provider, or gone. */
-export function createProcedures(methods: Methods, calls: Calls, shutDown: () => void): Procedures {
+export function createProcedures(methods: Methods, calls: Calls, shutDown: () => void): Map<string, Procedure> {
   const procedures = new Map((Object.keys(methods) as MethodName[]).map((name) => procedureFor(name, methods, calls)));
   procedures.set('/plugin.GRPCController/Shutdown', async () => {
     shutDown();

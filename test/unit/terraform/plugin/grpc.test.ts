@@ -12,7 +12,8 @@ const path = '/sample.Service/Method';
 /** The client is grpc-js, which shares no code with the server. */
 async function serve(procedure: Procedure) {
   const server = createServer(serverOptions);
-  serveProcedures(server, new Map([[path, procedure]]));
+  const logged: unknown[] = [];
+  serveProcedures(server, { procedures: new Map([[path, procedure]]), logError: (error) => logged.push(error) });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const address = `127.0.0.1:${(server.address() as AddressInfo).port}`;
   const options = { 'grpc.max_receive_message_length': -1, 'grpc.enable_http_proxy': 0 };
@@ -25,7 +26,7 @@ async function serve(procedure: Procedure) {
     new Promise<Buffer | undefined>((resolve, reject) => {
       client.makeUnaryRequest(method, asIs, asIs, request, (error, reply) => (error ? reject(error) : resolve(reply)));
     });
-  return { address, client, ask };
+  return { address, client, ask, logged };
 }
 
 test('requests of any size, sent at once, each get their own reply', async () => {
@@ -39,7 +40,9 @@ test('requests of any size, sent at once, each get their own reply', async () =>
 });
 
 test('a failed call has its status, and the connection goes on', async () => {
-  const { ask } = await serve(async (request) => (request.length > 0 ? request : Promise.reject(new Error('s3cret'))));
+  const { ask, logged } = await serve(async (request) =>
+    request.length > 0 ? request : Promise.reject(new Error('s3cret')),
+  );
   await expect(ask(Buffer.alloc(2 ** 20), '/sample.Service/Other')).rejects.toMatchObject({
     code: status.UNIMPLEMENTED,
   });
@@ -49,6 +52,7 @@ test('a failed call has its status, and the connection goes on', async () => {
   });
   await expect(ask(Buffer.alloc(256 * 2 ** 20 + 1))).rejects.toMatchObject({ code: status.RESOURCE_EXHAUSTED });
   expect(String(await ask(Buffer.from('next')))).toBe('next');
+  expect(logged).toEqual([new Error('s3cret')]);
 });
 
 test('a call is aborted when the caller gives up, and not after its reply', async () => {
