@@ -19,7 +19,7 @@ const draw = (scenario: Scenario) => {
 };
 const bootstraps = scenarios.map(draw);
 const direct = directScenarios.filter(({ name }) => ['install', 'uninstall'].includes(name)).map(draw);
-// The direct ones need a cluster without a bootstrap, and leave one.
+// The direct ones come first: they need a cluster without Flux, and their uninstall makes it so again.
 const sample = [...direct, ...bootstraps];
 
 test.each(sample)('%s survives SIGKILL %s write %i', async (_, moment, nth, scenario) => {
