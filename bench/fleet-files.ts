@@ -40,7 +40,6 @@ export function appFiles(index: number): File[] {
 /** The file that a release of an app changes. */
 export function deployment(index: number, release: number): File {
   const name = `app-${index}`;
-  const tag = createHash('sha256').update(`${index}/${release}`).digest('hex').slice(0, 12);
   const text = `apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -57,16 +56,21 @@ spec:
     spec:
       containers:
         - name: ${name}
-          image: registry.example.com/${name}:${tag}
+          image: ${imageOf(index, release)}
 `;
   return [`${appFolder(index)}/deployment.yaml`, text];
+}
+
+export function imageOf(index: number, release: number): string {
+  const tag = createHash('sha256').update(`${index}/${release}`).digest('hex').slice(0, 12);
+  return `registry.example.com/app-${index}:${tag}`;
 }
 
 function appFolder(index: number): string {
   return `apps/team-${Math.floor(index / appsInTeam)}/app-${index}`;
 }
 
-function kustomization(name: string, path: string): string {
+export function kustomization(name: string, path: string): string {
   return `apiVersion: kustomize.toolkit.fluxcd.io/v1
 kind: Kustomization
 metadata:
@@ -82,7 +86,7 @@ spec:
 `;
 }
 
-function listing(...files: string[]): string {
+export function listing(...files: string[]): string {
   const resources = files.map((file) => `- ${file}\n`).join('');
   return `apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\nresources:\n${resources}`;
 }

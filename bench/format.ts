@@ -25,3 +25,8 @@ export function cost(run: Measurement): string {
   const traffic = `${size(run.fetchedBytes)} fetched in ${count(run.requests, 'request')}`;
   return `${ending}${seconds(run.seconds)}, ${size(run.peakBytes)} peak, ${traffic}`;
 }
+
+/** Time, processor time and memory. */
+export function effort(run: Measurement): string {
+  return `${seconds(run.seconds)}, ${seconds(run.cpuSeconds)} of CPU, ${size(run.peakBytes)} peak`;
+}

@@ -6,6 +6,8 @@ import type { Scale } from './scale.js';
 /** A prime, so that releases visit every app, and neighbouring commits touch different folders. */
 const stride = 7919;
 const firstCommitAt = Date.UTC(2020, 0, 1) / 1000;
+/** The number of a commit that is newer than those of any history. */
+const afterHistory = 400_000;
 
 export function firstCommit({ clusters, apps }: Scale, components: string): string {
   const parts = [`blob\nmark :1\n${data(components)}`, header(0, 'Start the fleet')];
@@ -34,9 +36,17 @@ export function onlyCommit(tree: string): string {
   return `${header(0, 'Start the fleet')}M 040000 ${tree} ""\n`;
 }
 
-function header(number: number, message: string): string {
+/** One commit. Without `parent` it is the branch's first. */
+export function commitOn(branch: string, files: readonly File[], parent?: string): string {
+  const start = `${header(afterHistory, 'Change the fleet', branch)}${parent ? `from refs/heads/${parent}^0\n` : ''}`;
+  const marks = new Map([...new Set(files.map(([, text]) => text))].map((text, index) => [text, index + 1]));
+  const blobs = [...marks].map(([text, mark]) => `blob\nmark :${mark}\n${data(text)}`);
+  return [...blobs, start, ...files.map(([path, text]) => `M 100644 :${marks.get(text)} ${path}\n`)].join('');
+}
+
+function header(number: number, message: string, branch = 'main'): string {
   const committer = `Release Bot <bot@example.com> ${firstCommitAt + number * 300} +0000`;
-  return `commit refs/heads/main\ncommitter ${committer}\n${data(message)}`;
+  return `commit refs/heads/${branch}\ncommitter ${committer}\n${data(message)}`;
 }
 
 function change([path, text]: File): string {

@@ -8,12 +8,17 @@ import { type Usage, watchUsage } from './usage.js';
 /** Starts one process of a tool, with `env` added to its environment. */
 export type Start = (env: NodeJS.ProcessEnv) => Running | Promise<Running>;
 
+/** Where a run takes place. `diff` needs no server. */
+export type Place = Pick<Site, 'dir'> & Partial<Pick<Site, 'server' | 'clusters'>>;
+
 export interface Measurement extends Usage {
   /** Until the last process ended. */
   readonly seconds: number;
   readonly successes: number;
   /** The last words of each process that failed. */
   readonly failures: readonly string[];
+  /** The standard output of each process. */
+  readonly outputs: readonly string[];
   readonly wasCutOff: boolean;
   readonly fetchedBytes: number;
   readonly requests: number;
@@ -32,14 +37,15 @@ const asForUsers = { GIT_SSL_CAPATH: undefined, NODE_OPTIONS: undefined };
 
 /** Runs processes side by side, each with empty home and temporary folders, and ends them at the limit. */
 export async function measure(
-  site: Site,
+  site: Place,
   starts: readonly Start[],
   limit = usualLimitSeconds,
   sampleEveryMs?: number,
 ): Promise<Measurement> {
   const homes = await Promise.all(starts.map(() => mkdtemp(join(site.dir, 'home-'))));
   const before = await countRequests(site);
-  site.server.requests.length = 0;
+  const requests = site.server?.requests ?? [];
+  requests.length = 0;
 
   const usage = watchUsage(sampleEveryMs);
   const began = performance.now();
@@ -64,7 +70,8 @@ export async function measure(
       ...used,
       successes: results.length - failed.length,
       failures: failed.map(({ stdout, stderr }) => (stderr || stdout).trim().slice(-600)),
-      ...traffic(site.server.requests.filter(({ isFromCluster }) => !isFromCluster)),
+      outputs: results.map(({ stdout }) => stdout),
+      ...traffic(requests.filter(({ isFromCluster }) => !isFromCluster)),
       clusterWrites: after.writes - before.writes,
       apiRequests: after.all - before.all,
     };
@@ -76,7 +83,7 @@ export async function measure(
 }
 
 /** For work whose figures mean nothing unless it succeeded. */
-export async function measureSuccess(site: Site, start: Start): Promise<Measurement> {
+export async function measureSuccess(site: Place, start: Start): Promise<Measurement> {
   const run = await measure(site, [start]);
   if (run.wasCutOff) throw new Error(`Not done in ${run.seconds} s: ${run.failures[0]}`);
   if (run.successes === 0) throw new Error(run.failures[0]);
@@ -116,7 +123,7 @@ function traffic(requests: readonly GitRequest[]): Traffic {
   };
 }
 
-async function countRequests({ clusters }: Site): Promise<Record<'writes' | 'all', number>> {
+async function countRequests({ clusters = [] }: Place): Promise<Record<'writes' | 'all', number>> {
   const [writes, all] = await Promise.all([
     Promise.all(clusters.map((cluster) => cluster.writes())),
     Promise.all(clusters.map((cluster) => cluster.requestCount())),

@@ -9,11 +9,10 @@ export interface Options {
   readonly scale: Scale;
   readonly peerLimit: number;
   readonly provider: string | undefined;
-  readonly baseline: string | undefined;
   readonly writes: boolean;
 }
 
-export const usage = `Usage: npm run bench -- [--only ROW,...] [--scale small] [--peer-limit SECONDS] [--provider PATH] [--baseline PATH] [--write]
+export const usage = `Usage: npm run bench -- [--only ROW,...] [--scale small] [--peer-limit SECONDS] [--provider PATH] [--write]
 The rows are ${rowNames.join(', ')}.`;
 
 const longestPeerLimit = 3600;
@@ -26,7 +25,6 @@ export function readOptions(args: string[]): Options {
       scale: { type: 'string', default: 'full' },
       'peer-limit': { type: 'string', default: '120' },
       provider: { type: 'string' },
-      baseline: { type: 'string' },
       write: { type: 'boolean', default: false },
     },
   });
@@ -38,8 +36,7 @@ export function readOptions(args: string[]): Options {
     throw new Error(`--peer-limit must be a number of seconds above 0, and at most ${longestPeerLimit}.`);
   }
   const provider = values.provider ? executable('--provider', values.provider, 'a build of fluxcd/flux') : undefined;
-  const baseline = values.baseline && executable('--baseline', values.baseline, 'the dist/cli.js of an earlier build');
-  return { rows: chooseRows(values.only, provider), scale: scales[scale], peerLimit, provider, baseline, writes };
+  return { rows: chooseRows(values.only, provider), scale: scales[scale], peerLimit, provider, writes };
 }
 
 function chooseRows(only: string | undefined, provider: string | undefined): RowName[] {

@@ -1,3 +1,4 @@
+import type { Lab } from '../test/lab/lab.js';
 import { times } from './format.js';
 import type { Measurement } from './measure.js';
 import type { Scale } from './scale.js';
@@ -9,6 +10,14 @@ export const rowNames = [
   'huge',
   'tiny',
   'branch',
+  'deletions',
+  'wide',
+  'guard',
+  'diff-one',
+  'diff-all',
+  'diff-fleet',
+  'diff-readme',
+  'diff-history',
   'uninstall',
   'busy',
   'processes',
@@ -21,12 +30,11 @@ export const rowNames = [
 export type RowName = (typeof rowNames)[number];
 
 export interface Bench {
+  readonly lab: Lab;
   readonly scale: Scale;
   readonly withSite: WithSite;
   readonly peerLimit: number;
   readonly provider: string | undefined;
-  /** The `cli.js` of an earlier build of fluxstrap. */
-  readonly baseline: string | undefined;
 }
 
 export interface Row {

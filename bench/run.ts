@@ -6,7 +6,12 @@ import type { Options } from './options.js';
 import type { Bench, Outcome, Row, RowName } from './row.js';
 import { branchRow } from './rows/branch.js';
 import { busyRow } from './rows/busy.js';
+import { diffFleetRows } from './rows/diff-fleet.js';
+import { diffHistoryRow } from './rows/diff-history.js';
+import { diffReleasesRows } from './rows/diff-releases.js';
 import { fleetRow } from './rows/fleet.js';
+import { forecastRows } from './rows/forecast.js';
+import { guardRow } from './rows/guard.js';
 import { hugeHistoryRow } from './rows/huge-history.js';
 import { largeFleetRows } from './rows/large-fleet.js';
 import { longHistoryRows } from './rows/long-history.js';
@@ -29,16 +34,18 @@ export interface Result {
 export type Results = Partial<Record<RowName, Result>>;
 
 /** One row at a time. A row that fails says why, and the next one runs. */
-export async function runRows(
-  lab: Lab,
-  { rows: names, scale, peerLimit, provider, baseline }: Options,
-): Promise<Results> {
-  const bench: Bench = { scale, peerLimit, provider, baseline, withSite: sitesIn(lab, scale) };
+export async function runRows(lab: Lab, { rows: names, scale, peerLimit, provider }: Options): Promise<Results> {
+  const bench: Bench = { lab, scale, peerLimit, provider, withSite: sitesIn(lab, scale) };
   const rows: Record<RowName, Row> = {
     ...longHistoryRows(bench),
     huge: hugeHistoryRow(bench),
     tiny: tinyRow(bench),
     branch: branchRow(bench),
+    ...forecastRows(bench),
+    guard: guardRow(bench),
+    ...diffReleasesRows(bench),
+    ...diffFleetRows(bench),
+    'diff-history': diffHistoryRow(bench),
     uninstall: uninstallRow(bench),
     busy: busyRow(bench),
     processes: processesRow(bench),

@@ -14,6 +14,10 @@ export interface Scale {
   readonly planned: number;
   /** The Kustomizations of a cluster that gets a new branch, and how many of them differ there. */
   readonly branch: { readonly kustomizations: number; readonly differing: number };
+  /** The objects that one forecast lists, a multiple of 21, and the Kustomizations that another passes over. */
+  readonly forecast: { readonly deletions: number; readonly kustomizations: number };
+  /** The HelmReleases of the cluster on which `diff` meets its peers. */
+  readonly releases: number;
   /** The Kustomizations of a Flux that is uninstalled. */
   readonly uninstalled: number;
   /** How many API servers the rows with many installs use. */
@@ -34,6 +38,8 @@ export const scales = {
     entries: { few: 100, many: 1000, installs: 20 },
     planned: 100,
     branch: { kustomizations: 300, differing: 10 },
+    forecast: { deletions: 21_000, kustomizations: 1000 },
+    releases: 50,
     uninstalled: 3000,
     apiServers: 3,
     reusesCluster: false,
@@ -49,6 +55,8 @@ export const scales = {
     entries: { few: 4, many: 40, installs: 2 },
     planned: 3,
     branch: { kustomizations: 12, differing: 2 },
+    forecast: { deletions: 420, kustomizations: 20 },
+    releases: 3,
     uninstalled: 60,
     apiServers: 1,
     reusesCluster: true,

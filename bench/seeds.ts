@@ -20,6 +20,11 @@ export async function plant(seed: Seed, scale: Scale, dir: string): Promise<void
   await copyRepository(await seedFolder(seed, scale), dir);
 }
 
+/** The text of a real `gotk-components.yaml`. */
+export async function fluxComponents(home: string): Promise<string> {
+  return outputOf(await program('flux'), ['install', '--export'], { env: { HOME: home } });
+}
+
 async function seedFolder(seed: Seed, scale: Scale): Promise<string> {
   const folder = join(cache, `${seed}-${await digest(scale)}`);
   if (existsSync(folder)) return folder;
@@ -45,8 +50,7 @@ async function seedFolder(seed: Seed, scale: Scale): Promise<string> {
 async function prepare(seed: Seed, scale: Scale, dir: string): Promise<string> {
   const { long, huge } = scale.commits;
   if (seed === 'long') {
-    const components = await outputOf(await program('flux'), ['install', '--export'], { env: { HOME: dir } });
-    await git(dir, ['fast-import', '--quiet'], firstCommit(scale, components));
+    await git(dir, ['fast-import', '--quiet'], firstCommit(scale, await fluxComponents(dir)));
     return releases(scale, 1, long);
   }
   await plant(seed === 'huge' ? 'long' : 'huge', scale, dir);

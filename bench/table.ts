@@ -10,7 +10,7 @@ export function table(results: Results, scale: Scale): string {
   const rows = Object.entries(results).map(([name, result]) => [
     `\`${name}\``,
     result.work,
-    result.controllers === 'real' ? 'Real' : 'Stand-in',
+    name.startsWith('diff-') ? 'None' : result.controllers === 'real' ? 'Real' : 'Stand-in',
     ...cells(result),
   ]);
   const lines = [header, header.map(() => '---'), ...rows].map((row) => `| ${row.join(' | ')} |`);
@@ -31,8 +31,7 @@ function conditions({ clusters, apps, apiServers, reusesCluster }: Scale): strin
   return [
     `The peer is \`flux bootstrap git\` 2.8.8 unless named. Each Git request has ${delayMs} ms added.`,
     `The fleet repository holds ${count(clusters, 'cluster')} and ${count(apps, 'app')}.`,
-    `Rows with many installs spread them over namespaces of ${count(apiServers, 'real API server')}, with`,
-    '`watch_all_namespaces = false`. Peak memory is that of the whole process tree, sampled from `/proc`.',
+    `Many installs are spread over namespaces of ${count(apiServers, 'real API server')}.`,
     ...(reusesCluster ? ['This is a smoke run on one reused cluster. The targets are meant for the full scale.'] : []),
   ].join('\n');
 }

@@ -1,6 +1,5 @@
 import { copyFile, mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { outputOf } from '../test/lab/processes.js';
 import { fluxModule } from '../test/support/hcl.js';
 import { installProviderIn } from '../test/support/product.js';
 import type { Start } from './measure.js';
@@ -11,31 +10,23 @@ export interface Module {
   readonly kubernetes?: object;
   /** A `fluxcd/flux` executable to use in place of our provider. */
   readonly peer?: string | undefined;
-  /** The `cli.js` of another build of fluxstrap, whose provider to use. */
-  readonly baseline?: string | undefined;
 }
 
 export interface Steps {
-  readonly stateFile: string;
-  apply(...flags: string[]): Start;
+  readonly apply: Start;
   /** Fails unless the plan is empty. */
   readonly plan: Start;
 }
 
 /** An initialised root module that pushes to the site's repository. */
-export async function terraformIn(site: Site, { resource, kubernetes, peer, baseline }: Module): Promise<Steps> {
-  const other = peer ? await mirrorOf(peer, site) : baseline && (await mirrorOfBuild(baseline, site));
-  const mirror = other ?? (await installProviderIn(site.lab));
+export async function terraformIn(site: Site, { resource, kubernetes, peer }: Module): Promise<Steps> {
+  const mirror = await (peer ? mirrorOf(peer, site) : installProviderIn(site.lab));
   const workspace = await site.lab.workspace({ mirror });
   const git = { url: site.repository.url, http: { ...login, certificate_authority: site.server.ca } };
   await workspace.write(fluxModule({ git, kubernetes }, resource, peer ? 'fluxcd/flux' : 'fluxstrap/flux'));
   await workspace.init();
   return {
-    stateFile: join(workspace.dir, 'terraform.tfstate'),
-    apply:
-      (...flags) =>
-      (env) =>
-        workspace.start(['apply', '-auto-approve', ...flags], { env }),
+    apply: (env) => workspace.start(['apply', '-auto-approve'], { env }),
     plan: (env) => workspace.start(['plan', '-detailed-exitcode'], { env }),
   };
 }
@@ -47,11 +38,5 @@ async function mirrorOf(executable: string, site: Site): Promise<string> {
   const folder = join(mirror, 'registry.terraform.io/fluxcd/flux/1.0.0', platform);
   await mkdir(folder, { recursive: true });
   await copyFile(executable, join(folder, 'terraform-provider-flux_v1.0.0'));
-  return mirror;
-}
-
-async function mirrorOfBuild(cli: string, site: Site): Promise<string> {
-  const mirror = join(site.dir, 'baseline');
-  await outputOf(process.execPath, [cli, 'provider', 'install', '--dir', mirror], { env: {} });
   return mirror;
 }

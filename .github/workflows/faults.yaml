@@ -21,7 +21,5 @@ jobs:
           node-version: "24"
           cache: npm
       - uses: mamba-org/setup-micromamba@v2
-      - name: Let the lab find the package docker-registry
-        run: sudo apt-get update -qq
       - run: npm ci
       - run: npm run test:faults

@@ -106,6 +106,6 @@ async function timeBuilds(folders: readonly string[]): Promise<{ seconds: number
     for (let folder = left.pop(); folder; folder = left.pop()) await outputOf(kustomize, ['build', folder]);
   };
   const began = performance.now();
-  await Promise.all(Array.from({ length: Math.min(4, availableParallelism()) }, build));
+  await Promise.all(Array.from({ length: Math.min(16, availableParallelism()) }, build));
   return { seconds: (performance.now() - began) / 1000 };
 }

@@ -14,9 +14,7 @@ const maxSecondsEach = 330;
 export function busyRow({ scale, withSite }: Bench): Row {
   const { installs, atOnce } = scale.busy;
   return {
-    work:
-      `${installs} first bootstraps, ${atOnce} at a time, on one branch of a tiny repository. ` +
-      `Each Git request has ${delay} ms added, and a colleague commits every ${meanGapMs} ms on average, at random`,
+    work: `${installs} first bootstraps on a busy branch, ${atOnce} at a time`,
     run: () =>
       withSite({ repository: 'tiny', installs, delay }, async (site) => {
         const times: number[] = [];

@@ -13,10 +13,7 @@ const sampleEveryMs = 60_000;
 export function processesRow({ scale, withSite }: Bench): Row {
   const { few, many } = scale.processes;
   return {
-    work:
-      `${many} separate processes (the peer: ${few}), one branch of a tiny repository. To fit the machine, ours install ` +
-      'two controllers from the lean release, without network policies, on clusters where no controller runs; they skip ' +
-      `the health check and have a timeout of ${timeoutMinutes} minutes`,
+    work: `${many} reduced bootstraps at once (the peer: ${few} default ones)`,
     async run() {
       const ours = await withSite({ repository: 'tiny', installs: many }, async (site) => {
         const run = await runScaledDown(site);

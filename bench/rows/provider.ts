@@ -17,7 +17,7 @@ export function providerRow({ scale, withSite, provider }: Bench): Row {
         kubernetes: { config_path: cluster.kubeconfig },
         peer,
       });
-      return { apply: await measureSuccess(site, apply()), plan: await measureSuccess(site, plan) };
+      return { apply: await measureSuccess(site, apply), plan: await measureSuccess(site, plan) };
     });
 
   return {

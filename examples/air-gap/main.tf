@@ -29,6 +29,7 @@ provider "flux" {
 
 resource "flux_bootstrap_git" "this" {
   path                    = "clusters/factory"
+  deletion_guard          = true
   repository_files_format = "digest"
   embedded_manifests      = true
 

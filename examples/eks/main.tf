@@ -34,6 +34,7 @@ provider "flux" {
 
 resource "flux_bootstrap_git" "this" {
   path                    = "clusters/${var.cluster.name}"
+  deletion_guard          = true
   repository_files_format = "digest"
   toleration_keys         = ["CriticalAddonsOnly"]
 }

@@ -9,6 +9,7 @@ git:
 defaults:
   version: v2.8.8
   interval: 5m
+  deletion_guard: true
 
 waves: [canary, production]
 

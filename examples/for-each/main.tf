@@ -31,6 +31,7 @@ resource "flux_bootstrap_git" "cluster" {
 
   kubernetes              = { config_path = "~/.kube/config", config_context = each.key }
   path                    = "clusters/${each.key}"
+  deletion_guard          = true
   log_level               = each.value.log_level
   repository_files_format = "digest"
 }

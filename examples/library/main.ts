@@ -6,6 +6,7 @@ const options: BootstrapOptions = {
   git: { url, http: { password: process.env.GIT_PASSWORD, certificateAuthority: process.env.GIT_CA } },
   kubernetes: { configPath },
   path: 'clusters/production',
+  deletionGuard: true,
 };
 
 try {

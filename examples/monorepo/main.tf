@@ -22,6 +22,7 @@ provider "flux" {
 
 resource "flux_bootstrap_git" "this" {
   path                    = "deploy/clusters/production"
+  deletion_guard          = true
   repository_files_format = "digest"
   sparse_checkout         = ["deploy/clusters/production", "deploy/apps"]
   git_repository_name     = "monorepo"

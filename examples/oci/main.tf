@@ -16,7 +16,8 @@ provider "flux" {
 }
 
 resource "flux_install" "this" {
-  size = "medium"
+  size           = "medium"
+  deletion_guard = true
 
   sync = {
     url         = "oci://registry.example.com/platform/fleet"

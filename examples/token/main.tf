@@ -27,5 +27,6 @@ provider "flux" {
 
 resource "flux_bootstrap_git" "this" {
   path                    = "clusters/production"
+  deletion_guard          = true
   repository_files_format = "digest"
 }

@@ -31,8 +31,8 @@ export function cliPage(): string {
     '# The command line',
     'A flag is named after its attribute in Terraform and in fleet files, unless the `flux` CLI has a name for it. Turn a ' +
       'boolean flag off as in `--network-policy=false`. `--help` prints the flags of a command, and `fluxstrap --version` ' +
-      "fluxstrap's version. [Terms](terms.md) defines bootstrap, direct install and root.",
-    'The exit code is 0 for success and 1 for failure. [`status`](diagnosing.md#status) and `--detailed-exitcode` add others.',
+      "fluxstrap's version. [Terms](start.md#terms) defines bootstrap, direct install and root.",
+    'The exit code is 0 for success and 1 for failure. [`status`](troubleshooting.md#status) and `--detailed-exitcode` add others.',
     ...commands.flatMap(section),
   ]);
 }

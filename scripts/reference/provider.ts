@@ -6,11 +6,11 @@ import { createProvider } from '../../src/terraform/provider.js';
 import { projectRoot } from '../files.js';
 import { generatedNote, page, table } from './markdown.js';
 
+// These pages name the guides and do not link to them: no link into another folder works on GitHub and in both registries.
 const choice =
-  'Use [`flux_bootstrap_git`](resources/bootstrap_git.md) for a [bootstrap](guides/terms.md#bootstrap), in which Flux ' +
-  'manages itself from Git. Use [`flux_install`](resources/install.md) for a ' +
-  '[direct install](guides/terms.md#direct-install), which makes no commits.';
-const terms = '[Terms](../guides/terms.md) defines root, forecast, bootstrap and direct install.';
+  'Use `flux_bootstrap_git` for a bootstrap, in which Flux manages itself from Git. Use `flux_install` for a ' +
+  'direct install, which makes no commits. Of the guides, read "Start" first.';
+const terms = 'The guide "Start" defines root, forecast, bootstrap and direct install.';
 
 /** The provider's pages, at the paths where the registries look for them. */
 export function providerPages(): Record<string, string> {
@@ -20,7 +20,7 @@ export function providerPages(): Record<string, string> {
     `docs/resources/${fileOf(name)}`,
     page([
       ...opening(`${name} (Resource)`, resource.description),
-      name === 'flux_install' ? example('oci') : "[The provider's page](../index.md) has an example.",
+      name === 'flux_install' ? example('oci') : "The provider's page has an example.",
       terms,
       ...sections(resource.attributes),
       '## Import',

@@ -28,9 +28,8 @@ export const platforms: readonly Platform[] = Object.entries(bunSha512).map(([na
   return { name, os, arch, bun, bunSha512: sha512, suffix: os === 'windows' ? '.exe' : '' };
 });
 
-/** `linux_amd64_musl` is another name for `linux_amd64`, whose build runs with either C library. */
 export function platformNamed(name: string): Platform {
-  const found = platforms.find((platform) => platform.name === name.replace(/^(linux_\w+)_musl$/, '$1'));
+  const found = platforms.find((platform) => platform.name === name);
   if (found) return found;
   throw new Error(`${name} is not a platform. Choose from ${platforms.map((each) => each.name).join(', ')}.`);
 }

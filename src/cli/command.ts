@@ -1,6 +1,6 @@
 import { type Fields, fieldAt, snakeCase } from '../spec/field.js';
 import { bootstrapFields } from '../spec/spec.js';
-import type { Explanation, Reason } from '../support/errors.js';
+import type { Messages } from './output/json.js';
 import type { Terminal } from './output/terminal.js';
 
 export interface Flag {
@@ -12,7 +12,7 @@ export interface Flag {
   readonly choices?: readonly string[];
   /** Shown in the help text only. The option applies its own default. */
   readonly default?: string;
-  /** The library option that the flag sets, or that errors name in its place. */
+  /** The library option that the flag sets. Messages about the option name the flag instead. */
   readonly option?: string;
   /** A second option that the flag stands for. */
   readonly alsoSets?: string;
@@ -20,9 +20,9 @@ export interface Flag {
   readonly isFile?: true;
   /** With `isFile` and `pair`: the option takes the file's bytes, unchanged. */
   readonly isBinary?: true;
-  /** With `isFile`: makes the option's value of the file's text. */
+  /** With `isFile`: converts the file's text to the option's value. */
   readonly parse?: (text: string) => unknown;
-  /** The form of a repeated flag's values that make a map, such as `NAME=VALUE`. */
+  /** For a repeated flag that builds a map: the form of each value, such as `NAME=VALUE`. */
   readonly pair?: string;
   /** The command sets the option itself. */
   readonly isManual?: true;
@@ -34,7 +34,7 @@ export type FlagValues = Readonly<Record<string, FlagValue | undefined>>;
 
 export interface Invocation {
   readonly flags: FlagValues;
-  /** Given whenever the command declares one. */
+  /** Always set if the command declares an operand. */
   readonly operand?: string | undefined;
   readonly terminal: Terminal;
   /** Aborts on Ctrl-C. */
@@ -42,22 +42,23 @@ export interface Invocation {
 }
 
 export interface Command {
-  /** Its words, such as `bootstrap git`. */
+  /** The command's words, such as `bootstrap git`. */
   readonly name: string;
   readonly summary: string;
-  /** What the one argument after its words stands for, such as `FILE`. */
+  /** The placeholder for its positional argument, such as `FILE`. */
   readonly operand?: string;
   readonly flags: Flags;
-  /** What messages call the options that no one flag stands for. */
+  /** The names that messages use for options without a flag of their own. */
   readonly optionNames?: Readonly<Record<string, string>>;
   /** May return an exit code. Otherwise the code is 0, or 1 if it throws. */
   readonly run: (invocation: Invocation) => Promise<number> | Promise<void>;
-  /** What --json prints when the command throws. */
-  readonly failureDocument?: (errors: readonly Reason[], run: FailedRun) => object;
+  /** The document that --json prints when the command throws. */
+  readonly failureDocument?: (run: FailedRun) => object;
 }
 
-export interface FailedRun {
-  readonly warnings: readonly Explanation[];
+interface FailedRun extends Required<Messages> {
+  /** All that Flux would have deleted, if the run was refused. */
+  readonly deletions: readonly string[];
   /** Reads a boolean flag, even if the other flags could not be parsed. */
   readonly isOn: (flag: string) => boolean;
 }

@@ -28,10 +28,7 @@ async function hasInput(): Promise<boolean> {
   const { stdin } = process;
   if (stdin.isTTY) return true;
   if (stdin.readableEnded) return false;
-  const timeout = new AbortController();
-  const timer = setTimeout(() => timeout.abort(), pipeTimeoutMs);
-  await once(stdin, 'readable', { signal: timeout.signal }).catch(() => {});
-  clearTimeout(timer);
+  await once(stdin, 'readable', { signal: AbortSignal.timeout(pipeTimeoutMs) }).catch(() => {});
   // An open pipe must not keep the process alive. When stdin is a file, it has no `unref` and needs none.
   stdin.unref?.();
   return stdin.readableLength > 0;

@@ -1,26 +1,24 @@
 #!/usr/bin/env node
 import { renameOptions } from '../spec/field.js';
-import { InvalidOptionsError } from '../spec/problems.js';
-import type { Reason } from '../support/errors.js';
-import { FluxstrapError, Refusals, unexpected } from '../support/errors.js';
+import { reasonsOf } from '../spec/problems.js';
+import { deletionsIn, type FluxstrapError, invalidInput } from '../support/errors.js';
 import { version } from '../support/version.js';
 import { flagName } from './command.js';
-import { commands } from './commands/all.js';
+import { commandForms, commands } from './commands/all.js';
 import { complete, completionRequest } from './commands/completion.js';
-import { doctorGit } from './commands/doctor.js';
 import { commandHelp, overview } from './output/help.js';
 import { Terminal } from './output/terminal.js';
 import { findCommand, operandOf, parseFlags } from './parse.js';
 
 const [first, ...rest] = process.argv.slice(2);
-if (first === completionRequest) console.log(complete(commands, rest).join('\n'));
+if (first === completionRequest) console.log(complete(commandForms, rest).join('\n'));
 else process.exitCode = await main(process.argv.slice(2));
 
 async function main(args: readonly string[]): Promise<number> {
-  const { command, words } = findCommand([doctorGit, ...commands], args);
+  const { command, words } = findCommand(commandForms, args);
   const reword = (text: string): string =>
     renameOptions(text, (option) => command && (flagName(command.flags, option) ?? command.optionNames?.[option]));
-  // These two must work even when the other flags cannot be read.
+  // --verbose and --json must work even when the other flags cannot be parsed.
   const isOn = (flag: string): boolean => args.some((arg) => new RegExp(`^--${flag}(=(1|t|true))?$`, 'i').test(arg));
   const terminal = new Terminal({ verbose: isOn('verbose'), reword });
   const wantsHelp = args.includes('--help') || args.includes('-h');
@@ -35,32 +33,25 @@ async function main(args: readonly string[]): Promise<number> {
     else throw unknownCommand(words);
     return 0;
   } catch (error) {
-    const problems = problemsOf(error);
+    const problems = reasonsOf(error);
     terminal.stop();
-    for (const problem of problems) terminal.complain(problem);
+    for (const problem of problems) terminal.showError(problem);
     if (command?.failureDocument && isOn('json'))
-      terminal.printJson(command.failureDocument(problems, { warnings: terminal.warnings, isOn }));
+      terminal.printJson(
+        command.failureDocument({ errors: problems, deletions: deletionsIn(error), warnings: terminal.warnings, isOn }),
+      );
     return 1;
   } finally {
     terminal.stop();
   }
 }
 
-function problemsOf(error: unknown): readonly Reason[] {
-  if (error instanceof InvalidOptionsError) return error.problems.map((problem) => ({ ...problem, code: error.code }));
-  if (error instanceof Refusals) return error.reasons;
-  if (error instanceof FluxstrapError) return [error];
-  return [unexpected(error)];
-}
-
 function unknownCommand(words: readonly string[]): FluxstrapError {
-  return new FluxstrapError('invalid-input', {
-    summary: words.length > 0 ? `"${words.slice(0, 2).join(' ')}" is not a command` : 'A command is missing',
-    remedy: `The commands are: ${commands.map(({ name }) => name).join(', ')}.`,
-  });
+  const summary = words.length > 0 ? `"${words.slice(0, 2).join(' ')}" is not a command` : 'A command is missing';
+  return invalidInput(summary, `The commands are: ${commands.map(({ name }) => name).join(', ')}.`);
 }
 
-/** The first signal ends the run in good order; a second one ends the process at once. */
+/** The first signal stops the run gracefully; a second one ends the process at once. */
 function interruption(): AbortSignal {
   const controller = new AbortController();
   for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) {

@@ -1,5 +1,5 @@
 import { parseArgs } from 'node:util';
-import { FluxstrapError } from '../support/errors.js';
+import { type FluxstrapError, invalidInput } from '../support/errors.js';
 import type { Command, Flag, Flags, FlagValue, FlagValues } from './command.js';
 
 export interface CommandLine {
@@ -18,11 +18,10 @@ export function findCommand(commands: readonly Command[], args: readonly string[
 
 export function parseFlags(command: Command, args: readonly string[]): FlagValues {
   const values: Record<string, FlagValue> = {};
-  const refuse = (summary: string): FluxstrapError =>
-    new FluxstrapError('invalid-input', { summary, remedy: `See fluxstrap ${command.name} --help.` });
+  const refuse = (summary: string): FluxstrapError => invalidInput(summary, `See fluxstrap ${command.name} --help.`);
   let words = 0;
   for (const token of tokensOf(command.flags, args)) {
-    // It is not quoted, since it may be the second half of a password.
+    // The error does not quote the argument, since it may be the second half of a password.
     if (token.kind === 'positional' && ++words > command.name.split(' ').length + (command.operand ? 1 : 0)) {
       throw refuse(`Argument ${token.index + 1} belongs to no flag; a switch takes its value as in --flag=false`);
     }

@@ -4,7 +4,7 @@ import type { Flag, Invocation } from './command.js';
 
 export const silentFlag: Flag = { type: 'bool', short: 's', doc: 'Do not ask for confirmation.' };
 
-/** For the code that would ask for a missing password or token: a dry run asks nothing. */
+/** Makes a dry run silent, so that it never prompts for a missing password or token. */
 export function withoutQuestions(invocation: Invocation): Invocation {
   const { flags } = invocation;
   return flags['dry-run'] ? { ...invocation, flags: { ...flags, silent: true } } : invocation;

@@ -42,9 +42,10 @@ export async function reviewAccess(
 }
 
 async function attributesOf(resources: Resources, { verb, ref }: Right): Promise<object | undefined> {
-  const place = await resources.locate(ref);
-  if (!place) return undefined;
   const { name, namespace } = ref.metadata;
+  // A right without a namespace is for all of them. Only the resource's plural and scope are needed here.
+  const place = await resources.locate({ ...ref, metadata: { name, namespace: namespace ?? '*' } });
+  if (!place) return undefined;
   // A request for a namespace counts as lying within it.
   const within = ref.kind === 'Namespace' && verb !== 'create' ? name : undefined;
   return { verb, group: groupOf(ref), resource: place.plural, name, namespace: place.namespaced ? namespace : within };

@@ -1,16 +1,21 @@
 import type { Agent } from 'node:http';
 import { isIP } from 'node:net';
 import { checkServerIdentity, type SecureContext } from 'node:tls';
+import { createAgent } from '../support/agent.js';
 import { trustContext } from '../support/authorities.js';
 import { FluxstrapError, messageOf } from '../support/errors.js';
-import { chooseProxy, createAgent } from '../support/proxy.js';
+import { chooseProxy } from '../support/proxy.js';
+import { remember } from '../support/remember.js';
 import type { ServerAccess } from './access.js';
 import type { Credential } from './credential.js';
 
-/** In milliseconds. Hundreds of installs may be waiting for one push or for Flux, each with a pool of its own. */
-const idleSocketTimeoutMs = 1000;
+/**
+ * In milliseconds. It is short, since hundreds of installs may be waiting for one push or for Flux, each with a pool of its
+ * own. It must outlast the pause between two renewals of a run's lease, or each of those would cost a TLS handshake.
+ */
+const idleSocketTimeoutMs = 2000;
 
-/** A pool of connections for each client certificate, since a connection keeps the one that it began with. */
+/** A pool of connections for each client certificate, since a connection cannot change its certificate. */
 export function createAgents(
   { endpoint, identity }: ServerAccess,
   signal: AbortSignal,
@@ -32,9 +37,8 @@ export function createAgents(
       });
     }
   };
-  return (credential) => {
-    const agent =
-      agents.get(credential.cert) ??
+  return (credential) =>
+    remember(agents, credential.cert, () =>
       createAgent(url, {
         signal,
         proxy,
@@ -48,8 +52,6 @@ export function createAgents(
             checkServerIdentity: (_, certificate) => checkServerIdentity(serverName, certificate),
           }),
         },
-      });
-    agents.set(credential.cert, agent);
-    return agent;
-  };
+      }),
+    );
 }

@@ -22,11 +22,16 @@ const kindsByStage: Readonly<Partial<Record<Stage, RegExp>>> = {
 const freshKindPauses = [50, 100, 200, 400, 800, ...Array<number>(9).fill(1000)];
 
 /** Applies exactly these objects, stage by stage and in parallel within a stage. It ends with every CRD established. */
-export async function applyInStages(cluster: Cluster, objects: readonly KubeObject[]): Promise<void> {
+export async function applyInStages(
+  cluster: Cluster,
+  objects: readonly KubeObject[],
+  fieldManager?: string,
+): Promise<void> {
   const definitions: KubeObject[] = [];
   const apply = async (object: KubeObject): Promise<void> => {
-    if (definitions.some((definition) => defines(definition, object))) return applyFreshKind(cluster, object);
-    const applied = await cluster.apply(object);
+    if (definitions.some((definition) => defines(definition, object)))
+      return applyFreshKind(() => cluster.apply(object, { fieldManager }));
+    const applied = await cluster.apply(object, { fieldManager });
     if (object.kind === 'CustomResourceDefinition') definitions.push(applied);
   };
 
@@ -65,10 +70,10 @@ async function untilEstablished(cluster: Cluster, definition: KubeObject): Promi
 }
 
 /** For a moment after a CRD is established or changed, its kind may be unknown or have its old schema. */
-async function applyFreshKind(cluster: Cluster, object: KubeObject): Promise<void> {
+async function applyFreshKind(apply: () => Promise<unknown>): Promise<void> {
   for (const milliseconds of freshKindPauses) {
     try {
-      await cluster.apply(object);
+      await apply();
       return;
     } catch (error) {
       const mayBeEarly =
@@ -77,7 +82,7 @@ async function applyFreshKind(cluster: Cluster, object: KubeObject): Promise<voi
     }
     await sleep(milliseconds);
   }
-  await cluster.apply(object);
+  await apply();
 }
 
 async function settleAll(work: readonly Promise<void>[]): Promise<void> {

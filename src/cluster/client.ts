@@ -1,11 +1,15 @@
 import type { KubernetesSpec } from '../spec/kubernetes.js';
 import { describeObject, type KubeObject, type ObjectRef } from '../support/kube-object.js';
 import type { Operation } from '../support/operation.js';
+import type { ServerAccess } from './access.js';
 import { resolveAccess } from './access.js';
 import { type Right, reviewAccess, serverVersion } from './access-review.js';
 import { unlessAbsent, unservedKind } from './api-error.js';
+import { asKubeconfig } from './as-kubeconfig.js';
 import { acceptMetadata, asObject, listAll, type Selection } from './list.js';
 import { normalize } from './normalize.js';
+import { ownManager } from './ownership.js';
+import type { ServedKind } from './resources.js';
 import { createResources, type Kind } from './resources.js';
 import { type ApiRequest, createTransport, type Transport } from './transport.js';
 import { snapshots } from './watch.js';
@@ -24,8 +28,8 @@ export interface ClusterReader {
   list(kind: Kind, selection?: Selection): Promise<KubeObject[]>;
   /** The kind at its preferred served version. */
   servedKind(group: string, kind: string): Promise<Kind | undefined>;
-  /** All that can be listed in a namespace, each at one version. */
-  namespacedKinds(): Promise<Kind[]>;
+  /** All that can be listed, apart from aggregated APIs. */
+  kinds(): Promise<ServedKind[]>;
   /** The server judges these as writes, and stores nothing. */
   readonly dryRun: Writes;
   /**
@@ -47,13 +51,15 @@ export interface ClusterReader {
 
 interface Writes {
   /** Server-side and forced, as the manager `flux` unless another is named. */
-  apply(object: KubeObject, options?: { fieldManager?: string }): Promise<KubeObject>;
+  apply(object: KubeObject, options?: { fieldManager?: string | undefined }): Promise<KubeObject>;
   /** When a reply is lost, the repeated request meets the first one's object and fails with `AlreadyExists`. */
   create(object: KubeObject): Promise<KubeObject>;
   patch(ref: ObjectRef, mergePatch: object, options?: { subresource?: 'status' }): Promise<KubeObject | undefined>;
 }
 
 export interface Cluster extends ClusterReader, Writes {
+  /** For a program that is to write in our name. It holds the credential. */
+  kubeconfig(): Promise<object>;
   /** Dependents go in the background. False when the object was absent. */
   delete(
     ref: ObjectRef,
@@ -64,10 +70,11 @@ export interface Cluster extends ClusterReader, Writes {
 /** Sends nothing yet. Every call is bound to the operation's signal, which also closes the sockets. */
 export async function connect(spec: KubernetesSpec, operation: Operation): Promise<Cluster> {
   const access = await resolveAccess(spec, operation);
-  return createCluster(access.endpoint.server, createTransport(access, spec, operation), operation);
+  return createCluster(access, createTransport(access, spec, operation), operation);
 }
 
-function createCluster(server: string, transport: Transport, operation: Operation): Cluster {
+function createCluster(access: ServerAccess, transport: Transport, operation: Operation): Cluster {
+  const { server } = access.endpoint;
   const resources = createResources(transport);
 
   type Details = Omit<ApiRequest, 'action' | 'path'> & { subresource?: string | undefined };
@@ -98,13 +105,13 @@ function createCluster(server: string, transport: Transport, operation: Operatio
         body: normalize(object),
       }),
     create: (object) =>
-      send('create', object, { method: 'POST', query: { fieldManager: 'fluxstrap', dryRun }, body: object }),
+      send('create', object, { method: 'POST', query: { fieldManager: ownManager, dryRun }, body: object }),
     patch: (ref, body, { subresource } = {}) =>
       unlessAbsent(
         send('patch', ref, {
           method: 'PATCH',
           contentType: 'application/merge-patch+json',
-          query: { fieldManager: 'fluxstrap', dryRun },
+          query: { fieldManager: ownManager, dryRun },
           subresource,
           body,
         }),
@@ -113,10 +120,11 @@ function createCluster(server: string, transport: Transport, operation: Operatio
 
   return {
     server,
+    kubeconfig: () => asKubeconfig(access),
     version: () => serverVersion(transport),
     allows: (right) => reviewAccess(transport, resources, right),
     servedKind: resources.servedKind,
-    namespacedKinds: resources.namespacedKinds,
+    kinds: resources.kinds,
     get: (ref, { metadataOnly } = {}) =>
       unlessAbsent(send('get', ref, { accept: metadataOnly ? acceptMetadata('PartialObjectMetadata') : undefined })),
     async list(kind, selection = {}) {

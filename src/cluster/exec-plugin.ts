@@ -2,7 +2,7 @@ import { basename } from 'node:path';
 import { listAt, textAt, valueAt } from '../support/data.js';
 import { FluxstrapError } from '../support/errors.js';
 import { runProgram } from '../support/program.js';
-import { parseYaml } from '../support/yaml.js';
+import { tryParseYaml } from '../support/yaml.js';
 import { bearer, type Credential, type CredentialSource, cached } from './credential.js';
 import type { Endpoint } from './endpoint.js';
 import { type Entry, pathIn } from './kubeconfig.js';
@@ -87,22 +87,14 @@ function clusterInfo(endpoint: Endpoint, cluster: Entry | undefined): object {
 }
 
 function readCredential(output: Buffer, plugin: ExecPlugin): Credential | undefined {
-  const reply = parseOutput(output);
+  // Plugins print JSON as a rule, but YAML is allowed.
+  const reply = tryParseYaml(output.toString())?.[0];
   const [token, cert, key, expiry] = ['token', 'clientCertificateData', 'clientKeyData', 'expirationTimestamp'].map(
     (field) => textAt(reply, 'status', field) || undefined,
   );
   if (textAt(reply, 'apiVersion') !== plugin.apiVersion || !(token || cert)) return undefined;
   const authorization = token && bearer(token, `the exec plugin ${plugin.command}`);
   return { authorization, cert, key, expires: Date.parse(expiry ?? '') || undefined };
-}
-
-/** Plugins print JSON as a rule, but YAML is allowed. */
-function parseOutput(output: Buffer): unknown {
-  try {
-    return parseYaml(output.toString(), 'The output')[0];
-  } catch {
-    return undefined;
-  }
 }
 
 function failure({ command }: ExecPlugin, problem: string, remedy?: string, detail?: string): FluxstrapError {

@@ -28,6 +28,7 @@ interface Kubeconfig {
 
 /** A fleet's clusters may share one file with thousands of entries. Those that start together read it once. */
 const reading = new Map<string, Promise<Kubeconfig | undefined>>();
+/** Parsing a file with a thousand contexts again would add half to the CPU of each cluster. */
 const parsed = new Recent<string, unknown>(8);
 
 type Section = 'cluster' | 'user' | 'context';

@@ -8,11 +8,7 @@ export interface Selection {
   readonly namespace?: string | undefined;
   readonly labelSelector?: string | undefined;
   readonly fieldSelector?: string | undefined;
-  /** The maximum number of items to return. */
-  readonly limit?: number | undefined;
   readonly metadataOnly?: boolean | undefined;
-  /** The server may answer from its cache, which can be a moment behind. */
-  readonly cached?: boolean | undefined;
 }
 
 export interface Collection {
@@ -27,7 +23,7 @@ export interface Listing {
   readonly resourceVersion: string;
 }
 
-const pageSize = 250;
+const pageSizes = { objects: 250, metadata: 1000 };
 const maxRestarts = 3;
 
 /** Reads every page. Undefined when the kind does not exist. */
@@ -57,29 +53,19 @@ export function asObject({ apiVersion, kind }: Kind, content: unknown): KubeObje
 
 async function readPages(transport: Transport, collection: Collection): Promise<Listing> {
   const { kind, path, selection, signal } = collection;
-  const { labelSelector, fieldSelector, limit = Infinity, metadataOnly, cached } = selection;
+  const { labelSelector, fieldSelector, metadataOnly } = selection;
   const objects: KubeObject[] = [];
   let next: string | undefined;
   for (;;) {
-    // With a selector, the server may fill a small page slowly or not at all.
-    const size = labelSelector || fieldSelector ? pageSize : Math.min(pageSize, limit - objects.length);
     const page = await transport.request({
       action: `list ${describeCollection(collection)}`,
       path,
-      query: {
-        labelSelector,
-        fieldSelector,
-        limit: size,
-        continue: next,
-        resourceVersion: cached && !next ? '0' : undefined,
-      },
+      query: { labelSelector, fieldSelector, limit: pageSizes[metadataOnly ? 'metadata' : 'objects'], continue: next },
       accept: metadataOnly ? acceptMetadata('PartialObjectMetadataList') : undefined,
       signal,
     });
     for (const item of listAt(page, 'items')) objects.push(asObject(kind, item));
     next = textAt(page, 'metadata', 'continue');
-    if (!next || objects.length >= limit) {
-      return { objects: objects.slice(0, limit), resourceVersion: textAt(page, 'metadata', 'resourceVersion') ?? '' };
-    }
+    if (!next) return { objects, resourceVersion: textAt(page, 'metadata', 'resourceVersion') ?? '' };
   }
 }

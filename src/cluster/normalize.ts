@@ -1,4 +1,5 @@
 import { isRecord } from '../support/data.js';
+import type { ObjectRef } from '../support/kube-object.js';
 import { groupOf, type KubeObject } from '../support/kube-object.js';
 
 /**
@@ -9,7 +10,7 @@ import { groupOf, type KubeObject } from '../support/kube-object.js';
 export function normalize(object: KubeObject): KubeObject {
   // In a custom resource, or a schema for one, a null can be a value.
   if (!isBuiltIn(object) || object.kind === 'CustomResourceDefinition') return object;
-  const plain = hasNulls(object) ? (withoutNulls(object) as KubeObject) : object;
+  const plain = withoutNulls(object) as KubeObject;
   if (object.kind !== 'Secret' || !isRecord(plain.stringData)) return plain;
   const { stringData, data, ...rest } = plain;
   const encoded = Object.entries(stringData).map(([key, value]) => [
@@ -20,12 +21,8 @@ export function normalize(object: KubeObject): KubeObject {
   return { ...rest, data: { ...(isRecord(data) ? data : {}), ...Object.fromEntries(encoded) } };
 }
 
-export function isBuiltIn(object: KubeObject): boolean {
+export function isBuiltIn(object: ObjectRef): boolean {
   return /^[^.]*$|^(?:[^.]+|rbac\.authorization|\w+\.apiserver)\.k8s\.io$/.test(groupOf(object));
-}
-
-function hasNulls(value: unknown): boolean {
-  return value === null || value === undefined || (typeof value === 'object' && Object.values(value).some(hasNulls));
 }
 
 function withoutNulls(value: unknown): unknown {

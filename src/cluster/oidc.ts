@@ -1,9 +1,9 @@
+import { createAgent } from '../support/agent.js';
 import { numberAt, textAt } from '../support/data.js';
 import { FluxstrapError } from '../support/errors.js';
 import { describeFault, sendHttp } from '../support/http.js';
 import { parseJson } from '../support/json.js';
 import type { Operation } from '../support/operation.js';
-import { chooseProxy, createAgent } from '../support/proxy.js';
 import { basic, bearer, type Credential, type CredentialSource, cached, isSame } from './credential.js';
 import { readBody } from './http.js';
 import { type Entry, pemIn } from './kubeconfig.js';
@@ -62,7 +62,7 @@ async function refresh(provider: Entry, refreshToken: string, signal: AbortSigna
       method: form ? 'POST' : 'GET',
       headers: { authorization, 'content-type': form && 'application/x-www-form-urlencoded' },
       body: form && new URLSearchParams(form).toString(),
-      agent: createAgent(url, { signal, proxy: chooseProxy(url), tls: { ca } }),
+      agent: createAgent(url, { signal, tls: { ca } }),
       signal,
       idleTimeoutMs,
     });

@@ -13,6 +13,9 @@ interface Owner {
   readonly fields: Readonly<Record<string, unknown>>;
 }
 
+/** The field manager of what we create and patch. */
+export const ownManager = 'fluxstrap';
+
 export type Owners = readonly Owner[];
 
 export function ownersOf({ metadata }: KubeObject): Owners {

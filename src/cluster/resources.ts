@@ -17,7 +17,13 @@ export interface Resources {
   /** The path of the collection that holds an object, and the object's own. */
   locate(ref: ObjectRef): Promise<(Resource & { collection: string; path: string }) | undefined>;
   servedKind(group: string, kind: string): Promise<Kind | undefined>;
-  namespacedKinds(): Promise<Kind[]>;
+  kinds(): Promise<ServedKind[]>;
+}
+
+/** A kind that can be listed, at its preferred version. */
+export interface ServedKind extends Kind {
+  readonly namespaced: boolean;
+  readonly apiVersions: readonly string[];
 }
 
 interface Resource {
@@ -85,7 +91,7 @@ export function createResources(transport: Transport): Resources {
       const path = `${collection}/${segment(ref.metadata.name, `name for a ${ref.kind}`)}`;
       return { ...resource, collection, path };
     },
-    async namespacedKinds() {
+    async kinds() {
       const groups = listAt(await read('/apis'), 'groups');
       // An aggregated API that is down would hold the run up, and stores nothing in the cluster.
       const services = listAt(
@@ -102,22 +108,20 @@ export function createResources(transport: Transport): Resources {
         ['v1', ...versions].map(async (apiVersion) =>
           listAt(await read(rootOf(apiVersion)), 'resources').flatMap((resource) => {
             const [plural = '/', kind = ''] = [textAt(resource, 'name'), textAt(resource, 'kind')];
-            if (plural.includes('/') || !valueAt(resource, 'namespaced') || !listAt(resource, 'verbs').includes('list'))
-              return [];
-            found.set(`${apiVersion}/${kind}`, { plural, namespaced: true });
-            return { apiVersion, kind };
+            if (plural.includes('/') || !listAt(resource, 'verbs').includes('list')) return [];
+            const namespaced = valueAt(resource, 'namespaced') === true;
+            found.set(`${apiVersion}/${kind}`, { plural, namespaced });
+            return { apiVersion, kind, namespaced };
           }),
         ),
       );
       // A group lists its preferred version first.
-      return [
-        ...new Map(
-          lists
-            .flat()
-            .reverse()
-            .map((kind) => [`${groupOf(kind)} ${kind.kind}`, kind]),
-        ).values(),
-      ];
+      const kinds = new Map<string, ServedKind & { apiVersions: string[] }>();
+      for (const kind of lists.flat())
+        remember(kinds, `${groupOf(kind)} ${kind.kind}`, () => ({ ...kind, apiVersions: [] })).apiVersions.push(
+          kind.apiVersion,
+        );
+      return [...kinds.values()];
     },
     async servedKind(group, kind) {
       const reply = group ? await read(`/apis/${segment(group, 'API group')}`) : undefined;

@@ -9,9 +9,8 @@ import { createAgents } from './agents.js';
 import { type Credential, isSame } from './credential.js';
 import { type ApiFailure, networkFailure, notAnApiServer, replyFailure } from './failures.js';
 import { readBody } from './http.js';
-import { createReadSlots } from './read-slots.js';
 import { redactSecret } from './redact.js';
-import { createThrottle, type Rate } from './throttle.js';
+import { createReadLimit, createThrottle, type Rate } from './throttle.js';
 
 export interface ApiRequest {
   /** For messages: `apply Deployment flux-system/source-controller`. */
@@ -53,7 +52,7 @@ export function createTransport(
   const { endpoint, login } = access;
   const agentFor = createAgents(access, operation.signal);
   const throttle = createThrottle(rate);
-  const withReadSlot = createReadSlots(operation.signal);
+  const withReadSlot = createReadLimit();
   const retry = createRetry(operation);
   const sent = new WeakSet<ApiRequest>();
   let answered = false;

@@ -23,7 +23,7 @@ export async function* snapshots(
   for (let setbacks = 0; ; setbacks++) {
     const started = Date.now();
     const path = await untilAborted(resources.listPath(kind, selection.namespace), signal);
-    const collection = path ? { kind, path, selection: { ...selection, limit: undefined }, signal } : undefined;
+    const collection = path ? { kind, path, selection, signal } : undefined;
     const listing = collection && (await listAll(transport, collection));
     const current = new Map(listing?.objects.map((object) => [objectId(object), object]));
     const versions = (): string => [...current.values()].map(({ metadata }) => metadata.resourceVersion).join();

@@ -3,9 +3,8 @@ import { directInstallFields } from '../spec/direct.js';
 import { type Fields, fieldAt, renameOptions, snakeCase } from '../spec/field.js';
 import { bootstrapFields } from '../spec/spec.js';
 import type { Explanation } from '../support/errors.js';
-import { firstNames } from '../support/wording.js';
 
-/** What a fleet file may hold, beyond the options that every face shares. */
+/** The attributes and limits of a fleet file, beyond the options that all front ends share. */
 
 export const maxClusters = 5000;
 export const maxWaves = 100;
@@ -19,7 +18,7 @@ export const checkName = matching(
   'must start with a letter or digit, and hold only those and _ . @ -',
 );
 
-/** What `defaults` and each cluster may hold. */
+/** The attributes of `defaults` and of each cluster. */
 export const inheritableFields = {
   method: {
     type: 'string',
@@ -53,9 +52,4 @@ export function inAttributeNames({ summary, detail, remedy, field }: Explanation
     remedy: remedy && withAttributeNames(remedy),
     field: field && snakeCase(field),
   };
-}
-
-/** At most three names, for a message. */
-export function someNames(names: readonly string[]): string {
-  return firstNames(names, 3);
 }

@@ -12,7 +12,7 @@ export interface FleetDocument extends Source {
 export const maxMebibytes = 16;
 const maxLengthForExactPosition = 256 * 1024;
 
-/** `text` takes the place of what the file holds. */
+/** If `text` is given, it is parsed in place of the file's content. */
 export async function readDocument(file: string, text?: string): Promise<FleetDocument> {
   const source = { file, text: text ?? (await readSource(file)) };
   const [data, ...others] = await parse(source);
@@ -45,7 +45,7 @@ async function parse({ file, text }: Source): Promise<unknown[]> {
 }
 
 async function positionOfFault(text: string, line: number): Promise<{ line: number; column: number }> {
-  // The parser that knows columns has no size limits, and the text after the fault has not been checked against ours.
+  // The parser that knows columns has no size limits, and our limits were not checked beyond the syntax error.
   const isSmall = text.length <= maxLengthForExactPosition;
   const exact = isSmall ? (await import('./positions.js')).positionsIn(text).syntaxError : undefined;
   const indent = text.split('\n')[line - 1]?.search(/\S|$/) ?? 0;

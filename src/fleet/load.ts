@@ -1,39 +1,45 @@
 import { dirname, resolve } from 'node:path';
+import type { PriorRun } from '../install/engine.js';
 import { FolderClaims } from '../spec/claims.js';
 import { type AnySpec, resolveDirectSpec } from '../spec/direct.js';
 import { sameRepository } from '../spec/git-url.js';
 import { InvalidOptionsError, refuseProblems } from '../spec/problems.js';
 import { readFields } from '../spec/read-fields.js';
-import { resolveSpec, type Spec } from '../spec/spec.js';
+import { resolveSpec } from '../spec/spec.js';
 import { isRecord } from '../support/data.js';
 import { type Explanation, FluxstrapError } from '../support/errors.js';
-import { remember } from '../support/remember.js';
 import { withConnection } from './connection.js';
 import { readDocument } from './document.js';
-import { errorFrom } from './findings.js';
+import { locateFindings } from './findings.js';
 import { fieldsOfMethod, methodOf, settingsFor } from './method.js';
 import { optionsOf } from './options.js';
 import { type Entry, type Reader, readOutline } from './outline.js';
+import type { ReadTrusted } from './references.js';
 import { References } from './references.js';
 import { type Named, type Selection, select, selectionProblems, type Wave } from './selection.js';
 import type { Settings } from './settings.js';
 
 export interface Member extends Named {
   readonly spec: AnySpec;
-  /** Its place in the file's list. */
+  /** The cluster's index in the file's list. */
   readonly index: number;
   /** The file's other clusters that sync the same Flux folder. */
   readonly sharesFolderWith: () => string[];
+  /** What the engine is to know besides the spec. */
+  readonly prior: PriorRun;
 }
 
 export interface LoadOptions extends Selection {
   /** The kubeconfig files for clusters that name none. */
   readonly kubeconfigs: readonly string[];
-  /** Whether the run looks at the other shards' earlier waves, and so needs their secrets. */
+  /** Whether the run waits for the other shards' earlier waves, and so needs their secrets. */
   readonly gates: boolean;
+  /** The secret options that the run needs, if not all. */
+  readonly needs?: (option: string) => boolean;
+  readonly readTrusted?: ReadTrusted;
 }
 
-interface Loader extends Reader {
+interface Loader extends Reader, Pick<LoadOptions, 'needs'> {
   readonly shared: Settings;
   readonly kubeconfigs: readonly string[];
   readonly folders: FolderClaims;
@@ -41,10 +47,10 @@ interface Loader extends Reader {
   readonly installs: Map<string, string>;
 }
 
-/** Checks the whole file, and gives the selected waves. `others` holds only the clusters that this run waits for. */
+/** Checks the whole file, and returns the selected waves. `others` holds only the clusters that this run waits for. */
 export async function loadFleet(file: string, options: LoadOptions, text?: string): Promise<Wave<Member>[]> {
   const document = await readDocument(file, text);
-  const reader: Reader = { references: new References(dirname(resolve(file))), findings: [] };
+  const reader: Reader = { references: new References(dirname(resolve(file)), options.readTrusted), findings: [] };
   const { waves, shared, entries } = await readOutline(document, reader);
   const named = entries.filter((entry): entry is Entry & Named => entry.name !== undefined);
 
@@ -57,33 +63,23 @@ export async function loadFleet(file: string, options: LoadOptions, text?: strin
   const specs = new Map<Entry, AnySpec | undefined>();
   for (const entry of entries) specs.set(entry, await specOf(entry, inUse.has(entry), loader));
 
-  const { findings } = reader;
-  const inFile = findings.length > 0 ? (await errorFrom(document, findings, named.length)).problems : [];
+  const inFile = await locateFindings(document, reader.findings, named.length);
   refuseProblems([...inFile, ...(named.length > 0 ? selectionProblems(waves, named, options) : [])]);
 
-  const folderOf = ({ git, install }: Spec): string => JSON.stringify([git.branch, install.fluxFolder]);
-  const byFolder = new Map<string, { name: string; url: string }[]>();
-  for (const entry of named) {
-    const spec = specs.get(entry);
-    if (spec?.git) remember(byFolder, folderOf(spec), () => []).push({ name: entry.name, url: spec.git.access.url });
-  }
-
-  const usersOf = (spec: Spec): string[] =>
-    (byFolder.get(folderOf(spec)) ?? [])
-      .filter(({ url }) => sameRepository(url, spec.git.access.url))
-      .map(({ name }) => name);
-
+  // A secret that is missing shows when its cluster refuses the login.
+  const withSecrets = async (entry: Entry): Promise<AnySpec | undefined> =>
+    (inUse.has(entry) ? undefined : await specOf(entry, true, { ...loader, findings: [] })) ?? specs.get(entry);
   const member = (entry: Entry & Named): Member => {
     const spec = specs.get(entry);
     if (!spec) throw new TypeError(`${entry.name} has neither a spec nor a problem`);
-    const sharesFolderWith = (): string[] => (spec.git ? usersOf(spec).filter((name) => name !== entry.name) : []);
-    return {
-      name: entry.name,
-      wave: entry.wave,
-      spec,
-      index: Number(entry.at[1]),
-      sharesFolderWith,
+    const sharers = (): (Entry & Named)[] =>
+      named.filter((other) => other !== entry && sharesFolder(spec, specs.get(other)));
+    const peers: PriorRun['peers'] = async () => {
+      const found = await Promise.all(sharers().map(async (other) => [other.name, await withSecrets(other)] as const));
+      return new Map(found.flatMap(([name, peer]) => (peer?.git ? [[name, peer]] : [])));
     };
+    const sharesFolderWith = (): string[] => sharers().map(({ name }) => name);
+    return { name: entry.name, wave: entry.wave, spec, index: Number(entry.at[1]), sharesFolderWith, prior: { peers } };
   };
   return needed.map(({ name, clusters, others }) => ({
     name,
@@ -92,11 +88,20 @@ export async function loadFleet(file: string, options: LoadOptions, text?: strin
   }));
 }
 
+function sharesFolder(a: AnySpec, b: AnySpec | undefined): boolean {
+  if (!a.git || !b?.git || a.install.fluxFolder !== b.install.fluxFolder) return false;
+  return a.git.branch === b.git.branch && sameRepository(a.git.access.url, b.git.access.url);
+}
+
 async function specOf(entry: Entry, isInUse: boolean, loader: Loader): Promise<AnySpec | undefined> {
   const { name = 'unnamed', own } = entry;
   const method = methodOf(loader.shared, own);
   const settings = settingsFor(method, loader.shared, own);
-  const { options, missing } = await optionsOf(settings, isInUse, loader);
+  const { options, missing } = await optionsOf(
+    settings,
+    (option) => isInUse && (loader.needs?.(option) ?? true),
+    loader,
+  );
   if (method === 'bootstrap') {
     options.git ??= {};
     options.path ??= `clusters/${name}`;

@@ -4,7 +4,7 @@ import { bootstrapFields } from '../spec/spec.js';
 import type { Finding } from './findings.js';
 import { inherit, type Settings } from './settings.js';
 
-/** A fleet may mix bootstraps and direct installs. Each inherits the attributes that it has a use for. */
+/** A fleet may mix bootstraps and direct installs. Each inherits only the attributes of its method. */
 
 export const fieldsOfMethod = { bootstrap: bootstrapFields, install: directFields } as const;
 export type Method = keyof typeof fieldsOfMethod;
@@ -17,7 +17,7 @@ export function settingsFor(method: Method, shared: Settings, own: Settings): Se
   return new Map([...inherit(shared, own)].filter(([option]) => takes(method, option)));
 }
 
-/** For what is written in one place, and would reach none of the clusters that have these methods. */
+/** Reports an invalid `method`, and settings that none of these methods uses. */
 export function unusedSettings(settings: Settings, methods: readonly Method[]): Finding[] {
   return [...settings].flatMap(([option, { at, value }]): Finding[] => {
     if (value === null || value === undefined || option.includes('.')) return [];

@@ -1,4 +1,4 @@
-import type { RawOptions } from '../spec/field.js';
+import { type RawOptions, setOption } from '../spec/field.js';
 import { problem } from '../spec/problems.js';
 import { pending } from '../spec/read-fields.js';
 import { isRecord } from '../support/data.js';
@@ -15,32 +15,32 @@ export interface MemberOptions {
 }
 
 const always = (): boolean => true;
-const isNoUrl = (text: string): boolean => !/^[a-z][a-z\d+.-]*:\/\//i.test(text);
+const isNotUrl = (text: string): boolean => !/^[a-z][a-z\d+.-]*:\/\//i.test(text);
 
-/** The options that can name a local file or folder, and whether a value does. */
+/** The options that can name a local file or folder, each with a test of whether a value is such a path. */
 const localPaths: ReadonlyMap<string, (text: string) => boolean> = new Map([
   ['kubernetes.configPath', always],
   ['kubernetes.configPaths', always],
   ['kubernetes.exec.command', (text: string): boolean => /[/\\]/.test(text)],
   ['cacheDir', always],
-  ['releaseMirror', isNoUrl],
-  ['manifestsPath', isNoUrl],
+  ['releaseMirror', isNotUrl],
+  ['manifestsPath', isNotUrl],
 ]);
 
-/** Library options, with references read and paths made absolute. A cluster that is not in use needs no secrets. */
-export async function optionsOf(settings: Settings, isInUse: boolean, reader: Reader): Promise<MemberOptions> {
+/** Library options, with references read and paths made absolute. A secret that is not needed is not read. */
+export async function optionsOf(
+  settings: Settings,
+  isNeeded: (option: string) => boolean,
+  reader: Reader,
+): Promise<MemberOptions> {
   const options: RawOptions = {};
-  const groups = new Map([['', options]]);
   const missing: string[] = [];
   for (const [option, setting] of settings) {
     if (setting.value === null) continue;
     const isGroup = setting.field.type === 'group' && setting.value !== undefined;
-    const value = isGroup ? {} : await resolveValue(option, setting, isInUse, reader);
-    if (isGroup) groups.set(option, value as RawOptions);
+    const value = isGroup ? {} : await resolveValue(option, setting, isNeeded(option), reader);
     if (value === pending) missing.push(option);
-    const dot = option.lastIndexOf('.');
-    const group = groups.get(option.slice(0, Math.max(dot, 0)));
-    if (group) group[option.slice(dot + 1)] = value;
+    setOption(options, option, value);
   }
   return { options, missing };
 }
@@ -48,7 +48,7 @@ export async function optionsOf(settings: Settings, isInUse: boolean, reader: Re
 async function resolveValue(option: string, setting: Setting, isInUse: boolean, reader: Reader): Promise<unknown> {
   const { references, findings } = reader;
   const { field } = setting;
-  let isWhole = setting.value !== undefined;
+  let isResolved = setting.value !== undefined;
 
   const read = async (reference: Reference, at: Place): Promise<string | Uint8Array> => {
     if (field.sensitive && !isInUse) return placeholderFor(reference);
@@ -57,7 +57,7 @@ async function resolveValue(option: string, setting: Setting, isInUse: boolean, 
     const lookup = await (option === 'secrets' ? references.readSecretValue(reference) : references.read(reference));
     if ('value' in lookup) return lookup.value;
     if (isInUse) findings.push({ at, ...problem(option, lookup.complaint, lookup.remedy) });
-    if (!field.sensitive) isWhole = false;
+    if (!field.sensitive) isResolved = false;
     return placeholderFor(reference);
   };
   const item = async (value: unknown, at: Place): Promise<unknown> => {
@@ -74,7 +74,7 @@ async function resolveValue(option: string, setting: Setting, isInUse: boolean, 
 
   const isMap = field.type !== 'string' && isRecord(setting.value);
   const value = await (isMap ? map(setting.value, setting.at) : item(setting.value, setting.at));
-  return isWhole ? value : pending;
+  return isResolved ? value : pending;
 }
 
 /**

@@ -1,4 +1,4 @@
-import type { Engine } from '../bootstrap/engine.js';
+import type { Engine } from '../install/engine.js';
 import { FluxstrapError } from '../support/errors.js';
 import { pause, type RunControls, runOperation } from '../support/operation.js';
 import { backOff } from '../support/retry.js';
@@ -22,12 +22,12 @@ export async function awaitOtherShards(
     for (let round = 1; behind.size > 0; round++) {
       onWaiting([...behind.keys()]);
       if (round > 1) await pause(backOff(round) * 2, signal);
-      const look = async (cluster: Member): Promise<void> => {
-        const lack = await whyNotReady(engine, cluster, { timeout: Number.POSITIVE_INFINITY, signal });
-        if (lack === undefined) behind.delete(cluster.name);
-        else if (!signal.aborted) behind.set(cluster.name, lack);
+      const check = async (cluster: Member): Promise<void> => {
+        const reason = await whyNotReady(engine, cluster, { timeout: Number.POSITIVE_INFINITY, signal });
+        if (reason === undefined) behind.delete(cluster.name);
+        else if (!signal.aborted) behind.set(cluster.name, reason);
       };
-      await Promise.all(clusters.filter(({ name }) => behind.has(name)).map(look));
+      await Promise.all(clusters.filter(({ name }) => behind.has(name)).map(check));
     }
   };
   try {
@@ -41,7 +41,7 @@ export async function awaitOtherShards(
 async function whyNotReady(engine: Engine, { spec }: Member, controls: RunControls): Promise<string | undefined> {
   try {
     // Planning needs an `onDeployKey` handler. The shard that owns the cluster shows the key, so this one does nothing.
-    const { result, healthy } = await actions.plan(engine, spec, { ...controls, onDeployKey: () => {} });
+    const { result, healthy } = await actions.plan(engine, { spec, prior: {} }, { ...controls, onDeployKey: () => {} });
     if (result !== 'unchanged') return 'Its shard has not applied its changes';
     return healthy ? undefined : 'It is not healthy';
   } catch (error) {

@@ -1,4 +1,4 @@
-import type { Discovered, Write } from '../bootstrap/engine.js';
+import type { Discovered, Write } from '../install/engine.js';
 import { type Explanation, FluxstrapError, type Reason, unexpected } from '../support/errors.js';
 import { inAttributeNames } from './attributes.js';
 import type { Member } from './load.js';
@@ -6,41 +6,43 @@ import type { Member } from './load.js';
 export type Result =
   'would-change' | 'changed' | 'in-review' | 'unchanged' | 'healthy' | 'unhealthy' | 'absent' | 'failed' | 'skipped';
 
-/** What became of one cluster. It holds names, and no file's content. */
-export interface Facts {
+/** The result of a command on one cluster. It names files and objects; only `diff` and `discovered` hold content. */
+export interface ClusterResult {
   readonly result: Result;
   readonly healthy?: boolean;
   readonly version?: string | undefined;
-  /** After an apply, the commit in Git. For a status, what the cluster has synced. */
+  /** After an apply, the commit in Git. For a status, the revision that the cluster has synced. */
   readonly revision?: string | undefined;
   readonly pushed?: boolean;
-  /** Where a change awaits review. */
+  /** The pull request or side branch in which a change awaits review. */
   readonly review?: string | undefined;
   /** The files that would change. */
   readonly files?: readonly string[];
   /** The objects that were applied, or would be. */
   readonly objects?: readonly string[];
   readonly steps?: readonly Write[];
-  /** What Flux prunes because of the change. */
+  /** The objects that Flux prunes because of the change. */
   readonly deletions?: readonly string[];
-  /** Each changed setting and each deletion, in words that clusters with the same change share. */
+  /** Each changed setting and each deletion, worded alike for all clusters so that the report can group them. */
   readonly changes?: readonly string[];
-  /** Masked, and made only on request. */
+  /** The diff, with secrets masked. Only --diff asks for it. */
   readonly diff?: string | undefined;
   readonly problems?: readonly string[];
-  /** What fails under the root. It does not count for the result. */
+  /** The failing objects under the root Kustomization. They affect `result` only through `waitFor`. */
   readonly failing?: readonly string[];
+  /** Every Flux object that fails, is suspended or is behind its source, and what the deletion guard holds. */
+  readonly attention?: readonly string[];
   readonly discovered?: Discovered;
-  /** Why it failed or was skipped. */
+  /** Why the cluster failed or was skipped. */
   readonly error?: Reason;
 }
 
-export interface Outcome extends Facts {
+export interface Outcome extends ClusterResult {
   readonly cluster: Member;
   readonly warnings: readonly Explanation[];
 }
 
-export function isSuccess({ result }: Facts): boolean {
+export function isSuccess({ result }: ClusterResult): boolean {
   return !['failed', 'skipped', 'unhealthy', 'absent'].includes(result);
 }
 

@@ -12,13 +12,13 @@ import { inherit, readSettings, type Settings, textFaults, unknownKey } from './
 /** The fleet's names and waves, and its attributes as written. No secret has been read. */
 export interface Outline {
   readonly waves: readonly string[];
-  /** What every cluster inherits. */
+  /** The settings that every cluster inherits. */
   readonly shared: Settings;
   readonly entries: readonly Entry[];
 }
 
 export interface Entry {
-  /** Undefined only when a finding says why. */
+  /** Undefined if the name is missing, invalid or a duplicate. A finding then reports that. */
   readonly name: string | undefined;
   readonly wave: string;
   readonly at: Place;
@@ -31,7 +31,7 @@ export interface Reader {
 }
 
 const topKeys = ['git', 'defaults', 'waves', 'clusters'];
-const onlyWave = 'default';
+const defaultWave = 'default';
 
 export async function readOutline({ data }: FleetDocument, reader: Reader): Promise<Outline> {
   const { findings } = reader;
@@ -52,7 +52,7 @@ export async function readOutline({ data }: FleetDocument, reader: Reader): Prom
     ...unusedSettings(shared, methods),
     ...entries.flatMap(({ own }) => unusedSettings(own, [methodOf(shared, own)])),
   );
-  return { waves: waves.length > 0 ? waves : [onlyWave], shared, entries };
+  return { waves: waves.length > 0 ? waves : [defaultWave], shared, entries };
 }
 
 async function readWaves(list: unknown, reader: Reader): Promise<string[]> {
@@ -105,7 +105,7 @@ async function readEntries(list: unknown, waves: readonly string[], reader: Read
       refuse([...at, 'wave'], 'wave', `is ${wave}, which is not in \`waves\``, remedy);
     }
     const own = readSettings(clusterFields, attributes, at, reader.findings);
-    entries.push({ name: isTaken ? undefined : name, wave: wave ?? waves.at(-1) ?? onlyWave, at, own });
+    entries.push({ name: isTaken ? undefined : name, wave: wave ?? waves.at(-1) ?? defaultWave, at, own });
   }
   return entries;
 }

@@ -1,4 +1,5 @@
 import { isAlias, isMap, isNode, isScalar, isSeq, LineCounter, type Pair, parseDocument } from 'yaml';
+import { remember } from '../support/remember.js';
 
 /** Keys and list indexes, from the top of the file. */
 export type Place = readonly (string | number)[];
@@ -9,7 +10,7 @@ export interface Position {
 }
 
 export interface Positions {
-  /** Where a value was written, which for an inherited one is at its anchor. */
+  /** The position of a value. For a value that comes through an alias or a merge key, it is inside the anchor. */
   readonly of: (place: Place) => Position;
   readonly syntaxError: Position | undefined;
 }
@@ -23,10 +24,8 @@ export function positionsIn(text: string): Positions {
     return { line: Math.max(line, 1), column: Math.max(col, 1) };
   };
   const targets = new Map<unknown, unknown>();
-  const follow = (node: unknown): unknown => {
-    if (isAlias(node) && !targets.has(node)) targets.set(node, node.resolve(document));
-    return targets.get(node) ?? node;
-  };
+  const follow = (node: unknown): unknown =>
+    (isAlias(node) && remember(targets, node, () => node.resolve(document))) || node;
   const pairIn = (node: unknown, name: string): Pair | undefined => {
     const map = follow(node);
     if (!isMap(map)) return undefined;

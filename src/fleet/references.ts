@@ -1,13 +1,17 @@
 import { tidyLine } from '../spec/checks.js';
 import { isRecord } from '../support/data.js';
 import { messageOf } from '../support/errors.js';
-import { localPath, readFileBytes, readTextFile } from '../support/text-file.js';
+import { remember } from '../support/remember.js';
+import { decodeText, localPath, readFileBytes, readTextFile } from '../support/text-file.js';
 
-/** Text that lies outside the fleet file. */
+/** A value that is read from an environment variable or a file. */
 export type Reference = { readonly env: string } | { readonly file: string };
 
 /** `complaint` is the rest of a sentence that starts with the attribute's name. */
 export type Lookup<T = string> = { readonly value: T } | { readonly complaint: string; readonly remedy: string };
+
+/** The content to use in place of a file's own, if any. */
+export type ReadTrusted = (path: string) => Promise<Buffer | undefined>;
 
 const maxMebibytes = 4;
 
@@ -20,8 +24,11 @@ export class References {
   readonly #texts = new Map<string, Promise<Lookup>>();
   readonly #bytes = new Map<string, Promise<Lookup<Buffer>>>();
 
-  constructor(folder: string) {
+  readonly #readTrusted: ReadTrusted | undefined;
+
+  constructor(folder: string, readTrusted?: ReadTrusted) {
     this.folder = folder;
+    this.#readTrusted = readTrusted;
   }
 
   async read(reference: Reference): Promise<Lookup> {
@@ -33,14 +40,18 @@ export class References {
       return { complaint: `needs the variable ${reference.env}, which is ${state}`, remedy: 'Set it.' };
     }
     const path = localPath(reference.file, this.folder);
-    return readOnce(this.#texts, path, async () => tidy(await readTextFile(path, maxMebibytes)));
+    const read = async (): Promise<string> => {
+      const trusted = await this.#readTrusted?.(path);
+      return tidy(trusted ? decodeText(trusted) : await readTextFile(path, maxMebibytes));
+    };
+    return remember(this.#texts, path, () => lookUpFile(path, read()));
   }
 
   /** For a Secret's value: a file gives its bytes, unchanged. */
   async readSecretValue(reference: Reference): Promise<Lookup<string | Uint8Array>> {
     if ('env' in reference) return this.read(reference);
     const path = localPath(reference.file, this.folder);
-    return readOnce(this.#bytes, path, () => readFileBytes(path, maxMebibytes));
+    return remember(this.#bytes, path, () => lookUpFile(path, readFileBytes(path, maxMebibytes)));
   }
 }
 
@@ -50,19 +61,9 @@ export function isReference(value: unknown): value is Reference {
   return typeof env === 'string' ? variableName.test(env) : typeof file === 'string' && /^\P{Cc}+$/u.test(file);
 }
 
-function readOnce<T extends string | Buffer>(
-  cache: Map<string, Promise<Lookup<T>>>,
-  path: string,
-  read: () => Promise<T>,
-): Promise<Lookup<T>> {
-  const lookup = cache.get(path) ?? lookUpFile(path, read);
-  cache.set(path, lookup);
-  return lookup;
-}
-
-async function lookUpFile<T extends string | Buffer>(path: string, read: () => Promise<T>): Promise<Lookup<T>> {
+async function lookUpFile<T extends string | Buffer>(path: string, reading: Promise<T>): Promise<Lookup<T>> {
   try {
-    const value = await read();
+    const value = await reading;
     return String(value).trim()
       ? { value }
       : { complaint: `needs the file ${path}, which is empty`, remedy: 'Fill it.' };

@@ -1,26 +1,27 @@
 import { setMaxListeners } from 'node:events';
-import { type DryRun, type Engine, withEngine } from '../bootstrap/engine.js';
+import { type DryRun, type Engine, withEngine } from '../install/engine.js';
 import type { AnySpec } from '../spec/direct.js';
 import type { Explanation, Reason } from '../support/errors.js';
+import { deletionsIn } from '../support/errors.js';
 import type { GeneratedKey, ProgressEvent, RunControls } from '../support/operation.js';
-import { firstLines } from '../support/wording.js';
+import { firstLines, firstNames } from '../support/wording.js';
 import { type ActionName, actions } from './actions.js';
-import { inAttributeNames, someNames } from './attributes.js';
+import { inAttributeNames } from './attributes.js';
 import type { Member } from './load.js';
 import { awaitOtherShards } from './other-shards.js';
-import { type Facts, type Outcome, reasonOf } from './outcome.js';
+import { type ClusterResult, type Outcome, reasonOf } from './outcome.js';
 import type { Wave } from './selection.js';
 
 export type FleetEvent =
   | { readonly type: 'wave'; readonly wave: Wave<Member> }
-  /** For these clusters of other shards. */
+  /** The run is waiting for these clusters of other shards. */
   | { readonly type: 'waiting'; readonly wave: string; readonly names: readonly string[] }
   | { readonly type: 'progress'; readonly name: string; readonly event: ProgressEvent }
   | { readonly type: 'finished'; readonly outcome: Outcome };
 
 export interface FleetControls {
   readonly concurrency: number;
-  /** For each wave, in milliseconds. */
+  /** The deadline for each wave, in milliseconds. */
   readonly timeout: number;
   readonly signal: AbortSignal;
   readonly onEvent: (event: FleetEvent) => void;
@@ -32,7 +33,7 @@ export type Perform = (action: ActionName, waves: readonly Wave<Member>[]) => Pr
 
 const interrupted: Reason = { code: 'interrupted', summary: 'Interrupted', remedy: 'Run again to finish the job.' };
 
-/** Runs the waves in order, and gives an outcome for every cluster. Only `apply` lets one wave stop the next. */
+/** Runs the waves in order, and returns an outcome for every cluster. Only `apply` lets one wave stop the next. */
 export function runFleet(
   action: ActionName,
   waves: readonly Wave<Member>[],
@@ -53,11 +54,16 @@ export function runFleet(
       }
       const isGate = action === 'apply' && index < waves.length - 1;
       if (wave.clusters.length > 0) onEvent({ type: 'wave', wave });
-      // All start together, so that the engine can gather their commits into few pushes.
+      // The wave's clusters all start together, so that the engine can gather their commits into few pushes.
       const finished = await Promise.all(
         wave.clusters.map((cluster) =>
           runCluster(cluster, controls, (own) =>
-            actions[action](engine, isGate ? withHealthCheck(cluster.spec) : cluster.spec, own, controls.diffOf),
+            actions[action](
+              engine,
+              isGate ? { ...cluster, spec: withHealthCheck(cluster.spec) } : cluster,
+              own,
+              controls.diffOf,
+            ),
           ),
         ),
       );
@@ -72,7 +78,7 @@ export function runFleet(
 async function runCluster(
   cluster: Member,
   { timeout, signal, onEvent }: FleetControls,
-  work: (controls: RunControls) => Promise<Facts>,
+  work: (controls: RunControls) => Promise<ClusterResult>,
 ): Promise<Outcome> {
   const warnings: Explanation[] = [];
   const onProgress = (given: ProgressEvent): void => {
@@ -83,7 +89,7 @@ async function runCluster(
   const onDeployKey = ({ publicKey, url }: GeneratedKey): void =>
     onProgress({ type: 'warning', summary: `Add the cluster's own key to ${url} as a deploy key`, detail: publicKey });
   const facts = await work({ timeout, signal, onProgress, onDeployKey }).catch(
-    (error): Facts => ({ result: 'failed', error: reasonOf(error) }),
+    (error): ClusterResult => ({ result: 'failed', error: reasonOf(error), deletions: deletionsIn(error) }),
   );
   const outcome = { ...facts, cluster, warnings };
   onEvent({ type: 'finished', outcome });
@@ -95,26 +101,26 @@ function withHealthCheck(spec: AnySpec): AnySpec {
   return spec.install.healthCheck === 'skip' ? { ...spec, install: { ...spec.install, healthCheck: 'warn' } } : spec;
 }
 
-/** Why the later waves must not start, if so. */
+/** Returns the reason why the later waves must not start, or undefined if they may. */
 async function barrierAfter(
   engine: Engine,
   wave: Wave<Member>,
   outcomes: readonly Outcome[],
   { timeout, signal, onEvent }: FleetControls,
 ): Promise<Reason | undefined> {
-  const remedy = 'Mend the cause and run again.';
-  const ailing = outcomes.filter(({ healthy }) => !healthy).map(({ cluster }) => cluster.name);
-  if (ailing.length > 0) {
-    return { code: 'earlier-wave', summary: `Wave ${wave.name} is not healthy: ${someNames(ailing)}`, remedy };
+  const remedy = 'Fix the error above and run again.';
+  const unhealthy = outcomes.filter(({ healthy }) => !healthy).map(({ cluster }) => cluster.name);
+  if (unhealthy.length > 0) {
+    return { code: 'earlier-wave', summary: `Wave ${wave.name} is not healthy: ${firstNames(unhealthy, 3)}`, remedy };
   }
   const onWaiting = (names: readonly string[]): void => onEvent({ type: 'waiting', wave: wave.name, names });
   const behind = await awaitOtherShards(engine, wave.others, { timeout, signal }, onWaiting);
   if (behind.size === 0) return undefined;
-  const lacks = [...behind].map(([name, lack]) => `${name}: ${lack}`);
+  const reasons = [...behind].map(([name, reason]) => `${name}: ${reason}`);
   return {
     code: 'earlier-wave',
-    summary: `Timed out waiting for wave ${wave.name} of other shards: ${someNames([...behind.keys()])}`,
-    detail: firstLines(lacks, 10),
+    summary: `Timed out waiting for wave ${wave.name} of other shards: ${firstNames([...behind.keys()], 3)}`,
+    detail: firstLines(reasons, 10),
     remedy: 'See how those shards ended. All shards must run at the same time.',
   };
 }

@@ -19,9 +19,9 @@ export interface Named {
 
 export interface Wave<T> {
   readonly name: string;
-  /** This run's clusters, by name. */
+  /** This run's clusters, sorted by name. */
   readonly clusters: readonly T[];
-  /** Those of the other shards. */
+  /** The clusters of the other shards. */
   readonly others: readonly T[];
 }
 
@@ -30,12 +30,12 @@ export function select<T extends Named>(waves: readonly string[], all: readonly 
   const { only, shard: { index, count } = { index: 1, count: 1 } } = selection;
   const named = only && new Set(only);
   // Clusters are assigned to shards before `only` filters them, so that `only` never moves one to another shard.
-  let dealt = 0;
+  let assigned = 0;
   return waves.flatMap((name) => {
     const wave = { name, clusters: [] as T[], others: [] as T[] };
     for (const cluster of all.filter((each) => each.wave === name).sort((a, b) => (a.name < b.name ? -1 : 1))) {
-      const hand = dealt++ % count === index - 1 ? wave.clusters : wave.others;
-      if (!named || named.has(cluster.name) || named.has(name)) hand.push(cluster);
+      const group = assigned++ % count === index - 1 ? wave.clusters : wave.others;
+      if (!named || named.has(cluster.name) || named.has(name)) group.push(cluster);
     }
     return wave.clusters.length + wave.others.length > 0 ? wave : [];
   });
@@ -55,7 +55,7 @@ export function selectionProblems(
     }
     if (wave === undefined || !isWave || wave === name) return [];
     return [
-      { summary: `--only names "${name}", which is both a wave and a cluster of another`, remedy: 'Rename one.' },
+      { summary: `--only names "${name}", which is both a wave and a cluster of another wave`, remedy: 'Rename one.' },
     ];
   });
 }

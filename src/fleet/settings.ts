@@ -1,6 +1,7 @@
 import { type Field, type Fields, snakeCase, type ValueField } from '../spec/field.js';
 import { problem } from '../spec/problems.js';
 import { isRecord } from '../support/data.js';
+import { nearestName } from '../support/nearest-name.js';
 import type { Finding } from './findings.js';
 import type { Place } from './positions.js';
 import { isReference } from './references.js';
@@ -22,7 +23,7 @@ const useReference = 'Write { env: NAME } or { file: PATH } in its place.';
 export function readSettings(fields: Fields, group: unknown, place: Place, findings: Finding[]): Settings {
   const settings = new Map<string, Setting>();
   const visit = (members: Fields, values: object, from: Place, prefix: string): void => {
-    const names = attributeNames(members);
+    const names = new Map(Object.keys(members).map((name) => [snakeCase(name), name]));
     for (const [key, value] of Object.entries(values)) {
       const [name = '', at] = [names.get(key), [...from, key]];
       const field = members[name];
@@ -40,7 +41,7 @@ export function readSettings(fields: Fields, group: unknown, place: Place, findi
   return settings;
 }
 
-/** Key by key: groups merge, and any other value is replaced whole. */
+/** Merges groups key by key. Any other value is replaced whole. */
 export function inherit(inherited: Settings, own: Settings): Settings {
   const merged = new Map(inherited);
   for (const [option, setting] of own) {
@@ -54,14 +55,13 @@ export function inherit(inherited: Settings, own: Settings): Settings {
 
 export function unknownKey(at: Place, prefix: string, known: readonly string[]): Finding {
   const key = String(at.at(-1));
-  // A slip such as { password:secret } makes the secret part of the key.
+  // A typo such as { password:secret } makes the secret part of the key.
   if (!/^[\w-]{1,64}$/.test(key)) {
     return { at, summary: 'This key is not an attribute', remedy: 'Write each as `key: value`, with the space.' };
   }
-  const letters = (name: string): string => name.toLowerCase().replace(/[_-]/g, '');
-  const meant = known.find((name) => letters(name) === letters(key));
-  const remedy = meant ? `Write ${meant}.` : `The attributes here are ${known.join(', ')}.`;
-  // Not in backticks, where a library name would be rewritten to the very attribute that was meant.
+  const meant = nearestName(key, known);
+  const remedy = meant ? `Did you mean ${meant}?` : `The attributes here are ${known.join(', ')}.`;
+  // Quoted without backticks: a camel-case key in backticks would be rewritten to the correct attribute name.
   return { at, summary: `"${snakeCase(prefix)}${key}" is not an attribute`, remedy };
 }
 
@@ -71,10 +71,6 @@ export function textFaults(value: unknown, option: string, at: Place): Finding[]
     return [{ at, ...problem(option, `must be text, but YAML reads this as a ${typeof value}`, 'Put it in quotes.') }];
   }
   return [{ at, ...problem(option, 'must be text', 'Write the text itself, { env: NAME } or { file: PATH }.') }];
-}
-
-function attributeNames(fields: Fields): Map<string, string> {
-  return new Map(Object.keys(fields).map((name) => [snakeCase(name), name]));
 }
 
 function shapeFaults(field: Field, value: unknown, option: string, at: Place): Finding[] {

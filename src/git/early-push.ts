@@ -17,7 +17,7 @@ export class EarlyPush {
     this.#pushed = Promise.race([content, sleep(delay, undefined, { signal })]).then(() =>
       repository.pushEarly(content, { signal, report }),
     );
-    // A failure belongs to whoever sends the push.
+    // `send` reports a failure. A push that is cancelled has nobody to report to.
     this.#pushed.catch(() => {});
   }
 

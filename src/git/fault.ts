@@ -45,34 +45,31 @@ export function isFault(error: unknown, ...kinds: readonly FaultKind[]): error i
   return error instanceof GitFault && kinds.includes(error.kind);
 }
 
-export function faultOf(answer: Answer, exchange: Exchange): GitFault {
+export function faultOf(answer: Answer, { url, access, transport, reachedBefore }: Exchange): GitFault {
   const found = classify(answer);
-  const kind = found === 'unreachable' && exchange.reachedBefore ? 'transient' : found;
-  const [code, explanation] = explainFault(kind, answer, exchange);
-  return new GitFault(kind, code, explanation, answer);
-}
-
-function explainFault(kind: FaultKind, answer: Answer, { url, access, transport }: Exchange): [ErrorCode, Explanation] {
+  const kind = found === 'unreachable' && reachedBefore ? 'transient' : found;
+  const fault = (code: ErrorCode, explanation: Explanation): GitFault => new GitFault(kind, code, explanation, answer);
   const words = tidy(answer.text);
   if (kind === 'host-key') {
-    return ['refused', { summary: `The host key of ${url} is not trusted`, detail: words, remedy: answer.remedy }];
+    return fault('refused', { summary: `The host key of ${url} is not trusted`, detail: words, remedy: answer.remedy });
   }
   const detail = `Tried ${transport.credential}.\n${words}`;
   const advice = transport.loginAdvice(access);
   if (access === 'write' && (kind === 'denied' || kind === 'no-repository')) {
-    return ['git-login', { summary: `${url} can be read, but denied write access`, detail, remedy: advice }];
+    return fault('git-login', { summary: `${url} can be read, but denied write access`, detail, remedy: advice });
   }
-  if (kind === 'denied') return ['git-login', { summary: `${url} denied read access`, detail, remedy: advice }];
+  if (kind === 'denied') return fault('git-login', { summary: `${url} denied read access`, detail, remedy: advice });
   if (kind === 'no-repository') {
     const remedy = `Check \`git.url\`. Hosts also answer this way when a private repository may not be read. ${advice}`;
-    return ['git', { summary: `No repository was found at ${url}`, detail, remedy, field: 'git.url' }];
+    return fault('git', { summary: `No repository was found at ${url}`, detail, remedy, field: 'git.url' });
   }
   if (access === 'write' && kind === 'refusal') {
     const remedy = "Meet the server's rule, exempt this login from it, or set `git.push` to review.";
-    return ['git-rejected', { summary: `${url} refused the push`, detail: words, remedy }];
+    return fault('git-rejected', { summary: `${url} refused the push`, detail: words, remedy });
   }
   const summary = `Could not ${access === 'read' ? 'fetch from' : 'push to'} ${url}`;
-  return ['git', { summary, detail: words, remedy: remedies[kind] ?? 'Check that `git.url` names a Git repository.' }];
+  const remedy = remedies[kind] ?? 'Check that `git.url` names a Git repository.';
+  return fault('git', { summary, detail: words, remedy });
 }
 
 /** Drops Git's hints about commands that the user never ran, and terminal control characters. */

@@ -5,10 +5,10 @@ import gte from 'semver/functions/gte.js';
 import { FluxstrapError } from '../support/errors.js';
 import type { Operation } from '../support/operation.js';
 import { type ProgramOptions, type ProgramResult, runProgram } from '../support/program.js';
-import { classify } from './classify.js';
 import { checkDiskSpace } from './disk-space.js';
 import { faultOf } from './fault.js';
 import { openHttpTransport } from './http-transport.js';
+import { damaged } from './objects/object.js';
 import { openSshTransport } from './ssh/transport.js';
 import type { Answer, Direction, GitConfig, Transport } from './transport.js';
 import { emptyConfigFile } from './transport.js';
@@ -24,7 +24,7 @@ export interface Command {
   readonly env?: NodeJS.ProcessEnv;
   readonly input?: string;
   readonly nextInput?: ProgramOptions['nextInput'];
-  /** For a command whose exit status is not its verdict: what its output says went wrong, if anything. */
+  /** Finds the failure in the output of a command that exits with 0 even when it fails. */
   readonly failureIn?: (stdout: string) => string | undefined;
 }
 
@@ -32,7 +32,6 @@ const maxRedirects = 5;
 const isolation: NodeJS.ProcessEnv = {
   LC_ALL: 'C',
   GIT_CONFIG_NOSYSTEM: '1',
-
   GIT_TERMINAL_PROMPT: '0',
   // Empty, not unset: Git would fall back on SSH_ASKPASS.
   GIT_ASKPASS: '',
@@ -42,7 +41,7 @@ const isolation: NodeJS.ProcessEnv = {
 /** Runs the Git commands that talk to one remote. */
 export class GitClient {
   readonly #remote: Remote;
-  #transport: Transport;
+  readonly #transport: Transport;
   #url: string;
   #reachedBefore = false;
 
@@ -52,7 +51,7 @@ export class GitClient {
     const { login } = remote;
     const opening =
       login.kind === 'ssh' ? openSshTransport(remote, login, signal) : openHttpTransport(remote, login, folder, signal);
-    // Side by side, to save time. A missing or old git explains the other's failure, so its error comes first.
+    // Both run at once. A missing or old git would also make the transport fail, so its error comes first.
     await Promise.allSettled([checking, opening]);
     await checking;
     return new GitClient(remote, await opening);
@@ -67,22 +66,16 @@ export class GitClient {
   /** Returns the command's output, or throws a GitFault. */
   async run(command: Command, { signal, report }: Operation): Promise<string> {
     const { args, access, gitDir, input, nextInput, failureIn } = command;
-    for (const [name, text] of Object.entries({ ...this.#transport.files, [emptyConfigFile]: '' })) {
+    const transport = this.#transport;
+    const { files, idleTimeout } = transport;
+    for (const [name, text] of Object.entries({ ...files, [emptyConfigFile]: '' })) {
       await writeFile(join(gitDir, name), text, { mode: 0o600 });
     }
     for (let redirects = 0; ; ) {
-      const transport = this.#transport;
       const url = this.#url;
       const started = performance.now();
       const env = this.#envFor(command, url);
-      const result = await runProgram('git', args, {
-        signal,
-        cwd: gitDir,
-        env,
-        input,
-        nextInput,
-        idleTimeout: transport.idleTimeout,
-      });
+      const result = await runProgram('git', args, { signal, cwd: gitDir, env, input, nextInput, idleTimeout });
       const took = Math.round(performance.now() - started);
       report({ type: 'debug', message: `git ${args.join(' ')} (${url}): status ${result.status} after ${took}ms` });
       const stdout = result.stdout.toString();
@@ -95,10 +88,6 @@ export class GitClient {
 
       const outcome = failureIn || access === 'read' ? (verdict ?? '') : stdout;
       const answer = result.stalled ? stalledConnection(result) : transport.answerIn(`${result.stderr}\n${outcome}`);
-      if (transport.withAllAuthorities && classify(answer) === 'certificate') {
-        this.#transport = transport.withAllAuthorities;
-        continue;
-      }
       if (access === 'read') await checkDiskSpace(answer.text, gitDir, env.GIT_OBJECT_DIRECTORY);
       const target = redirectTarget(url, answer.location);
       if (target && redirects++ < maxRedirects && sharesLogin(new URL(url), target)) {
@@ -111,23 +100,31 @@ export class GitClient {
     }
   }
 
+  /** Runs a command that needs no server, and returns its output. */
+  async runLocally(command: Pick<Command, 'args' | 'gitDir' | 'env' | 'input'>, signal: AbortSignal): Promise<Buffer> {
+    const { args, gitDir, input } = command;
+    await writeFile(join(gitDir, emptyConfigFile), '');
+    const env = isolatedEnvironment(gitDir, command.env);
+    const { status, stdout, stderr } = await runProgram('git', args, { signal, cwd: gitDir, env, input });
+    if (status !== 0) throw damaged(stderr.trim());
+    return stdout;
+  }
+
   #envFor(command: Command, url: string): NodeJS.ProcessEnv {
     const config = Object.entries({ 'remote.origin.url': url, ...this.#transport.configFor(url), ...command.config });
-    const env: NodeJS.ProcessEnv = {
-      ...inheritedEnvironment(),
-      ...isolation,
-      GIT_CONFIG_GLOBAL: join(command.gitDir, emptyConfigFile),
-      ...this.#transport.env,
-      ...command.env,
-      GIT_DIR: command.gitDir,
-      GIT_CONFIG_COUNT: String(config.length),
-    };
+    const env = isolatedEnvironment(command.gitDir, { ...this.#transport.env, ...command.env });
+    env.GIT_CONFIG_COUNT = String(config.length);
     for (const [index, [key, value]] of config.entries()) {
       env[`GIT_CONFIG_KEY_${index}`] = key;
       env[`GIT_CONFIG_VALUE_${index}`] = value;
     }
     return env;
   }
+}
+
+function isolatedEnvironment(gitDir: string, added: NodeJS.ProcessEnv | undefined): NodeJS.ProcessEnv {
+  const paths = { GIT_DIR: gitDir, GIT_CONFIG_GLOBAL: join(gitDir, emptyConfigFile) };
+  return { ...inheritedEnvironment(), ...isolation, ...added, ...paths };
 }
 
 /** A server that accepted the connection exists, so the stall counts as transient and gets more attempts. */
@@ -146,7 +143,7 @@ function redirectTarget(url: string, location: string | undefined): URL | undefi
     : undefined;
 }
 
-/** A renamed repository on the same server, or the step from HTTP up to HTTPS. */
+/** Whether the login may follow a redirect: to a renamed repository on the same server, or from HTTP to HTTPS. */
 function sharesLogin(from: URL, to: URL): boolean {
   return from.origin === to.origin || (from.host === to.host && to.protocol === 'https:');
 }

@@ -35,8 +35,7 @@ export function isConnecting(output: string): boolean {
 }
 
 function redact(text: string, secrets: readonly string[]): string {
-  const withoutUserInfo = text.replace(/(:\/\/)[^\s/]*@/g, '$1***@');
-  return secrets.filter(Boolean).reduce((rest, secret) => rest.replace(patternFor(secret), '***'), withoutUserInfo);
+  return secrets.filter(Boolean).reduce((rest, secret) => rest.replace(patternFor(secret), '***'), text);
 }
 
 /** A short secret is masked only as a whole word, so that masking cannot garble the messages that we classify. */

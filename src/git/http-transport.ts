@@ -1,4 +1,4 @@
-import { mkdir, readFile, writeFile } from 'node:fs/promises';
+import { readFile, writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import type { HttpLogin } from '../spec/git-access.js';
@@ -19,7 +19,10 @@ const defaults: GitConfig = {
   'http.postbuffer': '32m',
 };
 
-/** `folder` is private and lasts as long as the transport is used. */
+/**
+ * `folder` is private and lasts as long as the transport is used. The login goes with the first request, so there is no
+ * 401 challenge: a fetch takes three requests (capabilities, the tip, the pack) and a push two (the refs, the pack).
+ */
 export async function openHttpTransport(
   remote: Remote,
   login: HttpLogin,
@@ -28,39 +31,29 @@ export async function openHttpTransport(
 ): Promise<Transport> {
   const { certificateAuthority } = remote;
   const userConfig = await userNetworkConfig(remote.url, folder, signal);
-  // Git itself may not read the variables that name authorities.
+  // Some builds of Git ignore SSL_CERT_FILE and the other variables that name authorities.
   const needsBundle = certificateAuthority || (remote.url.startsWith('https:') && namedAuthorityFiles().length > 0);
   const bundle = needsBundle && (await writeBundle(certificateAuthority ?? '', userConfig, folder));
-  const secrets = secretsOf(login);
-  const transport: Transport = {
+  const { credential, authorization, secrets } = readLogin(login);
+  return {
     env: {
       GIT_ALLOW_PROTOCOL: 'http:https',
-      // Git tells the status, Retry-After and Location only in its trace.
+      // Git shows the status, Retry-After and Location only in its trace.
       GIT_TRACE_CURL: '2',
       GIT_TRACE_CURL_NO_DATA: '1',
       ...(bundle && { GIT_SSL_CAINFO: bundle }),
     },
     idleTimeout: connectTimeout({ ...defaults, ...userConfig }),
-    credential: describeLogin(login),
+    credential,
     configFor: (url) => ({
       ...defaults,
       ...userConfig,
       ...(bundle && { 'http.schannelusesslcainfo': 'true' }),
-      ...loginConfig(login, url),
+      ...(authorization && loginConfig(authorization, url)),
     }),
     answerIn: (output) => readHttpAnswer(output, secrets),
     loginAdvice: (access) => loginAdvice(login, access),
   };
-  if (!certificateAuthority || process.platform !== 'linux') return transport;
-  const env = { ...transport.env, ...(await trustOnly(certificateAuthority, folder)) };
-  return { ...transport, env, withAllAuthorities: transport };
-}
-
-/** On Linux, each git command spends most of its CPU time parsing the machine's authorities. A given one mostly suffices. */
-async function trustOnly(authority: string, folder: string): Promise<NodeJS.ProcessEnv> {
-  const [file, emptyFolder] = [join(folder, 'authority.pem'), join(folder, 'no-authorities')];
-  await Promise.all([writeFile(file, authority.replace(/^\uFEFF/, '')), mkdir(emptyFolder, { recursive: true })]);
-  return { GIT_SSL_CAINFO: file, GIT_SSL_CAPATH: emptyFolder };
 }
 
 /** Git's low-speed limit applies only once the request is sent. While connecting, curl would wait for five minutes. */
@@ -69,10 +62,7 @@ function connectTimeout(config: GitConfig): Transport['idleTimeout'] {
   return seconds > 0 ? { milliseconds: Math.min(seconds, 300) * 1000, isWaiting: isConnecting } : undefined;
 }
 
-function loginConfig(login: HttpLogin, url: string): GitConfig {
-  if (login.kind === 'none') return {};
-  const authorization =
-    login.kind === 'basic' ? `Basic ${encodeBasic(login.username, login.password)}` : `Bearer ${login.token.trim()}`;
+function loginConfig(authorization: string, url: string): GitConfig {
   if (/\p{Cc}/u.test(authorization)) {
     throw new FluxstrapError('invalid-input', {
       summary: 'The bearer token for Git holds a line break or another control character',
@@ -88,18 +78,19 @@ function loginConfig(login: HttpLogin, url: string): GitConfig {
   };
 }
 
-function secretsOf(login: HttpLogin): string[] {
-  if (login.kind === 'none') return [];
-  if (login.kind === 'bearer') return [login.token.trim()];
-  // Without a password, the user name is a token.
-  return [encodeBasic(login.username, login.password), login.password || login.username];
-}
-
-function describeLogin(login: HttpLogin): string {
-  if (login.kind === 'none') return 'no credentials';
-  if (login.kind === 'bearer') return 'a bearer token';
-  if (!login.password) return 'a user name without a password (HTTP basic)';
-  return `the user ${JSON.stringify(login.username)} with a password or token (HTTP basic)`;
+/** A login's description for messages, its Authorization header, and the texts to mask in Git's output. */
+function readLogin(login: HttpLogin): { credential: string; authorization?: string; secrets: string[] } {
+  if (login.kind === 'none') return { credential: 'no credentials', secrets: [] };
+  if (login.kind === 'bearer') {
+    const token = login.token.trim();
+    return { credential: 'a bearer token', authorization: `Bearer ${token}`, secrets: [token] };
+  }
+  const { username, password } = login;
+  const encoded = encodeBasic(username, password);
+  const credential = `a user name ${password ? 'with a password or token' : 'without a password'} (HTTP basic)`;
+  // Some hosts take a token as the user name. A short name is no token, and masking `git` would garble Git's messages.
+  const secrets = [encoded, password, password && username.length < 8 ? '' : username];
+  return { credential, authorization: `Basic ${encoded}`, secrets };
 }
 
 function loginAdvice(login: HttpLogin, access: Direction): string {

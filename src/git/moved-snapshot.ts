@@ -1,13 +1,9 @@
 import { isWithin } from '../spec/repository-path.js';
-import type { Edit, Move, Snapshot, TreeEntry } from './types.js';
+import type { Edit, Snapshot, TreeEntry } from './types.js';
 
-/** What the files of an edit are written on. */
-export function afterMove(snapshot: Snapshot, { move }: Pick<Edit, 'move'>): Snapshot {
-  return move ? movedSnapshot(snapshot, move) : snapshot;
-}
-
-/** A commit as it will be once a folder has moved. `to` must be absent, and neither may lie within the other. */
-function movedSnapshot(base: Snapshot, move: Move): Snapshot {
+/** The commit as it will be after the edit's move, if any. `to` must be absent, and neither may lie within the other. */
+export function afterMove(base: Snapshot, { move }: Pick<Edit, 'move'>): Snapshot {
+  if (!move) return base;
   const { from, to } = move;
   const origin = (path: string): string => (isWithin(path, to) ? from + path.slice(to.length) : path);
   const pathIn = (folder: string, name: string): string => (folder ? `${folder}/${name}` : name);
@@ -30,6 +26,7 @@ function movedSnapshot(base: Snapshot, move: Move): Snapshot {
   };
   return {
     commit: base.commit,
+    time: base.time,
     entry,
     list,
     async read(paths, guesses) {
@@ -42,6 +39,6 @@ function movedSnapshot(base: Snapshot, move: Move): Snapshot {
         }),
       );
     },
-    untracked: () => movedSnapshot(base.untracked(), move),
+    untracked: () => afterMove(base.untracked(), { move }),
   };
 }

@@ -21,7 +21,7 @@ export class PathClaims {
     return claim;
   }
 
-  stake(claim: Claim, writes: Writes): void {
+  reserve(claim: Claim, writes: Writes): void {
     for (const other of this.#claims) {
       if (other === claim || other.closed < claim.opened) continue;
       for (const [path, blob] of writes) {

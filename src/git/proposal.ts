@@ -3,14 +3,8 @@ import { editTree, moveFolder, type Writes } from './objects/edit-tree.js';
 import type { NewObjects } from './objects/new-objects.js';
 import { blobOf, checkSize, idOf } from './objects/object.js';
 import { type Found, find, type Trees } from './objects/tree.js';
-import type { TipSnapshot } from './snapshot.js';
+import type { Position, TipSnapshot } from './snapshot.js';
 import type { Committer, Edit } from './types.js';
-
-/** A commit and its root tree. An empty repository has no commit. */
-export interface Position {
-  readonly commit: string | undefined;
-  readonly tree: string;
-}
 
 /** A prepared edit. It can be committed on any tree in which the paths that it read are unchanged. */
 export class Proposal<Plan extends Edit = Edit> {
@@ -19,7 +13,7 @@ export class Proposal<Plan extends Edit = Edit> {
   readonly #committer: Committer;
   readonly #seen: ReadonlyMap<string, Found | undefined>;
 
-  constructor(plan: Plan, { author, signer }: Committer, snapshot: TipSnapshot) {
+  constructor(plan: Plan, committer: Committer, snapshot: TipSnapshot) {
     const writes = new Map<string, string | null>();
     for (const path of plan.move ? [plan.move.from, plan.move.to] : []) snapshot.lookUp(path);
     for (const [path, text] of plan.files) {
@@ -29,7 +23,7 @@ export class Proposal<Plan extends Edit = Edit> {
     }
     this.plan = plan;
     this.writes = writes;
-    this.#committer = { author, signer };
+    this.#committer = committer;
     this.#seen = snapshot.seen;
   }
 

@@ -1,14 +1,15 @@
 import { type Operation, untilAborted } from '../support/operation.js';
-import type { BranchReader } from './branch-reader.js';
-import type { Tip } from './downloads.js';
+import type { BranchReader, Tip } from './branch-reader.js';
 import { type GitFault, isFault } from './fault.js';
 import type { Claim, PathClaims } from './path-claims.js';
 import { Proposal } from './proposal.js';
 import type { FailedPush, PushQueue } from './push-queue.js';
-import { Retries } from './retries.js';
+import type { Repository } from './repository.js';
+import { type BackOff, withBackOff } from './retries.js';
 import type { Change, Edit, Published, RetryPolicy } from './types.js';
 
 export interface Destination {
+  readonly repository: Repository;
   readonly reader: BranchReader;
   readonly queue: PushQueue;
   readonly claims: PathClaims;
@@ -21,24 +22,33 @@ export interface Destination {
  */
 const connectAtShareOfFetch = 0.4;
 
-/** Takes one change to the branch, through as many attempts as it needs. */
-export class Publication<Plan extends Edit> {
+/** Pushes one change to the branch, with as many attempts as it needs. */
+export function publish<Plan extends Edit>(
+  change: Change<Plan>,
+  to: Destination,
+  operation: Operation,
+  notBefore: number | undefined,
+): Promise<Published<Plan>> {
+  return withBackOff(to.policy, operation, (backOff) => new Publication(change, to, operation, backOff).run(notBefore));
+}
+
+class Publication<Plan extends Edit> {
   readonly #change: Change<Plan>;
   readonly #to: Destination;
   readonly #operation: Operation;
-  readonly #retries: Retries;
+  readonly #backOff: BackOff;
   readonly #claim: Claim;
   readonly #refusals = new Set<string>();
   #proposal: Proposal<Plan> | undefined;
-  /** The failed pushes of the present proposal. One whose reply was lost may land even after we looked for it. */
+  /** The failed pushes of the current proposal. A push whose reply was lost may land even after we looked for it. */
   #failed: FailedPush[] = [];
   #lastFetchMs = 0;
 
-  constructor(change: Change<Plan>, to: Destination, operation: Operation) {
+  constructor(change: Change<Plan>, to: Destination, operation: Operation, backOff: BackOff) {
     this.#change = change;
     this.#to = to;
     this.#operation = operation;
-    this.#retries = new Retries(to.policy, operation);
+    this.#backOff = backOff;
     this.#claim = to.claims.open();
   }
 
@@ -53,15 +63,13 @@ export class Publication<Plan extends Edit> {
         else published = result;
       }
       return published;
-    } catch (error) {
-      throw this.#retries.explain(error);
     } finally {
       withdraw();
       this.#to.claims.close(this.#claim, published !== undefined);
     }
   }
 
-  /** Any commit between the fetch's look at the tip and the push's arrival wins, so after a lost race the two overlap. */
+  /** A push loses if any commit lands after the fetch has read the tip. So after a lost race, it connects during the fetch. */
   async #fetchAndAttempt(freshness: number | undefined): Promise<Published<Plan> | 'waited' | 'outdated'> {
     const { reader, queue } = this.#to;
     const isRace = this.#failed.at(-1)?.fault.kind === 'contention';
@@ -89,7 +97,7 @@ export class Publication<Plan extends Edit> {
     } catch (error) {
       // A fetch on the way to the push failed.
       if (!isFault(error, 'transient', 'contention')) throw error;
-      await this.#retries.backOff(error, tip.took);
+      await this.#backOff(error, tip.took);
       return 'waited';
     }
     return this.#recoverFrom(failure);
@@ -101,19 +109,22 @@ export class Publication<Plan extends Edit> {
     const snapshot = reader.snapshotAt(tip, this.#operation);
     const plan = await untilAborted(this.#change.prepare(snapshot), this.#operation.signal);
     const proposal = new Proposal(plan, this.#change, snapshot);
-    claims.stake(this.#claim, proposal.writes);
+    claims.reserve(this.#claim, proposal.writes);
     await untilAborted(Promise.resolve(this.#change.beforePush?.(plan)), this.#operation.signal);
     this.#proposal = proposal;
     this.#failed = [];
     return proposal;
   }
 
-  /** Hosts word a lost race in many ways, so the state of the branch decides wherever the words leave doubt. */
+  /**
+   * Hosts word a lost race in many ways, so a new fetch decides. If our files are there, only the reply was lost. If the
+   * tip has moved, another push won. A refusal at the same tip, or the same refusal twice, is permanent.
+   */
   async #recoverFrom(failure: FailedPush): Promise<Published<Plan> | 'waited'> {
     const { fault } = failure;
     if (!isFault(fault, 'transient', 'contention', 'refusal')) throw fault;
     this.#failed.push(failure);
-    // A plain race, or a server that asks us to wait, is looked at after the wait, which saves a fetch.
+    // After a clear lost race or a Retry-After, the next attempt's fetch is soon enough.
     if ((fault.kind === 'refusal' || this.#replyWasLost()) && fault.retryAfter === undefined) {
       const tip = await this.#to.reader.tip(this.#operation, 0);
       const landed = this.#landedIn(tip);
@@ -123,7 +134,7 @@ export class Publication<Plan extends Edit> {
         this.#refusals.add(reasonOf(fault));
       }
     }
-    await this.#retries.backOff(fault, failure.took);
+    await this.#backOff(fault, failure.took);
     return 'waited';
   }
 

@@ -2,13 +2,13 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type Operation, untilAborted } from '../support/operation.js';
 import { explainFullDisk } from '../support/scratch.js';
 import { SharedWork } from '../support/shared-work.js';
-import type { BranchReader } from './branch-reader.js';
-import type { Tip } from './downloads.js';
+import type { BranchReader, Tip } from './branch-reader.js';
 import { EarlyPush } from './early-push.js';
 import { GitFault } from './fault.js';
 import type { NewObjects } from './objects/new-objects.js';
-import type { Position, Proposal } from './proposal.js';
+import type { Proposal } from './proposal.js';
 import type { Repository } from './repository.js';
+import type { Position } from './snapshot.js';
 
 export interface FailedPush {
   readonly type: 'failed';
@@ -45,7 +45,7 @@ export class PushQueue {
   readonly #waiting: QueuedPush[] = [];
   #draining = false;
   #expected = 0;
-  #notice: (() => void) | undefined;
+  #wakeGather: (() => void) | undefined;
   #early: EarlyPush | undefined;
 
   constructor(repository: Repository, reader: BranchReader) {
@@ -58,7 +58,7 @@ export class PushQueue {
     this.#expected++;
     return () => {
       this.#expected--;
-      this.#notice?.();
+      this.#wakeGather?.();
     };
   }
 
@@ -77,7 +77,7 @@ export class PushQueue {
     const outcome = new Promise<PushOutcome>((resolve, reject) => {
       this.#waiting.push({ proposal, operation, resolve, reject });
     });
-    this.#notice?.();
+    this.#wakeGather?.();
     if (!this.#draining) void this.#drain();
     return untilAborted(outcome, operation.signal);
   }
@@ -105,7 +105,7 @@ export class PushQueue {
     for (let coming = true; coming && this.#waiting.length < this.#expected; ) {
       coming = await new Promise<boolean>((resolve) => {
         const timer = setTimeout(resolve, maxProposalGapMs, false);
-        this.#notice = (): void => {
+        this.#wakeGather = (): void => {
           clearTimeout(timer);
           resolve(true);
         };
@@ -129,7 +129,7 @@ export class PushQueue {
 
   /** Returns the pushes that were rejected as a batch, and settles the others. */
   async #attempt(batch: readonly QueuedPush[], operation: Operation): Promise<readonly QueuedPush[]> {
-    const base = await this.#reader.knownTip(operation);
+    const base = await this.#reader.tipOnce(operation);
     const commits = new Map<QueuedPush, string>();
     const started = performance.now();
     let head: string | undefined;
@@ -146,7 +146,7 @@ export class PushQueue {
       fault = error;
     } finally {
       if (head) this.#reader.notePush();
-      // One that connected during this push may have read the refs from before it.
+      // An early push that connected during this push may have read outdated refs.
       this.#takeEarly()?.cancel();
     }
 

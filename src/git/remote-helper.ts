@@ -1,10 +1,9 @@
-import type { Operation } from '../support/operation.js';
-import type { GitClient } from './git-client.js';
+import type { Command } from './git-client.js';
 
-/** A commit to push, and the tip that it was built on. An empty repository has no tip. */
-export interface RefUpdate {
+/** The commit to push, if there is one, and the tip that it was built on. An empty repository has no tip. */
+interface RefUpdate {
   readonly base: string | undefined;
-  readonly head: string;
+  readonly head: string | undefined;
 }
 
 const localRejections = /^(non-fast forward|fetch first|needs force|stale info)$/;
@@ -12,12 +11,13 @@ const localRejections = /^(non-fast forward|fetch first|needs force|stale info)$
 /**
  * Pushes over HTTP(S) through the remote helper that `git push` itself would start; see gitremote-helpers(7).
  * `git push` needs its commit at the start. The helper connects and reads the server's refs while `update` is pending.
+ * That leaves two requests between the fetch's reading of the tip and the push's arrival, instead of three and a TLS
+ * handshake. If the helper saw another tip than the fetch, nothing is sent.
  */
 export async function pushThroughHelper(
-  client: GitClient,
-  { gitDir, ref }: { readonly gitDir: string; readonly ref: string },
+  run: (command: Omit<Command, 'gitDir'>) => Promise<string>,
+  ref: string,
   update: Promise<RefUpdate>,
-  operation: Operation,
 ): Promise<void> {
   let hasMoved = false;
   const nextInput = async (refs: string): Promise<string> => {
@@ -25,12 +25,11 @@ export async function pushThroughHelper(
     const advertised = refs.split('\n').find((line) => line.endsWith(` ${ref}`));
     hasMoved = advertised?.split(' ')[0] !== base;
     // Git would refuse this push too, but only after one more request.
-    return hasMoved ? '\n' : `push ${head}:${ref}\n\n\n`;
+    return hasMoved || !head ? '\n' : `push ${head}:${ref}\n\n\n`;
   };
   const failureIn = (stdout: string): string | undefined =>
     hasMoved ? '[rejected] (fetch first)' : pushFailure(stdout, ref);
-  const args = ['remote-https', 'origin'];
-  await client.run({ args, access: 'write', gitDir, input: 'list for-push\n', nextInput, failureIn }, operation);
+  await run({ args: ['remote-https', 'origin'], access: 'write', input: 'list for-push\n', nextInput, failureIn });
 }
 
 /** The helper's report on `ref` in the words of `git push`, or undefined if the server accepted the push. */

@@ -1,10 +1,10 @@
 import { isRecord } from '../support/data.js';
 import type { Operation } from '../support/operation.js';
-import type { SharedWork } from '../support/shared-work.js';
-import { sharedIn } from '../support/shared-work.js';
-import { BranchReader, type LastPush } from './branch-reader.js';
+import { remember } from '../support/remember.js';
+import { type SharedWork, sharedIn } from '../support/shared-work.js';
+import { type BranchActivity, BranchReader } from './branch-reader.js';
 import { PathClaims } from './path-claims.js';
-import { Publication } from './publish.js';
+import { publish } from './publish.js';
 import { PushQueue } from './push-queue.js';
 import { Repository } from './repository.js';
 import { retryRead } from './retries.js';
@@ -12,25 +12,16 @@ import { pushSideBranch } from './side-branch.js';
 import { discoverHostKeys, type HostQuery } from './ssh/scan.js';
 import type { HostTrust, Remote, RemoteBranch, RetryPolicy } from './types.js';
 
-/** State that all clients of one branch share, whatever their login or retry policy. */
-interface Activity {
-  readonly lastPush: LastPush;
-  readonly claims: PathClaims;
-}
-
 /** The remote branches of one process or run. It owns their scratch repositories, and keeps no process alive. */
 export class GitRemotes {
   readonly #branches = new Map<string, RemoteBranch>();
-  readonly #activity = new Map<string, Activity>();
+  readonly #activity = new Map<string, BranchActivity>();
   readonly #repositories: Repository[] = [];
   readonly #discoveries = new Map<string, SharedWork<HostTrust>>();
 
   /** Returns the same object for equal arguments, so that its users share fetches and pushes. */
   branch(remote: Remote, retry: RetryPolicy): RemoteBranch {
-    const key = keyOf([remote, retry]);
-    const branch = this.#branches.get(key) ?? this.#open(remote, retry);
-    this.#branches.set(key, branch);
-    return branch;
+    return remember(this.#branches, keyOf([remote, retry]), () => this.#open(remote, retry));
   }
 
   /** Discovers the keys of an SSH server that has none pinned. The first result is cached for later connections. */
@@ -49,12 +40,12 @@ export class GitRemotes {
 
   #open(remote: Remote, policy: RetryPolicy): RemoteBranch {
     const place = keyOf([remote.url, remote.branch]);
-    const activity = this.#activity.get(place) ?? { lastPush: { at: 0 }, claims: new PathClaims() };
-    this.#activity.set(place, activity);
+    const activity = remember(this.#activity, place, () => ({ lastPushAt: 0, claims: new PathClaims() }));
     const repository = new Repository(remote);
     this.#repositories.push(repository);
-    const reader = new BranchReader(remote, repository, policy, activity.lastPush);
-    const destination = { reader, policy, claims: activity.claims, queue: new PushQueue(repository, reader) };
+    const reader = new BranchReader(remote, repository, policy, activity);
+    const queue = new PushQueue(repository, reader);
+    const destination = { repository, reader, policy, queue, claims: activity.claims };
     return {
       async snapshot(operation, options) {
         return reader.snapshotAt(await reader.tip(operation, options?.notBefore), operation);
@@ -63,10 +54,10 @@ export class GitRemotes {
         const tip = await reader.commitAt(ref, operation);
         return tip && reader.snapshotAt(tip, operation);
       },
-      tags: (operation) => reader.tags(operation),
+      tags: (operation) => retryRead(policy, operation, () => repository.listRefs('tags', operation)),
       probeWrite: (operation) => retryRead(policy, operation, () => repository.probeWrite(operation)),
-      propose: (side, change, operation) => pushSideBranch({ reader, repository, policy }, side, change, operation),
-      publish: (change, operation, options) => new Publication(change, destination, operation).run(options?.notBefore),
+      propose: (side, change, operation) => pushSideBranch(destination, side, change, operation),
+      publish: (change, operation, options) => publish(change, destination, operation, options?.notBefore),
     };
   }
 }

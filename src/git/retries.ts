@@ -9,83 +9,74 @@ const defaultMinBackoff = 50;
 const defaultMaxBackoff = 15_000;
 /**
  * The window after each lost race, in multiples of the attempt's time; the last one repeats. It widens fast, to spread
- * out a crowd of writers that back off too. Then it narrows: such a crowd has thinned by now, and against writers who
+ * out a crowd of writers that back off too. Then it narrows: that crowd has thinned by now, and against writers who
  * never back off, only more attempts help.
  */
 const raceWindows = [2, 8, 32, 64, 64, 32, 16, 8];
-const maxRaceBackoff = 120_000;
+const maxCrowdBackoff = 120_000;
+/** An attempt that takes this many milliseconds to fail suggests a server with too many clients. */
+const overloadedAfter = 15_000;
 /** An address that has never answered is probably wrong, so it is retried only briefly. */
 const unreachableLimits = { attempts: 3, milliseconds: 3000 };
 
-/** Counts the failed attempts of one task, and waits between them. */
-export class Retries {
-  readonly #policy: RetryPolicy;
-  readonly #operation: Operation;
-  readonly #started = performance.now();
-  #failures = 0;
-  #last: GitFault | undefined;
+/** Waits for the next attempt, or throws if there is to be none. `took` is the time that the last attempt took. */
+export type BackOff = (fault: GitFault, took: number) => Promise<void>;
 
-  constructor(policy: RetryPolicy, operation: Operation) {
-    this.#policy = policy;
-    this.#operation = operation;
-  }
+/** Counts the failed attempts of `task`. If the deadline ends it, the error gives that count and the last cause. */
+export async function withBackOff<T>(
+  policy: RetryPolicy,
+  { report, signal }: Operation,
+  task: (backOff: BackOff) => Promise<T>,
+): Promise<T> {
+  const started = performance.now();
+  let failures = 0;
+  let last: GitFault | undefined;
+  const withAttempts = ({ summary }: GitFault): string => `${summary} in ${counted(failures, 'attempt')}`;
 
-  /** Waits for the next attempt, or throws when there is to be none. `took` is the time that the last one took. */
-  async backOff(fault: GitFault, took: number): Promise<void> {
-    const failures = ++this.#failures;
-    this.#last = fault;
-    const delay = backoffDelay(this.#policy, failures, took, fault);
-    if (failures >= (this.#policy.maxAttempts ?? Number.POSITIVE_INFINITY)) {
-      const { code, summary, detail, remedy } = fault;
-      const explanation = { summary: `${summary} in ${this.#attempts()}, the limit in \`git.retry.maxAttempts\`` };
-      throw new FluxstrapError(code, { ...explanation, detail, remedy }, { cause: fault });
+  const backOff: BackOff = async (fault, took) => {
+    last = fault;
+    const delay = backoffDelay(policy, ++failures, took, fault);
+    if (failures >= (policy.maxAttempts ?? Number.POSITIVE_INFINITY)) {
+      const summary = `${withAttempts(fault)}, the limit in \`git.retry.maxAttempts\``;
+      throw new FluxstrapError(fault.code, { summary, detail: fault.detail, remedy: fault.remedy }, { cause: fault });
     }
-    const waited = performance.now() - this.#started + delay;
+    const waited = performance.now() - started + delay;
     const { attempts, milliseconds } = unreachableLimits;
     if (fault.kind === 'unreachable' && (failures >= attempts || waited > milliseconds)) throw fault;
 
-    const { report, signal } = this.#operation;
     const cause = fault.kind === 'contention' ? 'another writer was first' : fault.detail?.split('\n')[0];
     report({ type: 'debug', message: `${fault.summary}; waiting ${formatDuration(delay)}\n${fault.detail}` });
     report({ type: 'step', message: `Retrying Git (attempt ${failures + 1}): ${cause}` });
     await pause(delay, signal);
-  }
+  };
 
-  /** Adds the attempts and their last cause to the error of a deadline. */
-  explain(error: unknown): unknown {
-    const last = this.#last;
-    if (!last || error !== this.#operation.signal.reason || !(error instanceof FluxstrapError)) return error;
-    const explanation = {
-      summary: error.summary,
-      detail: `${last.summary} in ${this.#attempts()}. The last cause:\n${last.detail}`,
-      remedy: error.code === 'timeout' ? last.remedy : error.remedy,
-    };
-    return new FluxstrapError(error.code, explanation, { cause: last });
-  }
-
-  #attempts(): string {
-    return counted(this.#failures, 'attempt');
+  try {
+    return await task(backOff);
+  } catch (error) {
+    if (!last || error !== signal.reason || !(error instanceof FluxstrapError)) throw error;
+    const detail = `${withAttempts(last)}. The last cause:\n${last.detail}`;
+    const remedy = error.code === 'timeout' ? last.remedy : error.remedy;
+    throw new FluxstrapError(error.code, { summary: error.summary, detail, remedy }, { cause: last });
   }
 }
 
 /** Repeats a read until it succeeds, fails for good or runs out of attempts. */
-export async function retryRead<T>(policy: RetryPolicy, operation: Operation, read: () => Promise<T>): Promise<T> {
-  const retries = new Retries(policy, operation);
-  try {
+export function retryRead<T>(policy: RetryPolicy, operation: Operation, read: () => Promise<T>): Promise<T> {
+  return withBackOff(policy, operation, async (backOff) => {
     for (;;) {
+      const started = performance.now();
       try {
         return await read();
       } catch (error) {
         if (!isFault(error, 'transient', 'unreachable')) throw error;
-        await retries.backOff(error, 0);
+        const took = performance.now() - started;
+        await backOff(error, took > overloadedAfter ? took : 0);
       }
     }
-  } catch (error) {
-    throw retries.explain(error);
-  }
+  });
 }
 
-/** A random wait. Its window starts at twice the attempt's time, and outside a race doubles. Retry-After wins. */
+/** A random wait, or the server's Retry-After if that is longer. The window starts at twice the attempt's time. */
 export function backoffDelay(
   policy: RetryPolicy,
   failures: number,
@@ -95,8 +86,9 @@ export function backoffDelay(
   const isRace = kind === 'contention';
   const factor = isRace ? (raceWindows[Math.min(failures, raceWindows.length) - 1] ?? 1) : 2 ** Math.min(failures, 30);
   // A crowd slows the server. Waits that did not follow it would keep the server overloaded, with one winner per round.
-  const raceLimit = isRace ? Math.min(Math.max(factor * 1000, 8 * took), maxRaceBackoff) : 0;
-  const maxDelay = policy.maxBackoff ?? Math.max(defaultMaxBackoff, raceLimit, policy.minBackoff ?? 0);
+  const isCrowded = isRace || took > overloadedAfter;
+  const crowdLimit = isCrowded ? Math.min(Math.max(factor * 1000, 8 * took), maxCrowdBackoff) : 0;
+  const maxDelay = policy.maxBackoff ?? Math.max(defaultMaxBackoff, crowdLimit, policy.minBackoff ?? 0);
   const minDelay = Math.min(policy.minBackoff ?? defaultMinBackoff, maxDelay);
   const window = Math.min(Math.max(took, minDelay, defaultMinBackoff) * factor, maxDelay);
   return Math.max(minDelay + Math.floor(jitter * (window - minDelay)), retryAfter);

@@ -1,31 +1,23 @@
 import type { Operation } from '../support/operation.js';
-import type { BranchReader } from './branch-reader.js';
-import type { Tip } from './downloads.js';
+import type { BranchReader, Tip } from './branch-reader.js';
 import { isFault } from './fault.js';
 import { Proposal } from './proposal.js';
-import type { PushContent, Repository } from './repository.js';
-import { Retries } from './retries.js';
-import type { Change, Edit, RetryPolicy } from './types.js';
-
-interface Target {
-  readonly reader: BranchReader;
-  readonly repository: Repository;
-  readonly policy: RetryPolicy;
-}
+import type { Destination } from './publish.js';
+import type { PushContent } from './repository.js';
+import { withBackOff } from './retries.js';
+import type { Change, Edit } from './types.js';
 
 /**
  * Makes the branch `side` hold the main branch plus one edit, and says whether that took a push. An earlier
  * proposal becomes a parent of the new one, so that nothing is forced and the edit is all that a merge would add.
  */
-export async function pushSideBranch(
-  target: Target,
+export function pushSideBranch(
+  { reader, repository, policy }: Destination,
   side: string,
   change: Change<Edit>,
   operation: Operation,
 ): Promise<boolean> {
-  const { reader, repository, policy } = target;
-  const retries = new Retries(policy, operation);
-  try {
+  return withBackOff(policy, operation, async (backOff) => {
     for (let notBefore = 0; ; notBefore = performance.now()) {
       // With its parents: a protocol v0 server refuses a request by id for a commit that no ref points at.
       const former = await reader.commitAt(`refs/heads/${side}`, operation, 2);
@@ -46,12 +38,10 @@ export async function pushSideBranch(
         const isRemoteRejection = error.detail?.includes('[remote rejected]');
         if (error.kind === 'refusal' && (isRemoteRejection || (await reader.tip(operation)).commit === tip.commit))
           throw error;
-        await retries.backOff(error, tip.took);
+        await backOff(error, tip.took);
       }
     }
-  } catch (error) {
-    throw retries.explain(error);
-  }
+  });
 }
 
 /** Whether the side branch has the edit, and the files that the edit was made from have not changed on main since. */

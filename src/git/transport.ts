@@ -23,12 +23,10 @@ export interface Answer {
 /** How Git reaches one remote and logs in there. */
 export interface Transport {
   readonly env: NodeJS.ProcessEnv;
-  /** Private files, by name, that lie in a command's working folder for as long as it runs. */
+  /** Private files, by name, that are kept in a command's working folder for as long as it runs. */
   readonly files?: Readonly<Record<string, string>>;
   /** For the stalls that Git and its helpers do not notice themselves. */
   readonly idleTimeout?: IdleTimeout | undefined;
-  /** Set while only the given certificate authority is trusted. It takes over if the certificate is refused. */
-  readonly withAllAuthorities?: Transport;
   /** Describes the credential in messages: `the user "git" with a password`. */
   readonly credential: string;
   /** Passed through the environment, so it may hold secrets. */

@@ -1,3 +1,4 @@
+import type { GitSpec } from '../spec/git.js';
 import type { Login } from '../spec/git-access.js';
 import type { Operation } from '../support/operation.js';
 
@@ -43,6 +44,8 @@ export interface TreeEntry {
 export interface Snapshot {
   /** Undefined in an empty repository. */
   readonly commit: string | undefined;
+  /** When the commit was made, in seconds since 1970. */
+  readonly time: number;
   entry(path: string): Promise<TreeEntry | undefined>;
   /** Empty when the folder is absent. */
   list(folder: string): Promise<TreeEntry[]>;
@@ -51,34 +54,29 @@ export interface Snapshot {
    * not fetched. A path that is not a regular file, or passes through a file, symlink or submodule, is an error.
    */
   read(paths: readonly string[], guesses?: readonly string[]): Promise<Map<string, Buffer>>;
-  /** The same commit, for reading what others may change without a `Change` being prepared again. */
+  /** The same commit, with reads that are not tracked: if others change those paths, no `Change` is prepared again. */
   untracked(): Snapshot;
 }
 
-/** A folder gets another path, with all that it holds. */
+/** The move of a folder, with all its contents. */
 export interface Move {
   readonly from: string;
   readonly to: string;
 }
 
 export interface Edit {
-  /** Comes before the files. */
+  /** Done before `files` are written. */
   readonly move?: Move | undefined;
   /** The new content of each path; null removes the file. */
   readonly files: ReadonlyMap<string, string | null>;
   readonly message: string;
 }
 
-export interface Author {
-  readonly name: string;
-  readonly email: string;
-}
-
 /** Gives the armoured, detached signature of a commit. */
 export type Signer = (payload: Buffer) => Promise<string>;
 
 export interface Committer {
-  readonly author: Author;
+  readonly author: GitSpec['author'];
   readonly signer?: Signer | undefined;
 }
 
@@ -90,9 +88,9 @@ export interface Change<Plan extends Edit> extends Committer {
 }
 
 export interface Published<Plan> {
-  /** The last one prepared. */
+  /** The plan that was prepared last. */
   readonly plan: Plan;
-  /** Ours, or the tip when nothing changed. */
+  /** Our commit, or the tip if nothing changed. */
   readonly commit: string | undefined;
   readonly pushed: boolean;
 }
@@ -107,13 +105,13 @@ export interface Freshness {
 
 export interface RemoteBranch {
   snapshot(operation: Operation, options?: Freshness): Promise<Snapshot>;
-  /** Another ref (`refs/tags/x`, `refs/heads/y`) or a commit id; undefined when the server has none such. */
+  /** Another ref (`refs/tags/x`, `refs/heads/y`) or a commit id; undefined if the server does not have it. */
   snapshotOf(ref: string, operation: Operation): Promise<Snapshot | undefined>;
   /** Names without `refs/tags/`. */
   tags(operation: Operation): Promise<string[]>;
-  /** Fails as a push would where the login may not write. It sends nothing, so hooks and branch rules have no say. */
+  /** Throws if the login may not write. It sends nothing, so hooks and branch rules are not tested. */
   probeWrite(operation: Operation): Promise<void>;
-  /** Puts a change on another branch, made from this one, for review. False when that holds it already. */
+  /** Pushes a change to the branch `side`, based on this one, for review. False if `side` already has the change. */
   propose(side: string, change: Change<Edit>, operation: Operation): Promise<boolean>;
   publish<Plan extends Edit>(change: Change<Plan>, operation: Operation, options?: Freshness): Promise<Published<Plan>>;
 }

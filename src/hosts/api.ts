@@ -1,8 +1,9 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import type { Operation } from '../support/operation.js';
 import { createRetry, type Outcome } from '../support/retry.js';
-import { type Answer, type ApiAccess, openExchange, type Request } from './exchange.js';
-import { type Action, hostError } from './failures.js';
+import { type Answer, openExchange, type Request } from './exchange.js';
+import { type Action, hostError, refusalStatus } from './failures.js';
+import type { HostAccess } from './project.js';
 
 type Query = Readonly<Record<string, string>>;
 
@@ -34,8 +35,9 @@ const maxPages = 200;
 /** The three hosts differ on how to say "it already exists". */
 const conflicts = [400, 409, 422];
 
-export function openApi(access: ApiAccess, operation: Operation): Api {
-  const { exchange, host } = openExchange(access, operation);
+/** `host` is the host's name in messages. */
+export function openApi(access: HostAccess, host: string, operation: Operation): Api {
+  const exchange = openExchange(access, host, operation);
   const retry = createRetry(operation);
   const repeat = <T>(attempt: () => Promise<Outcome<T>>): Promise<T> => retry(operation.signal, attempt);
   const ask = (action: Action, request: Request): Promise<Answer> => repeat(() => exchange(action, request));
@@ -52,7 +54,7 @@ export function openApi(access: ApiAccess, operation: Operation): Api {
       repeat(async () => {
         const outcome = await exchange(action, { method: 'GET', path });
         if ('value' in outcome) return { value: outcome.value.data };
-        return outcome.status === 404 ? { value: undefined } : outcome;
+        return refusalStatus(outcome) === 404 ? { value: undefined } : outcome;
       }),
     async list(action, path, query) {
       const items: unknown[] = [];
@@ -74,14 +76,16 @@ export function openApi(access: ApiAccess, operation: Operation): Api {
         wasSent = true;
         const outcome = await exchange(action, { method: 'POST', path, body });
         if ('value' in outcome) return { value: read(outcome.value.data) };
-        const rival = conflicts.includes(outcome.status ?? 0) ? await existing() : undefined;
+        const rival = conflicts.includes(refusalStatus(outcome) ?? 0) ? await existing() : undefined;
         return rival === undefined ? outcome : { value: rival };
       });
     },
     remove: (action, path, isGone) =>
       repeat(async () => {
         const outcome = await exchange(action, { method: 'DELETE', path });
-        return 'value' in outcome || (outcome.status === 404 && (await isGone())) ? { value: undefined } : outcome;
+        return 'value' in outcome || (refusalStatus(outcome) === 404 && (await isGone()))
+          ? { value: undefined }
+          : outcome;
       }),
   };
 }

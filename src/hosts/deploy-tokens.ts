@@ -10,7 +10,7 @@ export interface DeployToken {
 
 /** Only GitLab has these: logins for HTTPS that may read one repository. */
 export interface DeployTokens {
-  /** Those that still work. */
+  /** The tokens that are neither revoked nor expired. */
   deployTokens(): Promise<DeployToken[]>;
   addDeployToken(name: string): Promise<DeployToken & { readonly password: string }>;
   /** Succeeds if the token does not exist. */

@@ -1,41 +1,35 @@
 import { createPrivateKey, type KeyObject, sign } from 'node:crypto';
+import { invalidOption } from '../spec/problems.js';
 import { numberAt, textAt } from '../support/data.js';
-import { FluxstrapError } from '../support/errors.js';
 import type { Operation } from '../support/operation.js';
-import { openApi } from './api.js';
-import { hostNames, route, splitRepository } from './project.js';
+import { type HostAccess, openProject, route } from './project.js';
 
-export interface GithubApp {
-  readonly apiUrl: string;
+export interface GithubApp extends Omit<HostAccess, 'type' | 'token'> {
   readonly appId: string;
   /** If unset, it is looked up from the repository. */
   readonly installationId?: string | undefined;
   readonly privateKey: string;
-  readonly repository: string;
-  readonly certificateAuthority?: string | undefined;
 }
 
 export interface InstallationToken {
   readonly token: string;
   /** In milliseconds since 1970. */
   readonly expiresAt: number;
-  readonly installationId: string;
 }
 
 const field = 'git.githubApp';
 
 /** A token that reaches the one repository, with the App's permissions, for about an hour. */
 export async function mintInstallationToken(app: GithubApp, operation: Operation): Promise<InstallationToken> {
-  const { apiUrl, appId, repository, certificateAuthority } = app;
-  const { owner, name } = splitRepository('github', repository);
-  const api = openApi({ name: hostNames.github, apiUrl, token: signedClaim(app), certificateAuthority }, operation);
+  const { appId, repository } = app;
+  const { api, name, path: project } = openProject({ ...app, type: 'github', token: signedJwt(app) }, operation);
   const action = {
     doing: `log in as the App ${appId} for ${repository}`,
     field,
     remedy: `Check that the IDs and the key in \`${field}\` are one App's, that it is installed on the repository, and that this machine's clock is right.`,
   };
   const lookUp = async (): Promise<string> => {
-    const installation = await api.send(action, 'GET', route`/repos/${owner}/${name}/installation`);
+    const installation = await api.send(action, 'GET', `${project}/installation`);
     return String(api.expect(action, numberAt(installation, 'id')));
   };
 
@@ -45,12 +39,11 @@ export async function mintInstallationToken(app: GithubApp, operation: Operation
   return {
     token: api.expect(action, textAt(minted, 'token')),
     expiresAt: api.expect(action, Date.parse(textAt(minted, 'expires_at') ?? '') || undefined),
-    installationId,
   };
 }
 
-/** GitHub takes a JWT that lasts ten minutes at most. A minute at each end allows for our clock. */
-function signedClaim({ appId, privateKey }: GithubApp): string {
+/** GitHub takes a JWT that lasts ten minutes at most. A minute at each end allows for clock skew. */
+function signedJwt({ appId, privateKey }: GithubApp): string {
   const now = Math.floor(Date.now() / 1000);
   const content = [
     { alg: 'RS256', typ: 'JWT' },
@@ -68,9 +61,6 @@ function rsaKey(text: string): KeyObject {
   } catch {
     // OpenSSL's message for a bad key is not helpful.
   }
-  throw new FluxstrapError('invalid-input', {
-    summary: `\`${field}.privateKey\` is not an unencrypted RSA private key`,
-    remedy: "Use the PEM file from the App's settings on GitHub.",
-    field: `${field}.privateKey`,
-  });
+  const remedy = "Use the PEM file from the App's settings on GitHub.";
+  throw invalidOption(`${field}.privateKey`, 'is not an unencrypted RSA private key', remedy);
 }

@@ -1,16 +1,11 @@
-import type { HostType } from '../spec/git-host.js';
+import type { HostLocation, HostType } from '../spec/git-host.js';
 import { FluxstrapError } from '../support/errors.js';
 import type { Operation } from '../support/operation.js';
 import { type Api, openApi } from './api.js';
 import type { Action } from './failures.js';
 
-export interface HostAccess {
-  readonly type: HostType;
-  /** With /api/v3, /api/v4 or /api/v1 where it applies. */
-  readonly apiUrl: string;
+export interface HostAccess extends HostLocation {
   readonly token: string;
-  /** `owner/name`, with subgroups on GitLab. */
-  readonly repository: string;
   readonly certificateAuthority?: string | undefined;
 }
 
@@ -28,7 +23,7 @@ export interface Project {
 
 type Need = 'read' | 'administer' | 'propose' | 'create' | 'teams';
 
-export const hostNames = { github: 'GitHub', gitlab: 'GitLab', gitea: 'Gitea' } as const;
+const hostNames = { github: 'GitHub', gitlab: 'GitLab', gitea: 'Gitea' } as const;
 
 const needs: Readonly<Record<HostType, Readonly<Record<Need, string>>>> = {
   github: {
@@ -54,11 +49,13 @@ const needs: Readonly<Record<HostType, Readonly<Record<Need, string>>>> = {
   },
 };
 
-export function openProject({ type, repository, ...access }: HostAccess, operation: Operation): Project {
+export function openProject(access: HostAccess, operation: Operation): Project {
+  const { type, repository } = access;
   const { owner, name } = splitRepository(type, repository);
+  const host = `${hostNames[type]} at ${new URL(access.apiUrl).host}`;
   return {
     type,
-    api: openApi({ ...access, name: hostNames[type] }, operation),
+    api: openApi(access, host, operation),
     owner,
     name,
     path: type === 'gitlab' ? route`/projects/${repository}` : route`/repos/${owner}/${name}`,
@@ -70,7 +67,7 @@ export function openProject({ type, repository, ...access }: HostAccess, operati
   };
 }
 
-export function splitRepository(type: HostType, repository: string): { owner: string; name: string } {
+function splitRepository(type: HostType, repository: string): { owner: string; name: string } {
   const parts = repository.split('/');
   const isDeepEnough = type === 'gitlab' ? parts.length >= 2 : parts.length === 2;
   if (!isDeepEnough || parts.some((part) => /^\.{0,2}$/.test(part))) {

@@ -13,7 +13,7 @@ interface Text {
 
 export interface PullRequests {
   hasPullRequest(request: Branches): Promise<boolean>;
-  /** Opens it, or updates the open one if its text differs. Gives its web URL. */
+  /** Opens a pull request, or updates the open one if its text differs. Returns its web URL. */
   openPullRequest(request: Branches & Text): Promise<string>;
   /** False when none is open. */
   closePullRequest(request: Branches): Promise<boolean>;
@@ -27,7 +27,7 @@ interface Dialect {
   readonly closing: object;
   branches(request: Branches): Readonly<Record<string, string>>;
   filter(request: Branches, owner: string): Readonly<Record<string, string>>;
-  /** Not every host heeds the filter, and a fork may have a branch of the same name. */
+  /** Some hosts ignore the filter, and a fork may have a branch of the same name. */
   matches(data: unknown, request: Branches): boolean;
 }
 

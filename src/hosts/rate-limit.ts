@@ -4,8 +4,9 @@ import { FluxstrapError } from '../support/errors.js';
 import { retryAfterIn } from '../support/http-faults.js';
 import type { Operation } from '../support/operation.js';
 import type { Failure } from '../support/retry.js';
+import type { Answer } from './exchange.js';
 
-/** In milliseconds. GitHub asks for a minute where a secondary limit names no time. */
+/** In milliseconds. GitHub asks clients to wait a minute if a secondary rate limit gives no time. */
 const secondaryPause = 60_000;
 const maxPauseMs = 86_400_000;
 const noticeablePause = 5000;
@@ -16,7 +17,7 @@ const noticeablePause = 5000;
  */
 export function rateLimitFailure(
   refusal: FluxstrapError,
-  { status, headers }: { readonly status: number; readonly headers: IncomingHttpHeaders },
+  { status, headers }: Answer,
   { deadline = Infinity, report }: Operation,
 ): Failure | undefined {
   if (![403, 429, 503].includes(status)) return undefined;

@@ -6,9 +6,9 @@ import { type Project, route } from './project.js';
 export interface Teams {
   /** The repository need not exist yet. */
   hasTeam(team: string): Promise<boolean>;
-  /** Undefined if it has no access. Gitea's teams have one role for all their repositories, given here as `own`. */
+  /** Undefined if the team has no access. Gitea's teams have one role for all their repositories, given here as `own`. */
   teamRole(team: string): Promise<string | undefined>;
-  /** Gives it access, or changes its role. */
+  /** Gives the team access, or changes its role. */
   grantTeam(team: string, role: Role): Promise<void>;
 }
 

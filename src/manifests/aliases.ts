@@ -1,8 +1,14 @@
+import yaml from 'js-yaml';
 import { FluxstrapError } from '../support/errors.js';
-import { parseYaml, YamlTooLargeError } from '../support/yaml.js';
+import { parseYaml, usualSchema, YamlTooLargeError } from '../support/yaml.js';
 
 /** kustomize takes more than 1 KiB of memory for each. */
 const maxAddedValues = 100_000;
+
+/** kustomize ignores a tag that it does not know. */
+const withAnyTag = usualSchema.extend(
+  (['scalar', 'sequence', 'mapping'] as const).map((kind) => new yaml.Type('', { kind, multi: true })),
+);
 
 /** kustomize expands aliases without a limit, in files and in the patches that they hold as text. */
 export function checkAliasExpansion(contents: ReadonlyMap<string, Buffer>): void {
@@ -28,12 +34,30 @@ export function checkAliasExpansion(contents: ReadonlyMap<string, Buffer>): void
 function readIfAliased(text: string, source: string): unknown[] {
   if (!/&[\w-]/.test(text) || !/\*[\w-]/.test(text)) return [];
   try {
-    return parseYaml(text, source, 'manifests');
+    return parseYaml(text, source, 'manifests', withAnyTag);
   } catch (error) {
-    // A generator's file need not be YAML, and kustomize reports those that should be.
-    if (error instanceof FluxstrapError && !(error instanceof YamlTooLargeError)) return [];
-    throw error;
+    if (!(error instanceof FluxstrapError) || error instanceof YamlTooLargeError) throw error;
+    // A generator's file need not be YAML. But kustomize reads some YAML that we cannot.
+    if (aliasBound(text) <= maxAddedValues) return [];
+    throw new YamlTooLargeError('manifests', {
+      summary: `${source} is too large to read`,
+      detail: `It is not plain YAML, and its aliases may add more than ${maxAddedValues} values.`,
+      remedy: 'Use fewer aliases.',
+    });
   }
+}
+
+/** An upper bound on what aliases add. Each can stand for no more than all that lies between it and its anchor. */
+function aliasBound(text: string): number {
+  const starts = new Map<string, number>();
+  let added = 0;
+  for (const { 1: sign, 2: name = '', index } of text.matchAll(/([&*])([\w-]+)/g)) {
+    const start = starts.get(name);
+    if (sign === '&') starts.set(name, start ?? index + added);
+    else if (start !== undefined) added += index + added - start;
+    if (added > maxAddedValues) break;
+  }
+  return added;
 }
 
 function valuesWithin(value: unknown): unknown[] {

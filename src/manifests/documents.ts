@@ -18,23 +18,11 @@ export interface Document {
 const crdHead = /\nkind: CustomResourceDefinition\nmetadata:\n(?: .*\n){0,50} {2}name: (\S+\.fluxcd\.io)\n(?=spec:\n)/g;
 const placeholder = 'fluxstrap-crd-spec-';
 
-/** Equal texts share one parsed value across all the installs of a process. A release has about 15. */
+/** Parsing the CRDs again would double the CPU of each cluster in a fleet. A release has about 15. */
 const knownSpecs = new Recent<string, CrdSpec | undefined>(64);
-/** The clusters of a fleet mostly have the same components, and all are rendered from the same release files. */
-const knownFiles = new Recent<string, readonly Document[]>(64);
-/** A shorter text is parsed quickly, and would only push a long one out. */
-const minRememberedLength = 1500;
-const maxRememberedLength = 1024 * 1024;
 
 /** Reads every document that is not empty, leaving the bulk of Flux's CRDs as text. */
-export function readDocuments(text: string, source: string): readonly Document[] {
-  const parse = (): Document[] => parseDocuments(text, source);
-  return text.length >= minRememberedLength && text.length <= maxRememberedLength
-    ? knownFiles.recall(text, parse)
-    : parse();
-}
-
-function parseDocuments(text: string, source: string): Document[] {
+export function readDocuments(text: string, source: string): Document[] {
   const { rest, specs } = cutCrdSpecs(text);
   try {
     return readYaml(rest, source).map((value) => {

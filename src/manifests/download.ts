@@ -1,17 +1,13 @@
-import { setMaxListeners } from 'node:events';
 import { basicLoginOf } from '../support/basic-login.js';
 import { collectWithin } from '../support/bounded.js';
 import { FluxstrapError } from '../support/errors.js';
-import { describeFault, type HttpReply, sendHttp } from '../support/http.js';
-import {
-  attemptsAtFirstContact,
-  isTransientStatus,
-  isUntrustedCertificate,
-  retryAfterIn,
-} from '../support/http-faults.js';
+import type { HttpReply } from '../support/http.js';
+import { isTransientStatus, isUntrustedCertificate, retryAfterIn } from '../support/http-faults.js';
 import type { Operation } from '../support/operation.js';
-import { chooseProxy, createAgent } from '../support/proxy.js';
+import { withOwnSignal } from '../support/operation.js';
 import { createRetry, type Failure, type Outcome } from '../support/retry.js';
+import type { WebRequest } from '../support/web-client.js';
+import { createWebClient } from '../support/web-client.js';
 import { maxFileBytes, otherSources, tooLargeFile } from './release-file.js';
 
 interface Reader<T> {
@@ -22,9 +18,7 @@ interface Reader<T> {
   readonly mayBeRefused?: boolean | undefined;
 }
 
-const maxRedirects = 10;
 const maxAttempts = 10;
-/** In milliseconds. */
 const idleTimeoutMs = 15_000;
 
 /** The bytes as they were sent, or undefined for a 404. User info in `url` is a login for its origin alone. */
@@ -38,7 +32,7 @@ export function download(url: URL, operation: Operation): Promise<Buffer | undef
   return get(url, { body }, operation);
 }
 
-/** The first thing that `find` sees in the addresses to which `url` redirects. */
+/** Follows the redirects of `url` until `find` returns a value for one of their addresses. */
 export function findInRedirects<T>(
   url: URL,
   find: (target: URL) => T | undefined,
@@ -48,71 +42,40 @@ export function findInRedirects<T>(
   return get(url, { redirect: find, mayBeRefused }, operation);
 }
 
-/** User info and queries carry logins. */
+/** The URL for a message. Its user info and query are left out, because they may hold a login. */
 export function shownUrl({ origin, pathname }: URL): string {
   return origin + pathname;
 }
 
 function get<T>(start: URL, reader: Reader<T>, operation: Operation): Promise<T | undefined> {
-  const answered = new Set<string>();
-
-  const follow = async (url: URL, redirects: number, signal: AbortSignal): Promise<Outcome<T | undefined>> => {
-    const summary = `Cannot download ${shownUrl(start)}${url.origin === start.origin ? '' : ` from ${url.origin}`}`;
-    let reply: HttpReply;
-    try {
-      reply = await send(url, url.origin === start.origin ? basicLoginOf(start) : undefined, signal);
-      answered.add(url.origin);
+  const summaryAt = ({ origin }: URL): string =>
+    `Cannot download ${shownUrl(start)}${origin === start.origin ? '' : ` from ${origin}`}`;
+  let found: T | undefined;
+  const request: WebRequest<Outcome<T | undefined>> = {
+    method: 'GET',
+    headers: { authorization: basicLoginOf(start) },
+    shouldFollow(target) {
+      found = reader.redirect?.(target);
+      return found === undefined;
+    },
+    async read(reply, url) {
+      if (found !== undefined) return { value: found };
       if (reply.status === 200) return { value: await reader.body?.(reply) };
-    } catch (error) {
-      signal.throwIfAborted();
-      if (error instanceof FluxstrapError) throw error;
-      return networkFailure(summary, error, answered.has(url.origin));
-    }
-    if (![301, 302, 303, 307, 308].includes(reply.status)) {
-      const failure = replyFailure(summary, reply);
+      const failure = replyFailure(summaryAt(url), reply);
       return reply.status === 404 || (reader.mayBeRefused && failure.attempts === 1) ? { value: undefined } : failure;
-    }
-    const target = redirectTarget(summary, url, reply, redirects);
-    const value = reader.redirect?.(target);
-    return value === undefined ? follow(target, redirects + 1, signal) : { value };
+    },
+    explain: (url, detail, cause) => failed(summaryAt(url), detail, cause ? networkAdvice(cause) : undefined),
   };
-
-  return createRetry(operation)(operation.signal, async () => {
-    // Closes the attempt's sockets, and with them the replies that were not read.
-    const attempt = new AbortController();
-    const signal = AbortSignal.any([operation.signal, attempt.signal]);
-    setMaxListeners(0, signal);
-    try {
-      return await follow(start, 0, signal);
-    } finally {
-      attempt.abort();
-    }
+  return withOwnSignal(operation.signal, (signal) => {
+    const attempt = createWebClient({ signal, idleTimeoutMs, maxAttempts });
+    return createRetry(operation)(operation.signal, () => attempt(start, request));
   });
 }
 
-function send(url: URL, authorization: string | undefined, signal: AbortSignal): Promise<HttpReply> {
-  const agent = createAgent(url, { signal, proxy: chooseProxy(url) });
-  const bare = Object.assign(new URL(url), { username: '', password: '' });
-  return sendHttp(bare, { method: 'GET', headers: { authorization }, agent, signal, idleTimeoutMs });
-}
-
-function redirectTarget(summary: string, from: URL, { headers: { location } }: HttpReply, redirects: number): URL {
-  const target = location && URL.canParse(location, from.href) ? new URL(location, from) : undefined;
-  if (!target || !/^https?:$/.test(target.protocol)) throw failed(summary, 'It redirects to no http(s) address.');
-  if (from.protocol === 'https:' && target.protocol === 'http:') {
-    throw failed(summary, `It redirects from https to ${target.origin}, which is not encrypted.`);
-  }
-  if (redirects >= maxRedirects) throw failed(summary, `It redirects more than ${maxRedirects} times.`);
-  return target;
-}
-
-/** A server that has never answered probably has another address, or is out of reach. */
-function networkFailure(summary: string, cause: unknown, answered: boolean): Failure {
-  const advice = isUntrustedCertificate(cause)
+function networkAdvice(cause: unknown): string {
+  return isUntrustedCertificate(cause)
     ? "To trust a private CA, put its file's path in SSL_CERT_FILE or NODE_EXTRA_CA_CERTS."
     : 'Check the address, and HTTPS_PROXY if you need a proxy.';
-  const error = failed(summary, describeFault(cause), advice);
-  return { error, attempts: answered ? maxAttempts : attemptsAtFirstContact(cause) };
 }
 
 function replyFailure(summary: string, { status, headers }: HttpReply): Failure {

@@ -56,9 +56,5 @@ export function movedSubjects(binding: Fields, from: string, to: string): unknow
 }
 
 export function writeManifests(manifests: readonly Manifest[]): string {
-  // Unlike `join`, concatenation refers to the CRDs' text without copying it.
-  let text = '';
-  for (const { object, crdSpec } of manifests)
-    text += `${text ? '---\n' : ''}${writeYaml(object)}${crdSpec?.text ?? ''}`;
-  return text;
+  return manifests.map(({ object, crdSpec }) => writeYaml(object) + (crdSpec?.text ?? '')).join('---\n');
 }

@@ -1,13 +1,13 @@
 import { sha256 } from '../support/digest.js';
-import { FluxstrapError } from '../support/errors.js';
+import { FluxstrapError, messageOf } from '../support/errors.js';
 import type { Operation } from '../support/operation.js';
 import { unpackRelease } from './archive.js';
 import type { Release } from './release.js';
-import { cacheEntry } from './release-cache.js';
+import { readCached, writeCached } from './release-cache.js';
 import { archiveFile, otherSources } from './release-file.js';
 import type { ReleaseSite } from './release-site.js';
 
-/** A release from a site, through the cache. A folder is as quick as the cache, and never out of date. */
+/** Gets a release from a site. Only downloads are cached: a folder is as quick to read, and never out of date. */
 export async function fetchRelease(
   version: string,
   site: ReleaseSite,
@@ -18,15 +18,19 @@ export async function fetchRelease(
     unpackRelease(version, archive, `${site.name}/download/${version}/${archiveFile}`);
   if (!site.remote) return unpack(await readVerified(version, site, operation));
 
-  const entry = cacheEntry(cacheDir, site.name, version, operation);
-  const cached = await entry.read();
-  const known = cached && (await unpack(cached).catch(() => undefined));
+  // A cache that does not work only costs a download.
+  const key = { cacheDir, site: site.name, version };
+  const known = await readCached(key)
+    .then(unpack)
+    .catch(() => undefined);
   if (known) return known;
 
   operation.report({ type: 'step', message: `Downloading Flux ${version}` });
   const archive = await readVerified(version, site, operation);
   const release = await unpack(archive);
-  await entry.write(archive);
+  await writeCached(key, archive).catch((error: unknown) => {
+    operation.report({ type: 'debug', message: `Flux ${version} was not cached: ${messageOf(error)}` });
+  });
   operation.report({ type: 'done', message: `Downloaded Flux ${version} from ${site.name}` });
   return release;
 }

@@ -1,8 +1,8 @@
-import { posix } from 'node:path';
+import { mkdir, writeFile } from 'node:fs/promises';
+import { dirname, join, posix } from 'node:path';
 import { sha256 } from '../support/digest.js';
 import { FluxstrapError } from '../support/errors.js';
 import { remember } from '../support/remember.js';
-import { bytesOf } from '../support/utf8.js';
 
 export type EntryType = 'file' | 'folder' | 'symlink' | 'submodule';
 
@@ -49,7 +49,7 @@ export function withFiles(base: FileSource, edits: ReadonlyMap<string, string | 
       const contents = new Map(others.length > 0 ? await base.read(others) : []);
       for (const path of paths) {
         const text = files.get(path);
-        if (text !== undefined) contents.set(path, bytesOf(text));
+        if (text !== undefined) contents.set(path, Buffer.from(text));
       }
       return contents;
     },
@@ -63,8 +63,11 @@ interface Entry {
   readonly id: string;
 }
 
-/** Files that are at hand, by their clean paths. */
-export function inMemory(contents: ReadonlyMap<string, Buffer>): {
+/** Files that are at hand, by their clean paths. `emptyFolders` exist even though no file lies in them. */
+export function inMemory(
+  contents: ReadonlyMap<string, Buffer>,
+  emptyFolders: Iterable<string> = [],
+): {
   entry(path: string): Promise<Entry | undefined>;
   list(folder: string): Promise<Entry[]>;
   read: FileSource['read'];
@@ -79,12 +82,23 @@ export function inMemory(contents: ReadonlyMap<string, Buffer>): {
     add(parent, 'folder', '');
   };
   for (const [path, content] of contents) add(path, 'file', sha256(content));
+  for (const path of emptyFolders) add(path, 'folder', '');
   return {
     entry: async (path) => entries.get(path),
     list: async (folder) => folders.get(folder) ?? [],
     read: async (paths) =>
       new Map(paths.flatMap((path, _, __, content = contents.get(path)) => (content ? [[path, content]] : []))),
   };
+}
+
+/** Writes files below a folder of this machine. */
+export async function writeFiles(root: string, contents: ReadonlyMap<string, Buffer>): Promise<void> {
+  for (const [path, content] of contents) {
+    if (resolvePath('', path) !== path)
+      throw new FluxstrapError('manifests', { summary: `${JSON.stringify(path)} is not a safe name for a file` });
+    await mkdir(dirname(join(root, path)), { recursive: true });
+    await writeFile(join(root, path), content);
+  }
 }
 
 /** Adds the paths that `contents` lacks to it, in one request. */

@@ -37,7 +37,12 @@ export function isRemote(target: string): boolean {
  * Every file that kustomize needs to build the kustomization at `path`, read with one request a level. kustomize
  * will run without a load restrictor, so this is also what keeps it within the repository.
  */
-export async function gatherFiles(files: FileSource, path: string, signal: AbortSignal): Promise<Map<string, Buffer>> {
+export async function gatherFiles(
+  files: FileSource,
+  path: string,
+  signal: AbortSignal,
+  mayFetch = true,
+): Promise<Map<string, Buffer>> {
   const contents = new Map<string, Buffer>();
   let visits = [kustomizationVisit(path)];
   for (let level = 0, paths = 0; visits.length > 0; level++) {
@@ -55,6 +60,10 @@ export async function gatherFiles(files: FileSource, path: string, signal: Abort
     for (const link of links) {
       const visit = await visitOf(files, link);
       if (visit) visits.push(visit);
+      else if (!mayFetch)
+        throw new Unfetched('manifests', {
+          summary: `${link.origin} refers to ${shown(link.target)}, which is not fetched while offline`,
+        });
     }
   }
   return contents;
@@ -130,10 +139,9 @@ function refusal({ origin, target }: Link, cause: string, remedy: string): Fluxs
   return new FluxstrapError('manifests', { summary: `${origin} refers to ${shown(target)}, ${cause}`, remedy });
 }
 
-/**
- * Keeps only the first line and drops any login: an invalid inline patch is treated as a path, and a URL may hold a
- * password.
- */
+/** Keeps only the first line, because an invalid inline patch is treated as a path. */
 function shown(target: string): string {
-  return target.replace(/\n.*/s, '…').replace(/\/\/[^/]*@/, '//');
+  return target.replace(/\n.*/s, '…');
 }
+
+export class Unfetched extends FluxstrapError {}

@@ -12,7 +12,7 @@ export async function renderLocalComponents(
 ): Promise<string> {
   const found = await stat(folder).catch(() => undefined);
   // Anything else would be taken by kustomize for a remote address, and could hold a password.
-  if (!found?.isDirectory()) throw unusable(`${folder.replace(/^.*@/s, '…@')} is not a folder`);
+  if (!found?.isDirectory()) throw unusable(`${folder} is not a folder`);
   const body = await runKustomizeInPlace(folder, operation);
   if (!body.trim()) throw unusable(`The kustomization in ${folder} builds no objects`);
   return componentsHeader(header.version, header.components) + body;

@@ -1,8 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { isRecord, listAt, valueAt } from '../support/data.js';
 import type { KubeObject } from '../support/kube-object.js';
-import { Recent } from '../support/recent.js';
-import { textOf } from '../support/utf8.js';
+import { remember } from '../support/remember.js';
 import { cutCrdSpecs } from './documents.js';
 import { resolvePath } from './files.js';
 import { parseObjects, refuseDuplicates } from './objects.js';
@@ -27,12 +26,16 @@ const doubtfulSyntax = [
   /[:-] +[-+]?(?:\.inf|\.nan|\d{16,}) *$/im,
 ];
 const dateLike = /(?<![^\s[{,])\d{4}-\d\d?-\d\d?(?![^\s\]},Tt])(?:[Tt][^\s\]},]+)?/g;
-/** By a file's text, which many clusters may share. */
-const doubts = new Recent<string, boolean>(64);
 
 /**
- * The objects of a kustomization that only lists plain files, which are the ones that kustomize would give.
- * Undefined when it does more, or when that is in doubt.
+ * Equal files of a checkout share one buffer, and every cluster of a fleet has the same components. Parsing those again
+ * would be the largest cost of each cluster. The builds share the objects, so nobody may change them.
+ */
+const parsedFiles = new WeakMap<Buffer, readonly KubeObject[] | undefined>();
+
+/**
+ * Builds a kustomization that only lists plain files, without starting kustomize. Returns undefined if the
+ * kustomization does more, or if kustomize might read one of the files differently.
  */
 export function buildPlain(contents: ReadonlyMap<string, Buffer>, path: string): KubeObject[] | undefined {
   const [kustomization, ...others] = readYaml(String(contents.get(path)), path);
@@ -47,23 +50,27 @@ export function buildPlain(contents: ReadonlyMap<string, Buffer>, path: string):
   for (const resource of resources) {
     const file = typeof resource === 'string' ? resolvePath(folder, resource) : undefined;
     const content = file && contents.get(file);
-    if (!content || !isUtf8(content)) return undefined;
-    const text = textOf(content);
-    if (doubts.recall(text, () => isDoubtful(cutCrdSpecs(text).rest, file))) return undefined;
-    objects = objects.concat(parseObjects(text, file));
+    const own = content && remember(parsedFiles, content, () => plainObjectsIn(content, file));
+    if (!own) return undefined;
+    objects = objects.concat(own);
   }
   refuseDuplicates(objects, path);
   return objects.every(keepsAnnotations) ? objects : undefined;
 }
 
+function plainObjectsIn(content: Buffer, file: string): KubeObject[] | undefined {
+  const text = content.toString();
+  return isUtf8(content) && !isDoubtful(cutCrdSpecs(text).rest, file) ? parseObjects(text, file) : undefined;
+}
+
 function isDoubtful(text: string, source: string): boolean {
   // kustomize turns a date without quotes into a full timestamp.
   if (doubtfulSyntax.some((form) => form.test(text)) || (text.match(dateLike) ?? []).some(isTimestamp)) return true;
-  // Within braces, it takes a missing value for an empty text.
+  // Within braces, kustomize takes a missing value for an empty text.
   return /\{\s*[^\s}]/.test(text) && JSON.stringify(readYaml(text, source)).includes('":null');
 }
 
-/** kustomize makes every annotation text, drops an empty set, and acts on those of its own. */
+/** kustomize makes every annotation text, drops an empty `annotations`, and acts on its own annotations. */
 function keepsAnnotations(object: KubeObject): boolean {
   const annotations = valueAt(object, 'metadata', 'annotations');
   if (annotations === undefined) return true;

@@ -54,9 +54,7 @@ function webSite(base: URL): ReleaseSite {
 function folderSite(folder: string): ReleaseSite {
   const checkFolder = async (): Promise<void> => {
     if ((await stat(folder).catch(() => undefined))?.isDirectory()) return;
-    // It may be a URL with a login that lacks its scheme.
-    const shown = folder.replace(/^.*@/s, '…@');
-    throw badMirror(`The folder ${shown} does not exist`, 'Set `releaseMirror` to a folder, or to an http(s) URL.');
+    throw badMirror(`The folder ${folder} does not exist`, 'Set `releaseMirror` to a folder, or to an http(s) URL.');
   };
   const versionAt = async (path: string): Promise<string | undefined> => {
     const target = await realpath(join(folder, path)).catch(() => undefined);

@@ -1,65 +1,96 @@
-import { generatedNotice } from './generated.js';
-import { type RootOptions, rootPresets } from './presets/root.js';
+import { variablesName } from '../spec/flux.js';
+import type { InstallSpec } from '../spec/install.js';
+import type { Sync } from '../spec/sync.js';
+import { publicKeysIn } from '../spec/sync.js';
+import { sha256 } from '../support/digest.js';
+import { formatDuration } from '../support/duration.js';
+import type { KubeObject } from '../support/kube-object.js';
+import type { RootOptions } from './presets/root.js';
+import { rootPresets } from './presets/root.js';
 import { writeYaml } from './yaml-writer.js';
 
-export interface SyncOptions extends RootOptions {
-  readonly namespace: string;
-  readonly gitRepositoryName: string;
-  readonly kustomizationName: string;
-  readonly url: string;
-  readonly branch: string;
-  /** Already in Go's form, such as `1m0s`. */
-  readonly interval: string;
-  /** Undefined for a source that needs no Secret. */
-  readonly secretName: string | undefined;
-  readonly provider?: string | undefined;
-  readonly recurseSubmodules: boolean;
-  readonly sparseCheckout?: readonly string[] | undefined;
+export interface RootSettings
+  extends RootOptions,
+    Pick<InstallSpec, 'namespace' | 'gitRepositoryName' | 'kustomizationName' | 'variables'> {
   /** `spec.path` as it is to be written. */
   readonly path: string;
-  /** The ConfigMap that holds the root's variables. */
-  readonly variablesName?: string | undefined;
 }
 
-/** The text of `gotk-sync.yaml`, byte for byte as `flux bootstrap` writes it. */
-export function renderSync(options: SyncOptions): string {
-  const { namespace, gitRepositoryName, url, branch, interval } = options;
-  const gitRepository = {
-    apiVersion: 'source.toolkit.fluxcd.io/v1',
-    kind: 'GitRepository',
-    metadata: { name: gitRepositoryName, namespace },
+/** The source and the root Kustomization, byte for byte as `flux bootstrap` writes them. `apiVersion` is the source's. */
+export function renderSync(root: RootSettings, sync: Sync, apiVersion?: string): string {
+  return `---\n${writeYaml(sourceOfSync(root, sync, apiVersion))}---\n${writeYaml(rootKustomization(root, sync))}`;
+}
+
+export function sourceOfSync(
+  { namespace, gitRepositoryName: name }: Pick<RootSettings, 'namespace' | 'gitRepositoryName'>,
+  sync: Sync,
+  apiVersion = 'source.toolkit.fluxcd.io/v1',
+): KubeObject {
+  const { authority, keys } = syncSecretNames(sync, namespace);
+  return {
+    apiVersion,
+    kind: sync.kind,
+    metadata: { name, namespace },
     spec: {
-      interval,
-      provider: options.provider,
-      recurseSubmodules: options.recurseSubmodules || undefined,
-      ref: { branch },
-      secretRef: options.secretName && { name: options.secretName },
-      sparseCheckout: options.sparseCheckout?.length ? options.sparseCheckout : undefined,
-      url,
+      interval: formatDuration(sync.intervalMs),
+      provider: sync.provider,
+      secretRef: sync.secretName && { name: sync.secretName },
+      certSecretRef: authority && { name: authority },
+      ...originOf(sync, keys),
     },
   };
-  const kustomization = rootKustomization(options, 'GitRepository');
-  return `${generatedNotice}\n---\n${writeYaml(gitRepository)}---\n${writeYaml(kustomization)}`;
 }
 
-export function rootKustomization(
-  options: Omit<SyncOptions, 'url' | 'branch' | 'interval' | 'secretName' | 'recurseSubmodules'>,
-  sourceKind: string,
-): Record<string, unknown> {
+/** The Secrets beside the login's, where the source needs them. */
+export function syncSecretNames(sync: Sync, namespace: string): Record<'authority' | 'keys', string | undefined> {
+  const keys = cosignKeysOf(sync).join('');
+  return {
+    authority: sync.kind !== 'GitRepository' && sync.certificateAuthority ? `${namespace}-ca` : undefined,
+    // Flux verifies a revision again only when the source's spec changes, so other keys need another name.
+    keys: keys ? `${namespace}-cosign-${sha256(keys).slice(0, 8)}` : undefined,
+  };
+}
+
+export function cosignKeysOf(sync: Sync): string[] {
+  return sync.kind === 'OCIRepository' ? publicKeysIn(sync.verify?.publicKey ?? '') : [];
+}
+
+function originOf(sync: Sync, keysSecret: string | undefined): object {
+  const { url } = sync;
+  switch (sync.kind) {
+    case 'GitRepository': {
+      const sparseCheckout = sync.sparseCheckout?.length ? sync.sparseCheckout : undefined;
+      return { url, ref: sync.ref, recurseSubmodules: sync.recurseSubmodules || undefined, sparseCheckout };
+    }
+    case 'OCIRepository': {
+      const { ref, verify } = sync;
+      const signer = keysSecret
+        ? { secretRef: { name: keysSecret } }
+        : { matchOIDCIdentity: [{ issuer: verify?.issuer, subject: verify?.subject }] };
+      return { url, ref, insecure: sync.insecure || undefined, verify: verify && { provider: 'cosign', ...signer } };
+    }
+    case 'Bucket': {
+      const { bucket: bucketName, region, prefix } = sync;
+      // Only Azure's client takes the scheme as a part of the endpoint.
+      const endpoint = url.replace(sync.provider === 'azure' ? /\/$/ : /^https?:\/\/|\/$/g, '');
+      return { bucketName, endpoint, region, prefix, insecure: url.startsWith('http:') || undefined };
+    }
+  }
+}
+
+function rootKustomization(root: RootSettings, { kind }: Sync): Record<string, unknown> {
   return {
     apiVersion: 'kustomize.toolkit.fluxcd.io/v1',
     kind: 'Kustomization',
-    metadata: { name: options.kustomizationName, namespace: options.namespace },
+    metadata: { name: root.kustomizationName, namespace: root.namespace },
     spec: {
       interval: '10m0s',
-      path: options.path,
+      path: root.path,
       // With the default spelled out, as the API server stores it.
-      postBuild: options.variablesName && {
-        substituteFrom: [{ kind: 'ConfigMap', name: options.variablesName, optional: false }],
-      },
+      postBuild: root.variables && { substituteFrom: [{ kind: 'ConfigMap', name: variablesName, optional: false }] },
       prune: true,
-      sourceRef: { kind: sourceKind, name: options.gitRepositoryName },
-      ...rootPresets(options),
+      sourceRef: { kind, name: root.gitRepositoryName },
+      ...rootPresets(root),
     },
   };
 }

@@ -46,6 +46,11 @@ function writeValue(value: unknown, indent: number, start: string): string {
   return `${start} ${typeof value === 'string' ? fold(quote(value), start.length + 1, indent + 2) : value}\n`;
 }
 
+/** Whether Go writes a text without quotes. */
+export function needsNoQuotes(text: string): boolean {
+  return quote(text) === text;
+}
+
 function quote(text: string): string {
   if (unprintable.test(text) || isAmbiguous(text)) return `"${Array.from(text, escapeCharacter).join('')}"`;
   return indicators.test(text) ? `'${text.replaceAll("'", "''")}'` : text;

@@ -6,8 +6,14 @@ const limits: TarLimits = { maxBytes: 128 * 1024 * 1024, maxEntries: 100_000 };
 const fileTypes = ['File', 'OldFile', 'ContiguousFile', 'Link'];
 const maxPathLength = 4096;
 
-/** The files that source-controller would extract, by clean relative path. It throws where that would fail. */
-export async function extractLayer(layer: Buffer): Promise<Map<string, Buffer>> {
+/** By clean relative path. */
+export interface Extracted {
+  readonly files: ReadonlyMap<string, Buffer>;
+  readonly folders: readonly string[];
+}
+
+/** What source-controller would extract. It throws where that would fail. */
+export async function extractLayer(layer: Buffer): Promise<Extracted> {
   const files = new Map<string, Buffer>();
   const folders = new Set(['.', '..']);
   for (const { path: name, type, content } of await readTarball(layer, limits)) {
@@ -25,5 +31,5 @@ export async function extractLayer(layer: Buffer): Promise<Map<string, Buffer>> 
     if (isFile && folders.has(path)) throw problem('is a file where a folder is');
     if (isFile) files.set(path, content);
   }
-  return files;
+  return { files, folders: [...folders].slice(2) };
 }

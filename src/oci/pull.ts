@@ -1,22 +1,23 @@
-import { setMaxListeners } from 'node:events';
+import { cachedByDigest } from '../support/cache.js';
 import { isRecord, listAt, numberAt, textAt, valueAt } from '../support/data.js';
 import { sha256 } from '../support/digest.js';
 import { FluxstrapError, messageOf } from '../support/errors.js';
 import { parseJson } from '../support/json.js';
 import type { Operation } from '../support/operation.js';
+import { withOwnSignal } from '../support/operation.js';
+import type { Extracted } from './layer.js';
 import { extractLayer } from './layer.js';
 import { openRegistry, type Registry } from './registry.js';
 import type { ArtifactSource } from './source.js';
-import { isTag, resolveRange } from './tags.js';
+import { helmChartType, isTag, resolveRange } from './tags.js';
 import { pullFailure } from './transport.js';
 
 export type { ArtifactSource } from './source.js';
 
-export interface Artifact {
+/** Its files, before any ignore rule. */
+export interface Artifact extends Extracted {
   /** Of the manifest, as in the source's revision: `sha256:<hex>`. */
   readonly digest: string;
-  /** By clean relative path, before any ignore rule. */
-  readonly files: ReadonlyMap<string, Buffer>;
 }
 
 const maxManifestBytes = 4 * 1024 * 1024;
@@ -39,23 +40,17 @@ export async function pullArtifact(source: ArtifactSource, operation: Operation)
       remedy: digest ? 'Write sha256: and 64 hexadecimal digits.' : 'Use up to 128 letters, digits and any of _.-',
     });
   }
-  // Closes the sockets.
-  const finished = new AbortController();
-  const signal = AbortSignal.any([operation.signal, finished.signal]);
-  setMaxListeners(0, signal);
-  try {
+  return withOwnSignal(operation.signal, async (signal) => {
     const registry = await openRegistry(source, { ...operation, signal });
     const reference = digest || (semver ? await resolveRange(registry, semver) : tag || 'latest');
     const manifest = reference && (await download(registry, 'manifests', reference, maxManifestBytes));
     if (!manifest) return undefined;
     const layer = await downloadLayer(registry, await layersOf(registry, manifest));
-    const files = await extractLayer(layer).catch((cause) => {
+    const extracted = await extractLayer(layer).catch((cause) => {
       throw pullFailure(source, `Its layer cannot be extracted. ${messageOf(cause)}`, pushAgain, cause);
     });
-    return { digest: `sha256:${sha256(manifest)}`, files };
-  } finally {
-    finished.abort();
-  }
+    return { digest: `sha256:${sha256(manifest)}`, ...extracted };
+  });
 }
 
 /** Of an index, Flux takes the first manifest for linux/amd64 or for no platform, wherever it runs. */
@@ -82,7 +77,10 @@ function downloadLayer(registry: Registry, layers: readonly unknown[]): Promise<
     const remedy = 'Leave out of the artifact what the cluster does not apply.';
     throw pullFailure(source, `Its layer is larger than ${maxLayerBytes / 1024 / 1024} MiB.`, remedy);
   }
-  return downloadPart(registry, 'blobs', layer, maxLayerBytes);
+  const pull = (): Promise<Buffer> => downloadPart(registry, 'blobs', layer, maxLayerBytes);
+  // Other artifacts may hold Secrets, and are kept off the disk.
+  const isChart = textAt(layer, 'mediaType') === helmChartType;
+  return isChart ? cachedByDigest(source.cacheDir, textAt(layer, 'digest') ?? '', pull) : pull();
 }
 
 type Store = 'manifests' | 'blobs';

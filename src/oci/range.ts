@@ -28,16 +28,23 @@ const maxRangeLength = 512;
 
 /** The highest of the tags that are versions in the range. Of equal ones, the first. */
 export function highestInRange(tags: readonly string[], range: string): string | undefined {
+  return allHighestInRange(tags, range)[0];
+}
+
+/** The same, with every tag that is equal to it, as `1.0.0+1` is to `1.0.0+2`. */
+export function allHighestInRange(tags: readonly string[], range: string): string[] {
   const alternatives = parseRange(range);
-  let best: { tag: string; version: Version } | undefined;
+  let best: { tags: string[]; version: Version } | undefined;
   for (const tag of tags) {
     const version = parseTag(tag);
-    if (!version || (best && order(version, best.version) <= 0)) continue;
+    if (!version || (best && order(version, best.version) < 0)) continue;
     const fits = (terms: readonly Term[]): boolean =>
       (!version.prerelease || terms.some((term) => term.prerelease)) && terms.every((term) => satisfies(version, term));
-    if (alternatives.some(fits)) best = { tag, version };
+    if (!alternatives.some(fits)) continue;
+    if (best && order(version, best.version) === 0) best.tags.push(tag);
+    else best = { tags: [tag], version };
   }
-  return best?.tag;
+  return best?.tags ?? [];
 }
 
 function parseTag(tag: string): Version | undefined {

@@ -43,14 +43,20 @@ export async function openRegistry(source: ArtifactSource, operation: Operation)
     if (login?.registryToken) return `Bearer ${login.registryToken}`;
     if (scheme === 'basic') return login?.basic;
     const realm = linkedUrl(source, root, parameters.get('realm'));
-    const query = { service: parameters.get('service') ?? '', scope: `repository:${address.repository}:pull` };
+    const service = parameters.get('service') ?? '';
+    // A registry that maps names, as a mirror does, says in its challenge which scope it needs.
+    const scopes = [...new Set([parameters.get('scope') || [], `repository:${address.repository}:pull`].flat())];
     let reply: Reply | undefined;
     if (login?.identityToken) {
       const grant = { client_id: 'fluxstrap', grant_type: 'refresh_token', refresh_token: login.identityToken };
-      reply = await send(realm, { form: new URLSearchParams({ ...query, ...grant }), maxBytes });
+      reply = await send(realm, {
+        form: new URLSearchParams({ service, scope: scopes.join(' '), ...grant }),
+        maxBytes,
+      });
     }
     if (!reply || reply.status === 404) {
-      for (const [name, value] of Object.entries(query)) realm.searchParams.set(name, value);
+      realm.searchParams.set('service', service);
+      for (const scope of scopes) realm.searchParams.append('scope', scope);
       reply = await send(realm, { authorization: login?.basic, maxBytes });
     }
     if (reply.status !== 200) throw refusal(reply);

@@ -19,6 +19,8 @@ export interface ArtifactSource {
   readonly dockerConfig?: string | undefined;
   /** PEM. It is trusted in addition to the machine's authorities. */
   readonly certificateAuthority?: string | undefined;
+  /** Where a Helm chart is cached. Undefined means the user's cache folder. */
+  readonly cacheDir?: string | undefined;
 }
 
 export interface Address {

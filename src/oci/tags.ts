@@ -8,7 +8,7 @@ import { linkedUrl, pullFailure } from './transport.js';
 const maxPages = 1000;
 const maxTags = 100_000;
 const maxBytes = 16 * 1024 * 1024;
-const helmChart = 'application/vnd.cncf.helm.chart.content.v1.tar+gzip';
+export const helmChartType = 'application/vnd.cncf.helm.chart.content.v1.tar+gzip';
 
 export function isTag(text: string): boolean {
   return /^\w[\w.-]{0,127}$/.test(text);
@@ -20,7 +20,7 @@ export async function resolveRange(registry: Registry, range: string): Promise<s
   const filter = parseFilter(ref.semverFilter ?? '');
   const tags = (await listTags(registry)).filter((tag) => filter.test(tag));
   // A tag cannot hold a plus sign, so Helm writes an underscore.
-  const versions = layerMediaType === helmChart ? tags.map((tag) => tag.replaceAll('_', '+')) : tags;
+  const versions = layerMediaType === helmChartType ? tags.map((tag) => tag.replaceAll('_', '+')) : tags;
   return highestInRange(versions, range)?.replaceAll('+', '_');
 }
 

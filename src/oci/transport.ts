@@ -1,27 +1,19 @@
-import type { Agent, IncomingHttpHeaders } from 'node:http';
-import { machineAuthorities } from '../support/authorities.js';
+import type { IncomingHttpHeaders } from 'node:http';
 import { collectWithin } from '../support/bounded.js';
 import { listAt, textAt } from '../support/data.js';
 import { FluxstrapError } from '../support/errors.js';
-import { describeFault, sendHttp } from '../support/http.js';
-import {
-  attemptsAtFirstContact,
-  isTransientStatus,
-  isUntrustedCertificate,
-  retryAfterIn,
-} from '../support/http-faults.js';
+import { isTransientStatus, isUntrustedCertificate, retryAfterIn } from '../support/http-faults.js';
 import { parseJson } from '../support/json.js';
 import type { Operation } from '../support/operation.js';
-import { chooseProxy, createAgent } from '../support/proxy.js';
-import { remember } from '../support/remember.js';
 import { createRetry, type Outcome } from '../support/retry.js';
+import { createWebClient, resolveLink } from '../support/web-client.js';
 import type { ArtifactSource } from './source.js';
 
 export interface Request {
   readonly accept?: string | undefined;
-  /** Goes to the origin of the request's URL, and to none that it redirects to. */
+  /** Sent only to the origin of the request's URL, and so never to the blob storage that a registry redirects to. */
   readonly authorization?: string | undefined;
-  /** Makes it a POST, whose redirects are not followed. */
+  /** Makes the request a POST. Its redirects are not followed, because the form holds a login. */
   readonly form?: URLSearchParams | undefined;
   readonly maxBytes: number;
 }
@@ -34,75 +26,47 @@ export interface Reply {
   readonly body: Buffer;
 }
 
-/** Follows redirects, and retries what may pass. */
+/** Follows redirects, and retries after transient errors. */
 export type Send = (url: URL, request: Request) => Promise<Reply>;
 
-const maxRedirects = 10;
 const maxAttempts = 6;
 const maxErrorBytes = 64 * 1024;
 const idleTimeoutMs = 15_000;
 
-/** Its sockets close when the operation's signal aborts. */
+/** The transport's sockets close when the operation's signal aborts. */
 export function createTransport(source: ArtifactSource, operation: Operation): Send {
   const { signal } = operation;
   const { certificateAuthority, insecure } = source;
-  const tls = certificateAuthority
-    ? { ca: [certificateAuthority, ...machineAuthorities()] }
-    : { rejectUnauthorized: !insecure };
-  const agents = new Map<string, Agent>();
-  const answered = new Set<string>();
+  const client = createWebClient({ signal, idleTimeoutMs, maxAttempts, certificateAuthority, insecure });
   const retry = createRetry(operation);
 
-  const exchange = async (url: URL, { accept, authorization, form, maxBytes }: Request): Promise<Reply> => {
-    const { status, headers, chunks } = await sendHttp(url, {
+  const attempt = (start: URL, { accept, authorization, form, maxBytes }: Request): Promise<Outcome<Reply>> =>
+    client<Outcome<Reply>>(start, {
       method: form ? 'POST' : 'GET',
       headers: { accept, authorization, 'content-type': form && 'application/x-www-form-urlencoded' },
       body: form?.toString(),
-      agent: remember(agents, url.origin, () => createAgent(url, { signal, proxy: chooseProxy(url), tls })),
-      signal,
-      idleTimeoutMs,
+      shouldFollow: () => !form,
+      async read({ status, headers, chunks }, url) {
+        // Some stores call a .tar.gz gzip-encoded. No encoding was asked for, so none is undone.
+        const body = await collectWithin(chunks, status === 200 ? maxBytes : maxErrorBytes);
+        if (!body && status === 200) throw pullFailure(source, `${url.origin} sent more than ${maxBytes} bytes.`);
+        const reply = { url, status, headers, body: body ?? Buffer.alloc(0) };
+        if (!isTransientStatus(status)) return { value: reply };
+        const retryAfter = retryAfterIn(headers['retry-after']) ?? 0;
+        return { error: pullFailure(source, describeReply(reply)), attempts: maxAttempts, retryAfter };
+      },
+      explain: (url, detail, cause) =>
+        pullFailure(source, `${url.origin}: ${detail}`, cause ? networkRemedy(cause) : undefined, cause),
     });
-    answered.add(url.origin);
-    // Some stores call a .tar.gz gzip-encoded. No encoding was asked for, so none is undone.
-    const body = await collectWithin(chunks, status === 200 ? maxBytes : maxErrorBytes);
-    if (!body && status === 200) throw pullFailure(source, `${url.origin} sent more than ${maxBytes} bytes.`);
-    return { url, status, headers, body: body ?? Buffer.alloc(0) };
-  };
 
-  const follow = async (url: URL, request: Request, redirects: number): Promise<Outcome<Reply>> => {
-    let reply: Reply;
-    try {
-      reply = await exchange(url, request);
-    } catch (cause) {
-      signal.throwIfAborted();
-      if (cause instanceof FluxstrapError) throw cause;
-      const error = pullFailure(source, `${url.origin}: ${describeFault(cause)}`, networkRemedy(cause), cause);
-      return { error, attempts: answered.has(url.origin) ? maxAttempts : attemptsAtFirstContact(cause) };
-    }
-    if (isTransientStatus(reply.status)) {
-      const retryAfter = retryAfterIn(reply.headers['retry-after']) ?? 0;
-      return { error: pullFailure(source, describeReply(reply)), attempts: maxAttempts, retryAfter };
-    }
-    if (request.form || ![301, 302, 303, 307, 308].includes(reply.status)) return { value: reply };
-    if (redirects >= maxRedirects) throw pullFailure(source, `It redirects more than ${maxRedirects} times.`);
-    const target = linkedUrl(source, url, reply.headers.location);
-    const authorization = target.origin === url.origin ? request.authorization : undefined;
-    return follow(target, { ...request, authorization }, redirects + 1);
-  };
-
-  return (url, request) => retry(signal, () => follow(url, request, 0));
+  return (url, request) => retry(signal, () => attempt(url, request));
 }
 
-/** An address to which the server at `from` sends us. */
+/** The address of a token service or a next page, which the server at `from` has named. */
 export function linkedUrl(source: ArtifactSource, from: URL, link: string | undefined): URL {
-  const target = link && URL.canParse(link, from.href) ? new URL(link, from) : undefined;
-  if (!target || !/^https?:$/.test(target.protocol)) {
-    throw pullFailure(source, `${from.origin} refers to no http(s) address.`);
-  }
-  if (from.protocol === 'https:' && target.protocol === 'http:' && !source.insecure) {
-    throw pullFailure(source, `${from.origin} refers to ${target.origin}, which is not encrypted.`);
-  }
-  return Object.assign(target, { username: '', password: '' });
+  const target = resolveLink(from, link, source.insecure);
+  if (typeof target === 'string') throw pullFailure(source, `${from.origin} refers to ${target}.`);
+  return target;
 }
 
 /** Only the codes of a registry's errors are shown: paths, queries and free text may hold a token. */

@@ -1,4 +1,5 @@
 import { parseDuration } from '../support/duration.js';
+import { parseYaml, yamlComplaint } from '../support/yaml.js';
 import type { Check } from './field.js';
 
 const label = '[a-z0-9](?:[-a-z0-9]*[a-z0-9])?';
@@ -29,6 +30,11 @@ export const positiveDuration: Check<string> = (text) =>
 export const positiveInteger: Check<number> = (value) =>
   Number.isInteger(value) && value > 0 ? undefined : 'must be a whole number above zero';
 
+/** Checks that a text is YAML, and then checks its documents. */
+export function yamlThat(check: Check<readonly unknown[]>): Check<string> {
+  return (text) => yamlComplaint(text) ?? check(parseYaml(text, 'It'));
+}
+
 const pem: Check<string> = (text) =>
   /-----BEGIN [A-Z0-9 ]+-----/.test(text)
     ? undefined
@@ -49,3 +55,8 @@ export const pemText = { type: 'string', tidy: tidyLines, check: pem } as const;
 export const secretLine = { type: 'string', sensitive: true, tidy: tidyLine, checkText: oneLine } as const;
 /** Unlike a password, a token cannot start or end with a space, such as the one that `echo x > file` adds on Windows. */
 export const secretToken = { ...secretLine, tidy: (text: string): string => text.trim() } as const;
+/** Hosts take a token in place of a password. Text that is as long and as plain as a token is tidied like one. */
+export const passwordOrToken = {
+  ...secretLine,
+  tidy: (text: string): string => (/^[\w.~+/=-]{20,}$/.test(text.trim()) ? text.trim() : tidyLine(text)),
+} as const;

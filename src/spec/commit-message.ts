@@ -9,7 +9,7 @@ export const checkTemplate: Check<string> = (template) => {
   return known ? undefined : `may hold only the placeholders ${placeholders.map((name) => `{${name}}`).join(', ')}`;
 };
 
-/** In one pass, so that braces in a value stay text. */
+/** Replaces in one pass, so that braces in a value are not read as placeholders. */
 export function fillTemplate(
   template: string,
   values: Readonly<Record<(typeof placeholders)[number], string>>,

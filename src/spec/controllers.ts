@@ -1,9 +1,8 @@
-import { isRecord, valueAt } from '../support/data.js';
-import { parseYaml, yamlComplaint } from '../support/yaml.js';
-import { dnsSubdomain, matching, tidyLines } from './checks.js';
+import { isRecord, mapValues, valueAt } from '../support/data.js';
+import { dnsSubdomain, matching, tidyLines, yamlThat } from './checks.js';
 import type { Check, Fields, Filled, GroupField } from './field.js';
 
-/** What can be set on one controller, or on all of them. */
+/** The settings for one controller, or for all of them. */
 
 const qualifiedName = matching(
   /^([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?\/)?[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$/,
@@ -49,13 +48,13 @@ export const tuningFields = {
   tolerations: {
     type: 'string',
     tidy: tidyLines,
-    check: yamlThat(checkTolerations),
+    check: oneDocument(checkTolerations),
     doc: 'Extra tolerations for the pod, as a YAML or JSON list.',
   },
   affinity: {
     type: 'string',
     tidy: tidyLines,
-    check: yamlThat(checkAffinity),
+    check: oneDocument(checkAffinity),
     doc: "The pod's affinity, as YAML or JSON text.",
   },
   priorityClassName: { type: 'string', checkText: dnsSubdomain(), doc: "The pod's priority class." },
@@ -68,7 +67,7 @@ export const tuningFields = {
 
 export type Tuning = Filled<typeof tuningFields>;
 
-/** By the name of its group in `controllers`. */
+/** Each controller's name, by its key in `controllers`. */
 export const controllerNames = {
   source: 'source-controller',
   kustomize: 'kustomize-controller',
@@ -85,13 +84,7 @@ function groupFor(whom: string): GroupField & { readonly fields: typeof tuningFi
 
 export const controllerFields = {
   all: groupFor("every controller. A single controller's settings extend or override these"),
-  source: groupFor(controllerNames.source),
-  kustomize: groupFor(controllerNames.kustomize),
-  helm: groupFor(controllerNames.helm),
-  notification: groupFor(controllerNames.notification),
-  imageReflector: groupFor(controllerNames.imageReflector),
-  imageAutomation: groupFor(controllerNames.imageAutomation),
-  sourceWatcher: groupFor(controllerNames.sourceWatcher),
+  ...(mapValues(controllerNames, groupFor) as Record<keyof typeof controllerNames, ReturnType<typeof groupFor>>),
 } as const satisfies Fields;
 
 /** Every setting that `controllers` can hold, by its path, such as `controllers.source.args`. */
@@ -103,7 +96,7 @@ export function controllerSettings(controllers: unknown): Map<string, unknown> {
   );
 }
 
-/** It never quotes a value, which may be a secret in the wrong place. */
+/** Checks a map's keys and values. Errors never quote a value, which may be a secret in the wrong place. */
 function entries(checkKey: Check<string>, checkValue: Check<string>): Check<Readonly<Record<string, string>>> {
   return (map) => {
     for (const [key, value] of Object.entries(map)) {
@@ -117,38 +110,28 @@ function entries(checkKey: Check<string>, checkValue: Check<string>): Check<Read
 }
 
 function withoutPassword(value: string): string | undefined {
-  const holdsOne = /^\w{1,20}:\/\/[^/:]*:(?!\$[({])[^/]+@/.test(value.trim());
-  return holdsOne ? 'holds a password. Put it in a Secret, and name that under env_from_secrets' : undefined;
+  const hasPassword = /^\w{1,20}:\/\/[^/:]*:(?!\$[({])[^/]+@/.test(value.trim());
+  return hasPassword ? 'holds a password. Put it in a Secret, and name that under env_from_secrets' : undefined;
 }
 
-function yamlThat(check: Check<unknown>): Check<string> {
-  return (text) => {
-    const complaint = yamlComplaint(text);
-    if (complaint) return complaint;
-    const documents = parseYaml(text, 'It');
-    return documents.length === 1 ? check(documents[0]) : 'must be one YAML document';
-  };
+function oneDocument(check: Check<unknown>): Check<string> {
+  return yamlThat((documents) => (documents.length === 1 ? check(documents[0]) : 'must be one YAML document'));
 }
 
 function checkTolerations(value: unknown): string | undefined {
   if (!Array.isArray(value) || !value.every(isRecord)) return 'must be a list like [{key: role, operator: Exists}]';
-  const isText = (item: unknown): boolean => typeof item === 'string';
-  const rules: Readonly<Record<string, readonly [(item: unknown) => boolean, string]>> = {
-    key: [isText, 'text'],
-    operator: [isText, 'text'],
-    value: [isText, 'text; put it in quotes'],
-    effect: [isText, 'text'],
-    tolerationSeconds: [Number.isInteger, 'a whole number'],
-  };
   for (const [key, item] of value.flatMap((toleration) => Object.entries(toleration))) {
-    const rule = Object.hasOwn(rules, key) ? rules[key] : undefined;
-    if (!rule) return `has the field ${JSON.stringify(key.slice(0, 100))}; use ${Object.keys(rules).join(', ')}`;
-    if (!rule[0](item)) return `has a ${key} that must be ${rule[1]}`;
+    const known = ['key', 'operator', 'value', 'effect', 'tolerationSeconds'];
+    if (!known.includes(key)) return `has the field ${JSON.stringify(key.slice(0, 100))}; use ${known.join(', ')}`;
+    if (key === 'tolerationSeconds') {
+      if (!Number.isInteger(item)) return `has a ${key} that must be a whole number`;
+    } else if (typeof item !== 'string')
+      return `has a ${key} that must be text${key === 'value' ? '; put it in quotes' : ''}`;
   }
   return undefined;
 }
 
-/** What lies deeper is left to the API server's dry run. */
+/** Checks only the top-level keys. The rest is left to the API server's dry run. */
 function checkAffinity(value: unknown): string | undefined {
   const kinds = ['nodeAffinity', 'podAffinity', 'podAntiAffinity'];
   const isValid =

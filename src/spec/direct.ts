@@ -1,20 +1,20 @@
 import { isRecord, omit, textAt } from '../support/data.js';
 import type { Explanation } from '../support/errors.js';
-import { parseYaml, yamlComplaint } from '../support/yaml.js';
-import { tidyLines } from './checks.js';
+import { tidyLines, yamlThat } from './checks.js';
+import type { Delivery, GitDelivery } from './delivery.js';
 import type { Fields, Filled, Given, RawOptions } from './field.js';
 import { type InstallSpec, installConflicts, installFields, resolveInstall, runOnly } from './install.js';
 import type { KubernetesSpec } from './kubernetes.js';
 import { problem, problemsAmong, refuseProblems } from './problems.js';
 import { checkedFields } from './read-fields.js';
 import { connectionFields, type Spec } from './spec.js';
-import { givesLogin, resolveSync, type SyncSpec, syncConflicts, syncFields } from './sync.js';
+import { givesLogin, resolveSync, type Sync, syncConflicts, syncFields } from './sync.js';
 
 /** A direct install: Flux is applied to the cluster, and nothing is committed. */
 
 const maxPatchBytes = 256 * 1024;
 
-/** They shape the files in Git, or `sync` has them. */
+/** Options that affect only the files in Git, or that a direct install has under `sync`. */
 const bootstrapOnly = [
   'path',
   'moveFrom',
@@ -38,7 +38,10 @@ export const directInstallFields = {
   patches: {
     type: 'string',
     tidy: tidyLines,
-    check: checkPatches,
+    check: (text) =>
+      Buffer.byteLength(text) > maxPatchBytes
+        ? `is larger than ${maxPatchBytes / 1024} KiB`
+        : yamlThat(checkPatches)(text),
     doc: "Kustomize patches for Flux's objects, the source and the root Kustomization: a YAML list, as in the patches field of a kustomization.yaml.",
   },
   sync: { type: 'group', fields: syncFields, doc: 'What the cluster syncs. If unset, only the controllers run.' },
@@ -53,7 +56,7 @@ export const directFields = {
   ...directInstallFields,
 } as const satisfies Fields;
 
-/** All that decides the controllers' manifests. */
+/** The options that determine the controllers' manifests. */
 export const componentFields = omit(directInstallFields, [...runOnly, 'sync']);
 
 const unrecorded = [...runOnly, 'cacheDir', 'releaseMirror', 'manifestsPath'] as const;
@@ -64,11 +67,11 @@ export const recordedFields = { ...omit(directInstallFields, unrecorded), variab
 export type DirectInstallOptions = Given<typeof directFields>;
 type DirectOptions = Filled<typeof directInstallFields>;
 
-/** What a direct install's manifests are made from. */
+/** The inputs for rendering a direct install's manifests. */
 export interface ManifestsSpec {
-  /** Its `syncFolder` and names are those of `sync`. */
+  /** Its `syncFolder` and the names of its source and root come from `sync`. */
   readonly install: InstallSpec;
-  readonly sync: SyncSpec | undefined;
+  readonly sync: Sync | undefined;
   readonly patches: string | undefined;
   /** The options as they were given, without secrets and this machine's paths. An import reads them back. */
   readonly settings: Readonly<RawOptions>;
@@ -76,23 +79,38 @@ export interface ManifestsSpec {
 
 export interface DirectSpec extends ManifestsSpec {
   readonly git?: undefined;
+  readonly delivery: Exclude<Delivery, GitDelivery>;
   readonly kubernetes: KubernetesSpec;
   readonly destroyWithoutCluster: boolean;
+  /** Set for a destroy that was not told what the cluster syncs. It checks only the path, if it has one. */
+  readonly anySource?: { readonly path: string | undefined };
 }
 
 /** A bootstrap or a direct install. */
 export type AnySpec = Spec | DirectSpec;
 
+export function isDirectSpec(spec: AnySpec): spec is DirectSpec {
+  return spec.delivery.by === 'apply';
+}
+
 /**
- * Takes options of any shape. `unreadLogin` is for a caller that cannot know the write-only values of `sync`: the name
- * of the Secret that took them, which then need only exist.
+ * Takes options of any shape. A caller that cannot know the write-only login of `sync` passes `unreadLogin`, the name
+ * of the Secret that holds the login. That Secret then only has to exist.
  */
 export function resolveDirectSpec(options: unknown, { unreadLogin }: { unreadLogin?: string } = {}): DirectSpec {
   const { kubernetes, destroyWithoutCluster = false, ...given } = checkedFields(directFields, options);
-  if (unreadLogin === undefined || !given.sync) return { ...resolveOptions(given), kubernetes, destroyWithoutCluster };
+  const target = { delivery: { by: 'apply' }, kubernetes, destroyWithoutCluster } as const;
+  if (unreadLogin === undefined || !given.sync) return { ...resolveOptions(given), ...target };
   const sync = { ...omit(given.sync, ['username', 'knownHosts']), secretName: unreadLogin };
   const secrets = { ...given.secrets, [unreadLogin]: {} };
-  return { ...resolveOptions({ ...given, sync, secrets }), kubernetes, destroyWithoutCluster };
+  return { ...resolveOptions({ ...given, sync, secrets }), ...target };
+}
+
+/** For destroying a direct install without the options that it was made with. */
+export function resolveDirectDestroy(options: RawOptions): DirectSpec {
+  const { onDestroy, path } = checkedFields(installFields, { onDestroy: options.onDestroy, path: options.path });
+  const spec = resolveDirectSpec(omit(options, ['onDestroy', 'path']));
+  return { ...spec, install: { ...spec.install, onDestroy }, anySource: { path } };
 }
 
 /** For rendering alone, which needs no cluster. */
@@ -104,11 +122,11 @@ export function resolveManifests(options: unknown): ManifestsSpec {
 export function directConflicts(options: DirectOptions): Explanation[] {
   const { sync, secrets = {}, imagePullSecret } = options;
   const login = sync && givesLogin(sync) ? resolveSync(sync, options.namespace).secretName : undefined;
-  const needsSync = (['variables', 'decryptionSecret', 'onDestroy'] as const).filter(
+  const needsSync = (['variables', 'installFirst', 'decryptionSecret', 'onDestroy'] as const).filter(
     (name) => !sync && options[name] !== undefined && options[name] !== 'keep-workloads',
   );
   return problemsAmong([
-    // The checks of the Git Secret's name are the two below.
+    // The empty `secretName` turns off the bootstrap's checks of that name. The next two checks replace them.
     ...installConflicts({ ...asInstallOptions(options), secretName: '' }),
     login !== undefined &&
       Object.hasOwn(secrets, login) &&
@@ -138,11 +156,7 @@ function asInstallOptions({ sync, patches: _, ...shared }: DirectOptions): Fille
   return { ...checkedFields(installFields, names), ...shared };
 }
 
-function checkPatches(text: string): string | undefined {
-  if (Buffer.byteLength(text) > maxPatchBytes) return `is larger than ${maxPatchBytes / 1024} KiB`;
-  const complaint = yamlComplaint(text);
-  if (complaint) return complaint;
-  const [list = [], ...others] = parseYaml(text, 'It');
+function checkPatches([list = [], ...others]: readonly unknown[]): string | undefined {
   if (!Array.isArray(list) || others.length > 0) return 'must be one YAML list, with `patch` and `target` in each item';
   const isPatch = (item: unknown): boolean =>
     isRecord(item) &&

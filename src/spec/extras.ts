@@ -1,15 +1,18 @@
 import { yamlComplaint } from '../support/yaml.js';
-import { dnsSubdomain } from './checks.js';
+import { dnsSubdomain, matching } from './checks.js';
 import type { Check, Fields, SecretValues } from './field.js';
 import { componentsFile, extraFilesRecord, kustomizationFile, syncFile } from './flux.js';
 import { checkPath, cleanPath } from './repository-path.js';
 
-/** What users add to an install: files for Git, and values that stay in the cluster. */
+/** The user's additions to an install: files for Git, and values that stay in the cluster. */
 
 const maxEntries = 500;
 const maxFileBytes = 16 * 1024 * 1024;
-/** What a Secret or ConfigMap holds. */
+/** The size limit of a Secret or ConfigMap. */
 const maxDataBytes = 1024 * 1024;
+
+const variableName = matching(/^[A-Za-z_]\w*$/, 253, 'must be letters, digits and _, and not start with a digit');
+const keyName = matching(/^[\w.-]+$/, 253, 'must be letters, digits and - _ .');
 
 export const extraFields = {
   extraFiles: {
@@ -50,23 +53,17 @@ function checkExtraFiles(files: Readonly<Record<string, string>>): string | unde
   return Object.entries(files).map(checkManifest).find(Boolean);
 }
 
-/** Only files that hold objects are listed in kustomization.yaml, so a broken one would be committed and never applied. */
+/** kustomization.yaml lists only files that hold objects, so invalid YAML would be committed and never applied. */
 function checkManifest([name, text]: [string, string]): string | undefined {
-  const isMeantAsOne = /\.ya?ml$/.test(name) && /^\uFEFF?apiVersion:/m.test(text) && /^\uFEFF?kind:/m.test(text);
-  const complaint = isMeantAsOne ? yamlComplaint(text) : undefined;
+  const looksLikeManifest = /\.ya?ml$/.test(name) && /^\uFEFF?apiVersion:/m.test(text) && /^\uFEFF?kind:/m.test(text);
+  const complaint = looksLikeManifest ? yamlComplaint(text) : undefined;
   return complaint && `has the manifest ${JSON.stringify(name)}, which ${complaint}`;
 }
 
 function checkSecrets(secrets: SecretValues): string | undefined {
-  const keyName: Check<string> = (key) =>
-    /^[\w.-]{1,253}$/.test(key) ? undefined : 'must be letters, digits and - _ .';
   const names = Object.fromEntries(Object.keys(secrets).map((name) => [name, '']));
   const complaints = Object.values(secrets).map((data) => checkEntries(data, keyName, maxDataBytes));
   return checkEntries(names, dnsSubdomain(), 0) ?? complaints.find(Boolean);
-}
-
-function variableName(name: string): string | undefined {
-  return /^[A-Za-z_]\w{0,252}$/.test(name) ? undefined : 'must be letters, digits and _, and not start with a digit';
 }
 
 function checkEntries(

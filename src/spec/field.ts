@@ -1,4 +1,4 @@
-/** Options are declared once, as fields. Each face derives its names, types, defaults and docs from them. */
+/** Options are declared once, as fields. Each front end derives its names, types, defaults and docs from them. */
 
 interface Shapes {
   string: string;
@@ -22,10 +22,12 @@ interface Described {
   readonly required?: true;
   /** Never shown in errors, plans or logs. */
   readonly sensitive?: true;
+  /** Not a secret itself, but it may have one in it. Terraform hides it in plans. */
+  readonly mayHoldSecret?: true;
   readonly deprecated?: true;
-  /** Whether Terraform has a form of it, with the suffix `_wo`, that never reaches the state. */
+  /** Whether Terraform has a write-only attribute for it (suffix `_wo`), in place of the plain one or beside it. */
   readonly writeOnly?: 'only' | 'also';
-  /** False for what only the CLI and the library take. */
+  /** False for an option that the Terraform provider does not have. */
   readonly terraform?: false;
 }
 
@@ -38,9 +40,9 @@ export type ValueField = {
     readonly oneOf?: readonly string[];
     /** Checks a string, or each item. */
     readonly checkText?: Check<string>;
-    /** Undoes what editors and shells add to a string. */
+    /** Normalises a string, for example by removing the line break that an editor or a shell has added. */
     readonly tidy?: (text: string) => string;
-    /** An empty string means unset, unless this says that it is a value. */
+    /** Treat an empty string as a value. By default it means unset. */
     readonly keepsEmpty?: true;
   };
 }[keyof Shapes];
@@ -67,15 +69,15 @@ type FilledValue<F> = F extends { fields: infer Inner extends Fields }
     : Scalar<F>;
 type Always = { required: true } | { default: unknown };
 
-/** Options as a face gathers them, before any check. */
+/** Options as a front end gathers them, before any check. */
 export type RawOptions = Record<string, unknown>;
 
-/** What a user may write for these fields. */
+/** The options that a user may give for these fields. */
 export type Given<F extends Fields> = { readonly [K in KeysWith<F, { required: true }>]: GivenValue<F[K]> } & {
   readonly [K in Exclude<keyof F, KeysWith<F, { required: true }>>]?: GivenValue<F[K]> | undefined;
 };
 
-/** The same once checked, with defaults filled in. */
+/** The options once checked, with defaults filled in. */
 export type Filled<F extends Fields> = { readonly [K in KeysWith<F, Always>]: FilledValue<F[K]> } & {
   readonly [K in Exclude<keyof F, KeysWith<F, Always>>]?: FilledValue<F[K]> | undefined;
 };
@@ -87,11 +89,22 @@ export function fieldAt(fields: Fields, path: string): Field | undefined {
   return field?.type === 'group' ? fieldAt(field.fields, rest.join('.')) : undefined;
 }
 
+/** Sets the option at a dotted path, and creates the groups on the way. An undefined value is ignored. */
+export function setOption(options: RawOptions, path: string, value: unknown): void {
+  if (value === undefined) return;
+  const [name = '', ...rest] = path.split('.');
+  if (rest.length === 0) options[name] = value;
+  else {
+    options[name] ??= {};
+    setOption(options[name] as RawOptions, rest.join('.'), value);
+  }
+}
+
 export function snakeCase(name: string): string {
   return name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
 }
 
-/** Rewrites the option paths that a text names in backticks; `rename` gives undefined for other words. */
+/** Rewrites the option paths that a text names in backticks; `rename` returns undefined for other words. */
 export function renameOptions(text: string, rename: (path: string) => string | undefined): string {
   return text.replace(/`([A-Za-z.]+)`/g, (quoted, path: string) => {
     const name = rename(path);

@@ -7,7 +7,7 @@ import validRange from 'semver/ranges/valid.js';
 /** The release that the build embeds, and that an unset `version` installs. */
 export const defaultFluxVersion = 'v2.8.8';
 
-/** The newest minor release whose demands and changes we know. */
+/** The newest minor release whose requirements and breaking changes we know. */
 export const newestKnownMinor = 'v2.10';
 
 export const requiredComponents = ['source-controller', 'kustomize-controller'] as const;

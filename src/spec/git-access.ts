@@ -3,11 +3,11 @@ import {
   type AppLogin,
   type AppOptions,
   appLogin,
+  type HostLocation,
   type HostOptions,
-  type HostPlace,
   type HostSpec,
   hostTypeOf,
-  placeOf,
+  locationOf,
 } from './git-host.js';
 import type { clusterAccessFields, httpFields, sshFields } from './git-login.js';
 import { checkedUrl, formatGitUrl, type GitUrl } from './git-url.js';
@@ -30,7 +30,7 @@ export interface SshLogin {
 
 export type Login = HttpLogin | SshLogin;
 
-/** A way to reach the repository. */
+/** A URL and a login for the repository. */
 export interface Access {
   readonly url: string;
   readonly login: Login | AppLogin;
@@ -79,22 +79,22 @@ export function clusterAccess(git: AccessOptions): ClusterAccess {
 /** Undefined unless both the kind of host and a login for it are known. */
 export function hostAccess(git: AccessOptions): HostSpec | undefined {
   const { http, host, githubApp } = git;
-  const [url, place] = [checkedUrl(git.url), hostPlaceOf(git)];
+  const [url, location] = [checkedUrl(git.url), hostLocationOf(git)];
   const token = host?.token ?? (url.scheme === 'ssh' ? undefined : secretOf(http, url));
   const login = token === undefined ? githubApp && appLogin(githubApp, url, host) : { kind: 'token' as const, token };
-  return place && login && { ...place, login, certificateAuthority: http?.certificateAuthority };
+  return location && login && { ...location, login, certificateAuthority: http?.certificateAuthority };
 }
 
-export function hostPlaceOf({ url: text, host, githubApp, cluster }: AccessOptions): HostPlace | undefined {
+export function hostLocationOf({ url: text, host, githubApp, cluster }: AccessOptions): HostLocation | undefined {
   const url = checkedUrl(text);
   const type = host?.type ?? hostTypeOf(url) ?? ((githubApp ?? cluster?.githubApp) && 'github');
-  return type && placeOf(url, type, host?.apiUrl);
+  return type && locationOf(url, type, host?.apiUrl);
 }
 
 export function clusterUrlOf(git: AccessOptions): GitUrl {
   const url = checkedUrl(git.cluster?.url ?? git.url);
   if (!git.cluster?.deployKey || git.cluster.url || url.scheme === 'ssh') return url;
-  const repository = hostPlaceOf(git)?.repository;
+  const repository = hostLocationOf(git)?.repository;
   const path = repository ? url.path.slice(url.path.lastIndexOf(`/${repository}`)) : url.path;
   return { scheme: 'ssh', host: url.host, path, port: undefined, username: undefined, password: undefined };
 }
@@ -141,7 +141,7 @@ function clusterSshAccess({ cluster = {}, ...git }: AccessOptions, url: GitUrl):
   };
 }
 
-function httpAccess(url: GitUrl, http: Http = {}): Access {
+function httpAccess(url: GitUrl, http: Http): Access {
   return { url: formatGitUrl(url), login: httpLogin(url, http), certificateAuthority: http.certificateAuthority };
 }
 
@@ -152,7 +152,7 @@ function httpLogin(url: GitUrl, http: Http): HttpLogin {
   return { kind: 'basic', username: http.username ?? url.username ?? 'git', password };
 }
 
-/** People set the user `git` by default, so a user in the URL takes precedence over it. */
+/** Configurations often set the user to `git` out of habit, so a user in the URL takes precedence over `git`. */
 function withUser(url: GitUrl, username = 'git'): string {
   return formatGitUrl({ ...url, username: username === 'git' ? (url.username ?? username) : username });
 }

@@ -4,16 +4,13 @@ import {
   type ClusterOptions,
   clusterUrlOf,
   hostAccess,
-  hostPlaceOf,
+  hostLocationOf,
   type Logins,
   secretOf,
 } from './git-access.js';
-import { placeConflicts } from './git-host.js';
 import { sshUser } from './git-login.js';
-import type { GitUrl } from './git-url.js';
-import { checkedUrl } from './git-url.js';
-import type { MaybeProblem } from './problems.js';
-import { problem, problemsAmong } from './problems.js';
+import { checkedUrl, type GitUrl } from './git-url.js';
+import { type MaybeProblem, problem, problemsAmong } from './problems.js';
 
 /** Conflicts between the URL options and the login options. */
 export function accessConflicts(git: AccessOptions): Explanation[] {
@@ -127,15 +124,20 @@ function usesHost({ host, githubApp, cluster }: AccessOptions): boolean {
 
 function hostConflicts(git: AccessOptions): MaybeProblem[] {
   const { http, githubApp, cluster } = git;
-  const place = hostPlaceOf(git);
-  if (!place) return [problem('git.host.type', 'is required for this `git.url`', 'Set it to github, gitlab or gitea.')];
+  const location = hostLocationOf(git);
+  if (!location)
+    return [problem('git.host.type', 'is required for this `git.url`', 'Set it to github, gitlab or gitea.')];
   // An API URL that is derived from an http Git URL needs no error of its own: the Git URL already has one.
   const allowsHttp = http?.allowInsecureHttp || git.host?.apiUrl === undefined;
   return [
-    ...placeConflicts(place, allowsHttp),
+    !/^[^/]+(\/[^/]+)+$/.test(location.repository) &&
+      problem('git.url', `must end in owner/name on a ${location.type} host`),
+    /^http:/i.test(location.apiUrl) &&
+      !allowsHttp &&
+      problem('git.host.apiUrl', 'is not encrypted', 'Use https, or set `git.http.allowInsecureHttp`.'),
     (githubApp ?? cluster?.githubApp) &&
-      place.type !== 'github' &&
-      problem(githubApp ? 'git.githubApp' : 'git.cluster.githubApp', `does not apply to a ${place.type} host`),
+      location.type !== 'github' &&
+      problem(githubApp ? 'git.githubApp' : 'git.cluster.githubApp', `does not apply to a ${location.type} host`),
     cluster?.deployKey &&
       !hostAccess(git) &&
       problem('git.cluster.deployKey', 'needs a token that may manage deploy keys', 'Set `git.host.token`.'),

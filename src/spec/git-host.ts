@@ -1,8 +1,6 @@
-import type { Explanation } from '../support/errors.js';
 import { pemText, positiveInteger, secretToken } from './checks.js';
 import type { Fields, Filled } from './field.js';
 import { formatGitUrl, type GitUrl, parseGitUrl } from './git-url.js';
-import { problem, problemsAmong } from './problems.js';
 
 /** The options for the API of the service that hosts the repository. */
 
@@ -46,18 +44,19 @@ export type AppOptions = Filled<typeof githubAppFields>;
 export type HostType = NonNullable<HostOptions['type']>;
 
 /** Where a repository is in its host's API. */
-export interface HostPlace {
+export interface HostLocation {
   readonly type: HostType;
+  /** With /api/v3, /api/v4 or /api/v1 where it applies. */
   readonly apiUrl: string;
-  /** Such as `owner/name`. */
+  /** `owner/name`, with subgroups on GitLab. */
   readonly repository: string;
 }
 
-export interface AppLogin extends AppOptions, Omit<HostPlace, 'type'> {
+export interface AppLogin extends AppOptions, Omit<HostLocation, 'type'> {
   readonly kind: 'github-app';
 }
 
-export interface HostSpec extends HostPlace {
+export interface HostSpec extends HostLocation {
   readonly login: { readonly kind: 'token'; readonly token: string } | AppLogin;
   readonly certificateAuthority: string | undefined;
 }
@@ -72,9 +71,9 @@ export function hostTypeOf({ host }: GitUrl): HostType | undefined {
   return publicHosts.find(([name]) => name.test(host))?.[1];
 }
 
-export function placeOf(url: GitUrl, type: HostType, givenApi: string | undefined): HostPlace {
+export function locationOf(url: GitUrl, type: HostType, givenApi: string | undefined): HostLocation {
   const path = url.path.replace(/(\.git)?\/?$/, '');
-  // A server may live below a path, which its SSH addresses lack. Only GitLab nests its repositories.
+  // A server may be hosted under a path prefix, which its SSH URLs lack. Only GitLab nests its repositories.
   const apiBase = parseGitUrl(`${givenApi ?? ''}/`)?.path.replace(/\/api\/v\d+\/$/, '') ?? '';
   const nestedBase = url.scheme !== 'ssh' && path.startsWith(`${apiBase}/`) ? apiBase : '';
   const base = type === 'gitlab' ? nestedBase : path.split('/').slice(0, -2).join('/');
@@ -87,15 +86,6 @@ export function placeOf(url: GitUrl, type: HostType, givenApi: string | undefine
 }
 
 export function appLogin(app: AppOptions, url: GitUrl, host: HostOptions | undefined): AppLogin {
-  const { apiUrl, repository } = placeOf(url, 'github', host?.apiUrl);
+  const { apiUrl, repository } = locationOf(url, 'github', host?.apiUrl);
   return { kind: 'github-app', ...app, apiUrl, repository };
-}
-
-export function placeConflicts({ type, apiUrl, repository }: HostPlace, allowsHttp = false): Explanation[] {
-  return problemsAmong([
-    !/^[^/]+(\/[^/]+)+$/.test(repository) && problem('git.url', `must end in owner/name on a ${type} host`),
-    /^http:/i.test(apiUrl) &&
-      !allowsHttp &&
-      problem('git.host.apiUrl', 'is not encrypted', 'Use https, or set `git.http.allowInsecureHttp`.'),
-  ]);
 }

@@ -1,11 +1,11 @@
-import { matching, oneLine, pemText, secretLine, secretToken, tidyLine, tidyLines } from './checks.js';
+import { matching, oneLine, passwordOrToken, pemText, secretLine, secretToken, tidyLine, tidyLines } from './checks.js';
 import type { Check, Fields } from './field.js';
 import { githubAppFields } from './git-host.js';
 import { parseGitUrl } from './git-url.js';
 
 /** The options that say how to log in to a repository. */
 
-/** In the order that we offer them. */
+/** The host key algorithms without certificates, in the order that we offer them. */
 export const plainHostKeyAlgorithms = [
   'ssh-ed25519',
   'ecdsa-sha2-nistp256',
@@ -21,7 +21,7 @@ export const hostKeyAlgorithms = [
   ...plainHostKeyAlgorithms,
 ];
 
-/** A ProxyCommand may hand the name to a shell. */
+/** The user name is restricted because a ProxyCommand may pass it to a shell. */
 export const sshUser = matching(
   /^\w[\w.@+=-]*$/,
   256,
@@ -45,7 +45,7 @@ export const urlText = {
 
 export const httpFields = {
   username: { type: 'string', tidy: tidyLine, checkText: oneLine, doc: 'The user name; `git` if unset.' },
-  password: { ...secretLine, doc: 'The password or access token.' },
+  password: { ...passwordOrToken, doc: 'The password or access token.' },
   bearerToken: { ...secretToken, doc: 'A token to send as `Authorization: Bearer`, in place of a password.' },
   allowInsecureHttp: { type: 'bool', doc: 'Allow an http:// URL, which sends the credential unencrypted.' },
   certificateAuthority: {

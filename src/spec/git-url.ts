@@ -18,14 +18,14 @@ const scpPattern = new RegExp(`^(?<username>[^@:/]+)@${host}:/?(?<path>[^?#/][^?
 const maxUrlLength = 2048;
 
 /**
- * Reads a URL or an scp-style address. The URL class would respell it, and the spelling ends up in Git,
- * where another one would be a change.
+ * Reads a URL or an scp-style address. The URL class would normalise it, but the URL is written to Git,
+ * where a different spelling would cause a commit.
  */
 export function parseGitUrl(text: string): GitUrl | undefined {
   if (text.length > maxUrlLength || /\p{Cc}/u.test(text)) return undefined;
   const parts = (urlPattern.exec(text) ?? scpPattern.exec(text))?.groups;
   if (!parts?.host || !parts.path || Number(parts.port ?? 0) > 65_535) return undefined;
-  // Such as 10.0.0.256, which later steps would stumble over.
+  // Rejects hosts such as 10.0.0.256, on which later steps would throw.
   if (!URL.canParse(`https://${parts.host}`)) return undefined;
   try {
     const [username, password] = [parts.username, parts.password].map((part) =>
@@ -39,7 +39,7 @@ export function parseGitUrl(text: string): GitUrl | undefined {
   }
 }
 
-/** Never with a password, and with a user only where SSH needs one. */
+/** Omits the password, and includes the user only in an SSH URL. */
 export function formatGitUrl({ scheme, username, host, port, path }: GitUrl): string {
   const user = scheme === 'ssh' && username ? `${encodeURIComponent(username)}@` : '';
   return `${scheme}://${user}${host}${port ? `:${port}` : ''}${path}`;
@@ -49,8 +49,8 @@ export function formatGitUrl({ scheme, username, host, port, path }: GitUrl): st
 export function sameRepository(a: string, b: string): boolean {
   const [left, right] = [parseGitUrl(a), parseGitUrl(b)];
   if (!left || !right) return a === b;
-  const place = (url: GitUrl): string => `${url.host.toLowerCase()}${url.path.replace(/(\.git)?\/?$/, '')}`;
-  return place(left) === place(right) && (left.scheme !== right.scheme || left.port === right.port);
+  const hostAndPath = (url: GitUrl): string => `${url.host.toLowerCase()}${url.path.replace(/(\.git)?\/?$/, '')}`;
+  return hostAndPath(left) === hostAndPath(right) && (left.scheme !== right.scheme || left.port === right.port);
 }
 
 /** The rules of `git check-ref-format --branch`. */
@@ -59,7 +59,7 @@ export function checkBranch(name: string): string | undefined {
   return name.length > 1024 || forbidden.test(name) ? 'must be a name that Git allows for a branch' : undefined;
 }
 
-/** For an address that has passed the checks of its option. */
+/** Parses an address that has already passed the checks of its option. */
 export function checkedUrl(text: string): GitUrl {
   const parsed = parseGitUrl(text);
   if (!parsed) throw new TypeError('The URL was not checked');

@@ -45,7 +45,7 @@ export const gitFields = {
     type: 'string',
     tidy: tidyLines,
     checkText: checkTemplate,
-    doc: 'The commit message, in which {subject}, {path} and {namespace} are filled in.',
+    doc: 'The commit message, in which {subject}, {path} and {namespace} are filled in. If unset, the subject and then the path.',
   },
   commitMessageAppendix: {
     type: 'string',
@@ -77,7 +77,7 @@ type GitOptions = Filled<typeof gitFields>;
 export interface GitSpec {
   /** How fluxstrap itself fetches and pushes. */
   readonly access: Access;
-  /** What goes into gotk-sync.yaml and the Secret. */
+  /** How the cluster fetches. It is written to gotk-sync.yaml and the Secret. */
   readonly clusterAccess: ClusterAccess;
   readonly host: HostSpec | undefined;
   readonly deployKey: ClusterOptions['deployKey'];
@@ -85,8 +85,7 @@ export interface GitSpec {
   readonly branch: string;
   readonly author: { readonly name: string; readonly email: string };
   readonly signing: Signing | undefined;
-  readonly push: GitOptions['push'];
-  readonly messageTemplate: string;
+  readonly messageTemplate: string | undefined;
   readonly messageAppendix: string | undefined;
   readonly retry: { readonly maxAttempts?: number; readonly minBackoff?: number; readonly maxBackoff?: number };
 }
@@ -111,8 +110,7 @@ export function resolveGit(git: GitOptions): GitSpec {
     branch: git.branch,
     author: { name: git.authorName, email: git.authorEmail ?? '' },
     signing: resolveSigning(git),
-    push: git.push,
-    messageTemplate: git.commitMessageTemplate ?? '{subject}',
+    messageTemplate: git.commitMessageTemplate,
     messageAppendix: git.commitMessageAppendix,
     retry: retryOf(git),
   };

@@ -1,7 +1,6 @@
 import { isRecord, listAt } from '../support/data.js';
 import type { Explanation } from '../support/errors.js';
-import { parseYaml, yamlComplaint } from '../support/yaml.js';
-import { dnsLabel, dnsSubdomain, duration, matching, tidyLine } from './checks.js';
+import { dnsLabel, dnsSubdomain, duration, matching, tidyLine, yamlThat } from './checks.js';
 import { extraFields } from './extras.js';
 import type { Fields, Filled } from './field.js';
 import {
@@ -16,6 +15,7 @@ import {
   requiredComponents,
   syncFile,
 } from './flux.js';
+import { guardConflicts, guardFields } from './guard.js';
 import { checkAwaitedKind, checkPattern } from './object-patterns.js';
 import { presetConflicts, presetFields } from './presets.js';
 import { problem, problemsAmong } from './problems.js';
@@ -54,16 +54,18 @@ export const installFields = {
   },
   releaseMirror: {
     type: 'string',
+    mayHoldSecret: true,
     tidy: tidyLine,
     doc: "A mirror of Flux's GitHub release downloads: a URL or a folder. If unset, FLUXSTRAP_RELEASE_MIRROR.",
   },
   cacheDir: {
     type: 'string',
     terraform: false,
-    doc: "Where to keep downloaded releases; else FLUXSTRAP_CACHE_DIR, else the user's cache folder.",
+    doc: "Where to keep downloaded releases and charts; else FLUXSTRAP_CACHE_DIR, else the user's cache folder.",
   },
   manifestsPath: {
     type: 'string',
+    mayHoldSecret: true,
     deprecated: true,
     doc: 'A local kustomize folder to install as it is, or the URL of a mirror of the Flux releases.',
   },
@@ -143,7 +145,7 @@ export const installFields = {
   },
   kustomizationOverride: {
     type: 'string',
-    check: checkOverride,
+    check: yamlThat(checkOverride),
     doc: 'The text of kustomization.yaml. If unset, the file is written once and is then yours to edit in Git.',
   },
   handEdits: {
@@ -152,6 +154,15 @@ export const installFields = {
     doc: 'How to treat manual edits to the generated files: `keep` turns them into patches in kustomization.yaml, and `overwrite` discards them. If unset, an edit that affects credentials, permissions or what Flux applies stops the run, and others are discarded.',
   },
   ...extraFields,
+  installFirst: {
+    type: 'list',
+    checkText: (text) =>
+      checkPattern(text) ??
+      (/^(HelmRelease|Kustomization)\/[^/]+\//i.test(text)
+        ? undefined
+        : 'must name HelmReleases or Kustomizations, as in HelmRelease/kube-system/cilium'),
+    doc: "HelmReleases and Kustomizations under the root that Flux's pods need in order to start, such as a network plugin. Until Flux has synced, fluxstrap installs them itself, in this order.",
+  },
   healthCheck: {
     type: 'string',
     default: 'wait',
@@ -177,19 +188,20 @@ export const installFields = {
   allowPrune: {
     type: 'set',
     checkText: checkPattern,
-    doc: 'Objects that Flux may prune because of a run, as Kind/namespace/name with * as a wildcard. Naming a Kustomization also allows a change for which its deletions cannot be forecast.',
+    doc: 'Objects that a run may cause to be deleted, as Kind/namespace/name with * as a wildcard. A * in the kind does not cover objects that hold data. Naming a Kustomization or HelmRelease also allows a change to it whose deletions cannot be forecast.',
   },
   selfProtection: {
     type: 'bool',
-    doc: 'Annotate the objects that Flux needs to run, so that it cannot prune them. If unset, the next run that changes anything adds the annotations. With true, a missing annotation is drift; false removes them.',
+    doc: 'Annotate Flux and the objects of `extraFiles`, so that no commit can make Flux prune them. If unset, the next run that changes anything adds the annotations. With true, a missing annotation is drift; false removes them.',
   },
+  ...guardFields,
   changeOver: {
     type: 'bool',
     doc: 'Allow a running cluster to switch from a bootstrap to a direct install, or back. In Terraform, a moved block implies this.',
   },
   force: {
     type: 'bool',
-    doc: 'Override safety checks, for example to take over from Helm or Flux Operator, let Flux prune workloads, remove verification or decryption, break Flux objects through a lockdown or a change of shards, or drop API versions that manifests still use.',
+    doc: 'Override safety checks, for example to take over from Helm or Flux Operator, remove verification or decryption, break Flux objects through a lockdown or a change of shards, or drop API versions that manifests still use. The run names each check that it overrides. It never allows a deletion.',
   },
 } as const satisfies Fields;
 
@@ -200,7 +212,7 @@ export interface InstallSpec
   readonly releaseSource: { readonly mirror: string | undefined; readonly cacheDir: string | undefined };
   /** A kustomize folder that takes the place of any release. */
   readonly localManifests: string | undefined;
-  /** With the extra ones, in the order of the file. */
+  /** Includes `componentsExtra`. The order is that of gotk-components.yaml. */
   readonly components: readonly string[];
   readonly gitRepositoryName: string;
   readonly kustomizationName: string;
@@ -245,6 +257,7 @@ export function installConflicts(install: InstallOptions): Explanation[] {
       install.releaseMirror !== undefined &&
       problem('manifestsPath', 'cannot be used with `releaseMirror`', 'Set one of them.'),
     ...presetConflicts(install),
+    ...guardConflicts(install),
   ]);
 }
 
@@ -270,27 +283,28 @@ export function followsLatest({ version, embeddedManifests, localManifests }: In
   return version === 'latest' && !embeddedManifests && localManifests === undefined;
 }
 
-function checkOverride(text: string): string | undefined {
-  const complaint = yamlComplaint(text);
-  if (complaint) return complaint;
-  const [kustomization, ...others] = parseYaml(text, 'It');
+function checkOverride([kustomization, ...others]: readonly unknown[]): string | undefined {
   if (!isRecord(kustomization) || others.length > 0) return 'must be one YAML document that holds a kustomization';
   const listed = listAt(kustomization, 'resources').map((path) => cleanPath(String(path)));
   const missing = [componentsFile, syncFile].filter((file) => !listed.includes(file));
   return missing.length > 0 ? `must list ${missing.join(' and ')} under resources` : undefined;
 }
 
-/** The options that say how a run goes, or what it puts beside the manifests. */
+/** The options that control a run, or the Secrets and variables that it writes, and not the controllers' manifests. */
 export const runOnly = [
   'registryCredentials',
   'variables',
   'secrets',
+  'installFirst',
   'healthCheck',
   'waitFor',
   'allowUnsupportedKubernetes',
   'onDestroy',
   'keepNamespace',
   'allowPrune',
+  'deletionGuard',
+  'deletionGuardKinds',
+  'deletionGuardExempt',
   'changeOver',
   'force',
 ] as const;

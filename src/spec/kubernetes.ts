@@ -19,7 +19,11 @@ export const kubernetesFields = {
   clusterCaCertificate: { ...pemText, doc: "The CA that signed the API server's certificate, as PEM." },
   insecure: { type: 'bool', doc: "Accept the API server's certificate unchecked." },
   tlsServerName: { type: 'string', doc: "The name to expect in the API server's certificate, in place of its host." },
-  proxyUrl: { type: 'string', doc: 'An http, https or socks5 proxy, used unless the kubeconfig names one.' },
+  proxyUrl: {
+    type: 'string',
+    mayHoldSecret: true,
+    doc: 'An http, https or socks5 proxy, used unless the kubeconfig names one.',
+  },
   token: { ...secretToken, doc: 'A bearer token for the API server.' },
   username: { type: 'string', doc: 'The user name for basic authentication to the API server.' },
   password: { ...secretLine, doc: 'The password for basic authentication to the API server.' },
@@ -35,8 +39,8 @@ export const kubernetesFields = {
         doc: "The plugin's ExecCredential API version, such as `client.authentication.k8s.io/v1beta1`.",
       },
       command: { type: 'string', required: true, doc: 'The program to run.' },
-      args: { type: 'list', doc: "The plugin's arguments." },
-      env: { type: 'map', doc: 'Environment variables to set for the plugin.' },
+      args: { type: 'list', mayHoldSecret: true, doc: "The plugin's arguments." },
+      env: { type: 'map', mayHoldSecret: true, doc: 'Environment variables to set for the plugin.' },
     },
   },
   impersonate: {

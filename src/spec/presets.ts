@@ -4,13 +4,14 @@ import { dnsSubdomain, matching } from './checks.js';
 import { controllerFields, controllerNames, controllerSettings } from './controllers.js';
 import type { Fields, Filled } from './field.js';
 import { isMirrorUrl } from './flux.js';
+import type { InstallOptions } from './install.js';
 import { problem, problemsAmong } from './problems.js';
 
 const maxShards = 50;
-/** They are recorded in an annotation, and an object's annotations hold 256 KiB. */
+/** The settings in `controllers` are recorded in an annotation, and an object's annotations hold 256 KiB. */
 const maxControllersBytes = 32 * 1024;
 
-/** None has a default, so that an install without them has the flux CLI's bytes and an older state plans empty. */
+/** No preset has a default, so that an install without presets matches the flux CLI's and an older state plans empty. */
 export const presetFields = {
   multitenant: {
     type: 'bool',
@@ -24,7 +25,7 @@ export const presetFields = {
   },
   shards: {
     type: 'set',
-    // With `kustomize-controller-` before it, it must fit a label value.
+    // `kustomize-controller-<shard>` must fit the 63 characters of a label value.
     checkText: matching(
       /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/,
       42,
@@ -47,15 +48,8 @@ export const presetFields = {
 
 export type Presets = Filled<typeof presetFields>;
 
-interface Context {
-  readonly components: readonly string[];
-  readonly componentsExtra?: readonly string[] | undefined;
-  readonly manifestsPath?: string | undefined;
-  readonly embeddedManifests?: boolean | undefined;
-}
-
 /** Conflicts of the presets with each other, and with what is installed. */
-export function presetConflicts(options: Presets & Context): Explanation[] {
+export function presetConflicts(options: InstallOptions): Explanation[] {
   const presets = presetsOf(options);
   const installed = [...options.components, ...(options.componentsExtra ?? [])];
   const { manifestsPath, embeddedManifests } = options;
@@ -83,7 +77,7 @@ export function presetConflicts(options: Presets & Context): Explanation[] {
   ]);
 }
 
-/** The presets among some options, in one form: keys and shards in order, and nothing that is false or empty. */
+/** Extracts the presets in canonical form: keys and shards sorted, and false or empty values dropped. */
 export function presetsOf(options: Presets): Presets {
   const { multitenant, openshift, size, shards, decryptionSecret, controllers } = options;
   const chosen = { multitenant, openshift, size, shards: shards?.toSorted(), decryptionSecret, controllers };

@@ -1,4 +1,4 @@
-import { type Explanation, explain, FluxstrapError } from '../support/errors.js';
+import { type Explanation, explain, FluxstrapError, type Reason, Refusals, unexpected } from '../support/errors.js';
 
 /** Everything that is wrong with some options, so that one run shows it all. */
 export class InvalidOptionsError extends FluxstrapError {
@@ -17,6 +17,11 @@ export function problem(field: string, complaint: string, remedy?: string): Expl
   return { field, summary: `\`${field}\` ${complaint}`, remedy };
 }
 
+/** The error for a value that is found to be unusable only when it is used. */
+export function invalidOption(field: string, complaint: string, remedy: string, detail?: string): FluxstrapError {
+  return new FluxstrapError('invalid-input', { ...problem(field, complaint, remedy), detail });
+}
+
 /** A problem, or the falsy result of `condition && problem(...)`. */
 export type MaybeProblem = Explanation | false | undefined;
 
@@ -26,4 +31,12 @@ export function problemsAmong(candidates: readonly MaybeProblem[]): Explanation[
 
 export function refuseProblems(problems: readonly Explanation[]): void {
   if (problems.length > 0) throw new InvalidOptionsError(problems);
+}
+
+/** Every reason that a thrown value holds. */
+export function reasonsOf(error: unknown): readonly Reason[] {
+  if (error instanceof InvalidOptionsError) return error.problems.map((problem) => ({ ...problem, code: error.code }));
+  if (error instanceof Refusals) return error.reasons;
+  if (error instanceof FluxstrapError) return [error];
+  return [unexpected(error)];
 }

@@ -1,5 +1,7 @@
 import { isRecord } from '../support/data.js';
 import type { Explanation } from '../support/errors.js';
+import { withoutLogins } from '../support/logins.js';
+import { nearestName } from '../support/nearest-name.js';
 import type { Check, Field, Fields, Filled, ValueField } from './field.js';
 import { problem, refuseProblems } from './problems.js';
 
@@ -15,9 +17,9 @@ export const pending = Symbol('pending');
 const maxTextLength = 4 * 1024 * 1024;
 
 /** Checks input of any shape against the declared fields, tidies it and fills in the defaults. */
-export function readFields<F extends Fields>(fields: F, input: unknown, path = ''): Reading<F> {
+export function readFields<F extends Fields>(fields: F, input: unknown): Reading<F> {
   const problems: Explanation[] = [];
-  return { value: readGroup(fields, input, path, problems) as Filled<F>, problems };
+  return { value: readGroup(fields, input, '', problems) as Filled<F>, problems };
 }
 
 /** Like `readFields`, but throws if there is any problem. */
@@ -35,8 +37,11 @@ function readGroup(fields: Fields, input: unknown, path: string, problems: Expla
   const pathOf = (name: string): string => (path ? `${path}.${name}` : name);
   for (const name of Object.keys(input)) {
     if (Object.hasOwn(fields, name)) continue;
-    const known = Object.keys(fields).map((other) => `\`${pathOf(other)}\``);
-    problems.push(problem(pathOf(name), 'is not an option', `The options here are ${known.join(', ')}.`));
+    const quoted = (other: string): string => `\`${pathOf(other)}\``;
+    const known = Object.keys(fields);
+    const meant = nearestName(name, known);
+    const remedy = meant ? `Did you mean ${quoted(meant)}?` : `The options here are ${known.map(quoted).join(', ')}.`;
+    problems.push(problem(pathOf(name), 'is not an option', remedy));
   }
   const group: Record<string, unknown> = {};
   for (const name of Object.keys(fields)) {
@@ -97,7 +102,10 @@ function checkValue(field: ValueField, value: unknown): string | undefined {
     if (text.includes('\0')) return 'must not hold a NUL character';
     const allowed = field.oneOf && !field.oneOf.includes(text) ? `must be one of ${field.oneOf.join(', ')}` : undefined;
     const complaint = allowed ?? field.checkText?.(text);
-    if (complaint) return field.sensitive ? complaint : `${complaint}; got ${JSON.stringify(text.slice(0, 100))}`;
+    if (complaint)
+      return field.sensitive
+        ? complaint
+        : `${complaint}; got ${JSON.stringify(withoutLogins(text, '***@').slice(0, 100))}`;
     if (field.type === 'set' && texts.indexOf(text) < index) return `names ${JSON.stringify(text)} twice`;
   }
   // checkShape has shown that the value has the field's type.

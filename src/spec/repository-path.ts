@@ -2,7 +2,7 @@ import { posix } from 'node:path';
 
 export const howToMove = 'To move the cluster and its folder, set `moveFrom` to the old path.';
 
-/** A path as Git trees spell it: no dots, no outer slashes, and empty for the root. */
+/** A path as Git trees spell it: no `.` segments, no outer slashes, and empty for the root. */
 export function cleanPath(...parts: readonly string[]): string {
   const path = posix.join('.', ...parts).replace(/\/$/, '');
   return path === '.' ? '' : path;

@@ -1,6 +1,7 @@
 import type { Explanation } from '../support/errors.js';
 import { pemText, secretLine, tidyLine, tidyLines } from './checks.js';
 import type { Fields, Filled } from './field.js';
+import type { Logins } from './git-access.js';
 import { problem } from './problems.js';
 
 export const signingFields = {
@@ -27,28 +28,28 @@ export const signingFields = {
   sshSigningReusePrivateKey: { type: 'bool', doc: 'Sign commits with `git.ssh.privateKey`.' },
 } as const satisfies Fields;
 
-type SigningOptions = Filled<typeof signingFields> & {
-  readonly ssh?: { readonly privateKey?: string | undefined; readonly password?: string | undefined } | undefined;
-};
+type SigningOptions = Filled<typeof signingFields> & Pick<Logins, 'ssh'>;
 
-export type Signing =
-  | {
-      readonly kind: 'gpg';
-      /** A path, or armoured text. */
-      readonly keyRing: string;
-      /** In upper case, without `0x`. */
-      readonly keyId: string | undefined;
-      readonly passphrase: string | undefined;
-    }
-  | {
-      readonly kind: 'ssh';
-      readonly privateKey: string;
-      readonly passphrase: string | undefined;
-      /** The names of the options for the key and its passphrase, for errors. */
-      readonly fields: { readonly key: string; readonly passphrase: string };
-    };
+export type Signing = GpgSigning | SshSigning;
 
-/** Signing that is half set up is refused, since the commits would go out unsigned. */
+export interface GpgSigning {
+  readonly kind: 'gpg';
+  /** A path, or armoured text. */
+  readonly keyRing: string;
+  /** In upper case, without `0x`. */
+  readonly keyId: string | undefined;
+  readonly passphrase: string | undefined;
+}
+
+export interface SshSigning {
+  readonly kind: 'ssh';
+  readonly privateKey: string;
+  readonly passphrase: string | undefined;
+  /** The names of the options for the key and its passphrase, for errors. */
+  readonly fields: { readonly key: string; readonly passphrase: string };
+}
+
+/** Incomplete signing options are refused, since the commits would go out unsigned. */
 export function signingConflicts(options: SigningOptions): Explanation[] {
   const given = (name: keyof typeof signingFields): boolean => Boolean(options[name]);
   const needs = (name: keyof typeof signingFields, other: string, isThere: boolean): Explanation[] =>

@@ -1,6 +1,9 @@
+import type { GitDelivery } from './delivery.js';
+import { gitDeliveries } from './delivery.js';
 import type { Fields, Filled, Given } from './field.js';
 import { type GitSpec, gitConflicts, gitFields, resolveGit } from './git.js';
 import { secretConflicts } from './git-conflicts.js';
+import { approvedObjects } from './guard.js';
 import type { Hosting } from './hosting.js';
 import { type InstallSpec, installConflicts, installFields, resolveInstall } from './install.js';
 import { type KubernetesSpec, kubernetesFields } from './kubernetes.js';
@@ -23,6 +26,7 @@ export type BootstrapOptions = Given<typeof bootstrapFields>;
 /** What the user wants: checked, with every default filled in. */
 export interface Spec {
   readonly git: GitSpec;
+  readonly delivery: GitDelivery;
   readonly kubernetes: KubernetesSpec;
   readonly install: InstallSpec;
   readonly destroyWithoutCluster: boolean;
@@ -37,8 +41,19 @@ export function resolveSpec(options: unknown): Spec {
     ...secretConflicts(git, install.disableSecretCreation),
     ...installConflicts(install),
   ]);
-  return { git: resolveGit(git), kubernetes, install: resolveInstall(install), destroyWithoutCluster };
+  const delivery = gitDeliveries[git.push];
+  return { git: resolveGit(git), delivery, kubernetes, install: resolveInstall(install), destroyWithoutCluster };
 }
+
+export const approveFields = {
+  kubernetes: connectionFields.kubernetes,
+  namespace: installFields.namespace,
+  objects: approvedObjects,
+  dryRun: { type: 'bool', doc: 'Only list what would be deleted.' },
+} as const satisfies Fields;
+
+export type ApproveOptions = Given<typeof approveFields>;
+export type ApproveSpec = Filled<typeof approveFields>;
 
 export const uninstallFields = {
   kubernetes: connectionFields.kubernetes,

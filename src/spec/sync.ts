@@ -1,16 +1,16 @@
 import validRange from 'semver/ranges/valid.js';
 import { parseDuration } from '../support/duration.js';
 import type { Explanation } from '../support/errors.js';
-import { matching, oneLine, pemText, positiveDuration, secretLine, tidyLine } from './checks.js';
+import { matching, oneLine, passwordOrToken, pemText, positiveDuration, tidyLine } from './checks.js';
 import type { Check, Fields, Filled } from './field.js';
 import { httpFields, sshFields } from './git-login.js';
-import { checkBranch, parseGitUrl } from './git-url.js';
+import { checkBranch, checkedUrl, formatGitUrl, parseGitUrl } from './git-url.js';
 import { installFields } from './install.js';
 import { problem, problemsAmong } from './problems.js';
 
-/** What a cluster pulls when nothing is committed for it. */
+/** The options for the source that a direct install syncs. */
 
-export type SourceKind = 'GitRepository' | 'OCIRepository' | 'Bucket';
+type SourceKind = Sync['kind'];
 
 const host = String.raw`(\[[0-9A-Fa-f:.]+\]|\w[\w.-]*)(:\d{1,5})?`;
 const registryUrl = new RegExp(`^oci://${host}(/[a-z0-9][a-z0-9._-]*)+$`);
@@ -84,7 +84,7 @@ export const syncFields = {
   insecure: { type: 'bool', doc: 'Allow plain HTTP, which sends the login unencrypted.' },
   username: { ...line, doc: "The user name, or a bucket's access key. For Git, `git` if unset." },
   password: {
-    ...secretLine,
+    ...passwordOrToken,
     writeOnly: 'only',
     doc: "The password or token, a bucket's secret key, or the passphrase of the SSH key.",
   },
@@ -112,12 +112,32 @@ export const syncFields = {
 
 export type SyncOptions = Filled<typeof syncFields>;
 
-export interface SyncSpec extends SyncOptions {
-  readonly kind: SourceKind;
-  /** In milliseconds. */
+/** What a cluster pulls. A direct install may pull nothing. */
+export type Sync = GitSync | OciSync | BucketSync;
+
+type Of<Name extends keyof SyncOptions> = Partial<Pick<SyncOptions, Name>>;
+
+interface AnySync extends Of<'provider' | 'username' | 'password' | 'certificateAuthority'> {
+  readonly url: string;
   readonly intervalMs: number;
   /** Undefined for a source that needs no Secret. */
   readonly secretName: string | undefined;
+}
+
+export interface GitSync extends AnySync, Of<'privateKey' | 'knownHosts'> {
+  readonly kind: 'GitRepository';
+  readonly ref: Of<'branch' | 'tag' | 'semver' | 'commit'>;
+  readonly recurseSubmodules?: boolean | undefined;
+  readonly sparseCheckout?: readonly string[] | undefined;
+}
+
+interface OciSync extends AnySync, Of<'insecure' | 'verify'> {
+  readonly kind: 'OCIRepository';
+  readonly ref: Of<'tag' | 'semver' | 'digest'>;
+}
+
+interface BucketSync extends AnySync, Of<'bucket' | 'region' | 'prefix'> {
+  readonly kind: 'Bucket';
 }
 
 const refs = ['branch', 'tag', 'semver', 'commit', 'digest'] as const;
@@ -137,13 +157,13 @@ function kindOf({ url, bucket }: SyncOptions): SourceKind {
 /** Conflicts between options that are each valid alone. */
 export function syncConflicts(sync: SyncOptions): Explanation[] {
   const kind = kindOf(sync);
-  const strays = [...new Set(Object.values(optionsOfKind).flat())].filter(
+  const unused = [...new Set(Object.values(optionsOfKind).flat())].filter(
     (name) => sync[name] !== undefined && !optionsOfKind[kind].includes(name),
   );
-  const [ref, secondRef] = refs.filter((name) => sync[name] !== undefined && !strays.includes(name));
+  const [ref, secondRef] = refs.filter((name) => sync[name] !== undefined && !unused.includes(name));
   const { publicKey, issuer, subject } = sync.verify ?? {};
   return problemsAmong([
-    ...strays.map((name) => problem(`sync.${name}`, `does not go with a source of the kind ${kind}`, 'Leave it out.')),
+    ...unused.map((name) => problem(`sync.${name}`, `does not go with a source of the kind ${kind}`, 'Leave it out.')),
     secondRef && problem(`sync.${secondRef}`, `cannot be used with \`sync.${ref}\``, 'Set one of them.'),
     kind === 'Bucket' &&
       !endpointUrl.test(sync.url) &&
@@ -207,22 +227,28 @@ function loginConflicts(sync: SyncOptions, kind: SourceKind): Explanation[] {
   ]);
 }
 
-/** Whether the options give a login, and so we fill the Secret. */
-export function givesLogin({ password, privateKey }: SyncOptions): boolean {
+/** Whether the options include a password or key, in which case fluxstrap writes the Secret. */
+export function givesLogin({ password, privateKey }: Of<'password' | 'privateKey'>): boolean {
   return (password ?? privateKey) !== undefined;
 }
 
-export function resolveSync(sync: SyncOptions, namespace: string): SyncSpec {
+export function resolveSync(sync: SyncOptions, namespace: string): Sync {
   const kind = kindOf(sync);
-  // A Secret's type cannot change, and the former source may still have readers, so each kind has a name of its own.
+  // A Secret's type cannot change, and a former source may still be in use, so each kind has its own default name.
   const usualName = { GitRepository: 'flux-system', OCIRepository: `${namespace}-oci`, Bucket: `${namespace}-bucket` };
   const needsSecret = givesLogin(sync) || (kind === 'GitRepository' && sync.certificateAuthority !== undefined);
-  return {
+  const { url, branch, tag, semver, commit, digest } = sync;
+  const common = {
     ...sync,
-    kind,
     intervalMs: parseDuration(sync.interval ?? '1m') ?? 0,
     secretName: sync.secretName ?? (needsSecret ? usualName[kind] : undefined),
   };
+  const isPinned = (tag ?? semver ?? commit ?? digest) !== undefined;
+  if (kind === 'Bucket') return { ...common, kind };
+  if (kind === 'OCIRepository') return { ...common, kind, ref: isPinned ? { tag, semver, digest } : { tag: 'latest' } };
+  const address = checkedUrl(url);
+  const ref = isPinned ? { tag, semver, commit } : { branch: branch ?? 'main' };
+  return { ...common, kind, ref, url: formatGitUrl({ ...address, username: address.username ?? 'git' }) };
 }
 
 export function publicKeysIn(text: string): string[] {

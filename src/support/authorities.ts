@@ -1,20 +1,21 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { createSecureContext, rootCertificates, type SecureContext, type SecureContextOptions } from 'node:tls';
 import { remember } from './remember.js';
+import { readIfReadable } from './text-file.js';
 
 const systemBundles = ['/etc/ssl/certs/ca-certificates.crt', '/etc/pki/tls/certs/ca-bundle.crt', '/etc/ssl/cert.pem'];
 /** Parsing some hundred certificates takes tens of milliseconds, and a fleet opens hundreds of agents. */
 const machineContexts = new Map<string, SecureContext>();
 
-/** As in Go, every certificate of `ca` is a trust anchor, whether it is a root or not. Without `ca`, the machine's are. */
+/** As in Go, every certificate in `ca` is a trust anchor, root or not. Without `ca`, the machine's authorities are used. */
 export function trustContext({ ca, cert, key }: Pick<SecureContextOptions, 'ca' | 'cert' | 'key'> = {}): SecureContext {
   const create = (): SecureContext =>
     createSecureContext({ ca: ca ?? machineAuthorities(), cert, key, allowPartialTrustChain: true });
   return ca || cert ? create() : remember(machineContexts, namedAuthorityFiles().join(delimiter), create);
 }
 
-/** What kubectl and Node would each trust on this machine, as PEM. Like them, it passes over a file that it cannot read. */
+/** The authorities that kubectl or Node would trust on this machine, as PEM. Like them, we skip unreadable files. */
 export function machineAuthorities(): string[] {
   const system = systemBundles.map(readIfReadable).find(Boolean) ?? '';
   const texts = [...namedAuthorityFiles().map(readIfReadable), system, ...rootCertificates];
@@ -33,12 +34,4 @@ export function namedAuthorityFiles(): string[] {
     }
   };
   return [SSL_CERT_FILE, NODE_EXTRA_CA_CERTS, ...SSL_CERT_DIR.split(delimiter).flatMap(filesIn)].filter(Boolean);
-}
-
-function readIfReadable(path: string): string {
-  try {
-    return readFileSync(path, 'utf8');
-  } catch {
-    return '';
-  }
 }

@@ -30,10 +30,7 @@ export function mapValues<From, To>(
   record: Readonly<Record<string, From>>,
   convert: (value: From, key: string) => To,
 ): Record<string, To> {
-  // The copy already has each key as its own. This is several times as quick as `Object.fromEntries`.
-  const result: Record<string, unknown> = { ...record };
-  for (const key of Object.keys(result)) result[key] = convert(result[key] as From, key);
-  return result as Record<string, To>;
+  return Object.fromEntries(Object.entries(record).map(([key, value]) => [key, convert(value, key)]));
 }
 
 export function omit<T extends object, const Key extends keyof T>(value: T, keys: readonly Key[]): Omit<T, Key> {

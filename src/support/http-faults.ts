@@ -15,10 +15,10 @@ export function retryAfterIn(header = '', now: number = Date.now()): number | un
 }
 
 /** How often to try after a network error from a server that has never answered, whose address is probably wrong. */
-export function attemptsAtFirstContact(fault: unknown, alsoPassing: readonly string[] = []): number {
+export function attemptsAtFirstContact(fault: unknown, otherTransientCodes: readonly string[] = []): number {
   const code = systemCodeOf(fault) ?? '';
   if (code === stalledCode) return 2;
-  return ['ECONNRESET', 'EPIPE', 'EAI_AGAIN', ...alsoPassing].includes(code) ? 4 : 1;
+  return ['ECONNRESET', 'EPIPE', 'EAI_AGAIN', ...otherTransientCodes].includes(code) ? 4 : 1;
 }
 
 /** Whether we rejected the server's certificate. ERR_SSL codes mean that the server rejected ours. */

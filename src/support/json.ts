@@ -1,9 +1,7 @@
 /** Undefined when the bytes are not JSON. The parser's message is dropped, because it quotes them. */
 export function parseJson(bytes: Uint8Array | string): unknown {
   try {
-    const text =
-      typeof bytes === 'string' ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString();
-    return JSON.parse(text.replace(/^\uFEFF/, ''));
+    return JSON.parse(typeof bytes === 'string' ? bytes.replace(/^\uFEFF/, '') : new TextDecoder().decode(bytes));
   } catch {
     return undefined;
   }

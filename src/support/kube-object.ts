@@ -44,9 +44,15 @@ export function versionOf({ apiVersion }: { readonly apiVersion: string }): stri
   return apiVersion.replace(/.*\//, '');
 }
 
+/** Other projects have groups that end in fluxcd.io too. */
+export const fluxGroups: readonly string[] = [
+  ...['source', 'kustomize', 'helm', 'notification', 'image'].map((name) => `${name}.toolkit.fluxcd.io`),
+  'source.extensions.fluxcd.io',
+];
+
 /** Whether one of Flux's CRDs defines the object's kind. */
 export function isFluxKind(object: { readonly apiVersion: string }): boolean {
-  return groupOf(object).endsWith('.fluxcd.io');
+  return fluxGroups.includes(groupOf(object));
 }
 
 /** Identifies an object whatever its API version, in the form that Flux's inventories use. */

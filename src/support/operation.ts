@@ -1,6 +1,8 @@
 import { setMaxListeners } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { formatDuration } from './duration.js';
-import { type Explanation, explain, FluxstrapError } from './errors.js';
+import { type Explanation, explain, explanationWithoutLogins, FluxstrapError } from './errors.js';
+import { withoutLogins } from './logins.js';
 
 export type ProgressEvent =
   /** Work has begun; it lasts until the next `step` or `done`. */
@@ -31,11 +33,11 @@ export interface RunControls {
   readonly timeout: number;
   readonly signal?: AbortSignal | undefined;
   readonly onProgress?: ((event: ProgressEvent) => void) | undefined;
-  /** The run waits for it. Without it, no key is generated. */
+  /** Receives a generated key, and the run awaits it. Without this callback, no key is generated. */
   readonly onDeployKey?: ((key: GeneratedKey) => void | Promise<void>) | undefined;
 }
 
-/** In milliseconds. Node fires a longer one at once. */
+/** The longest delay of a timer, in milliseconds. With a longer delay, Node fires the timer at once. */
 export const longestTimer = 2 ** 31 - 1;
 
 /** Runs `work` under one deadline. Whatever it leaves running when it settles is aborted. */
@@ -63,7 +65,9 @@ export async function runOperation<T>(controls: RunControls, work: (operation: O
       warned.add(explain(event));
     }
     if (event.type === 'step') step = event.message;
-    controls.onProgress?.(event);
+    const shown =
+      event.type === 'warning' ? explanationWithoutLogins(event) : { message: withoutLogins(event.message) };
+    controls.onProgress?.({ ...event, ...shown });
   };
 
   const timer = setTimeout(expire, Math.min(controls.timeout, longestTimer));
@@ -90,16 +94,19 @@ export function untilAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<
   });
 }
 
-export async function pause(milliseconds: number, signal: AbortSignal): Promise<void> {
-  let timer: NodeJS.Timeout | undefined;
+export function pause(milliseconds: number, signal: AbortSignal): Promise<void> {
+  // Node rejects with an AbortError of its own, and callers expect the signal's reason.
+  return sleep(Math.min(milliseconds, longestTimer), undefined, { signal }).catch(() => signal.throwIfAborted());
+}
+
+/** Gives `work` a signal that also aborts when the work settles, which closes the sockets and programs that it opened. */
+export async function withOwnSignal<T>(parent: AbortSignal, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  const settled = new AbortController();
+  const signal = AbortSignal.any([parent, settled.signal]);
+  setMaxListeners(0, signal);
   try {
-    await untilAborted(
-      new Promise((resolve) => {
-        timer = setTimeout(resolve, Math.min(milliseconds, longestTimer));
-      }),
-      signal,
-    );
+    return await work(signal);
   } finally {
-    clearTimeout(timer);
+    settled.abort();
   }
 }

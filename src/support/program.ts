@@ -14,6 +14,8 @@ export interface ProgramOptions {
   readonly nextInput?: ((stdout: string) => Promise<string>) | undefined;
   /** Lets what the program started, such as a browser, live on once the program has ended by itself. */
   readonly sparesHelpers?: boolean;
+  /** The default is 256. */
+  readonly maxOutputMebibytes?: number;
   /** Kills the program after this long without output, if its standard error shows that it is stuck. */
   readonly idleTimeout?: IdleTimeout | undefined;
 }
@@ -32,7 +34,6 @@ export interface ProgramResult {
   readonly stderr: string;
 }
 
-const maxOutputBytes = 256 * 1024 * 1024;
 const packages = new Map([
   ['git', 'the package git'],
   ['ssh', 'the package openssh-client (openssh-clients on Fedora and RHEL)'],
@@ -40,7 +41,7 @@ const packages = new Map([
 
 /** Runs a program without a shell. A failure of the program is a result; being unable to run it is an error. */
 export function runProgram(command: string, args: readonly string[], options: ProgramOptions): Promise<ProgramResult> {
-  const { signal, cwd, env, input, nextInput, sparesHelpers, idleTimeout } = options;
+  const { signal, cwd, env, input, nextInput, sparesHelpers, idleTimeout, maxOutputMebibytes = 256 } = options;
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();
     // Its own process group has no terminal to prompt on, and lets us end its helpers with it.
@@ -74,8 +75,10 @@ export function runProgram(command: string, args: readonly string[], options: Pr
       silence?.refresh();
       chunks.push(chunk);
       outputBytes += chunk.length;
-      if (outputBytes > maxOutputBytes) {
-        stop(new FluxstrapError('invalid-input', { summary: `${command} printed more than 256 MiB` }));
+      if (outputBytes > maxOutputMebibytes * 1024 * 1024) {
+        stop(
+          new FluxstrapError('invalid-input', { summary: `${command} printed more than ${maxOutputMebibytes} MiB` }),
+        );
       }
     };
 

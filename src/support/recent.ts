@@ -13,10 +13,8 @@ export class Recent<Key, Value> {
     // A Map keeps insertion order, so the least recently used comes first.
     this.#values.delete(key);
     this.#values.set(key, value);
-    for (const oldest of this.#values.keys()) {
-      if (this.#values.size <= this.#capacity) break;
-      this.#values.delete(oldest);
-    }
+    const [oldest] = this.#values.keys();
+    if (this.#values.size > this.#capacity) this.#values.delete(oldest as Key);
     return value;
   }
 }

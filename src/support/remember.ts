@@ -1,5 +1,5 @@
 /** A Map or a WeakMap. */
-interface Store<Key, Value> {
+export interface Store<Key, Value> {
   has(key: Key): boolean;
   get(key: Key): Value | undefined;
   set(key: Key, value: Value): unknown;

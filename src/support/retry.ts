@@ -19,7 +19,7 @@ const quietAttempts = 4;
 export function createRetry(operation: Operation): Retry {
   // Requests fail together, and one warning for each cause is enough.
   const warned = new Set<string | undefined>();
-  const tell = ({ summary, detail }: FluxstrapError, attempts: number): void => {
+  const reportRetry = ({ summary, detail }: FluxstrapError, attempts: number): void => {
     operation.report({ type: 'debug', message: `${summary}: ${detail} Trying again.` });
     if (attempts < quietAttempts || warned.has(detail)) return;
     warned.add(detail);
@@ -34,13 +34,14 @@ export function createRetry(operation: Operation): Retry {
         if ('value' in outcome) return outcome.value;
         if (attempts >= outcome.attempts) throw outcome.error;
         last = outcome.error;
-        tell(last, attempts);
+        reportRetry(last, attempts);
         await pause(Math.max(outcome.retryAfter ?? 0, backOff(attempts)), signal);
       }
     } catch (error) {
-      throw last && error === operation.signal.reason && error instanceof FluxstrapError
-        ? withCause(error, last)
-        : error;
+      if (!last || error !== operation.signal.reason || !(error instanceof FluxstrapError)) throw error;
+      const detail = `${last.summary}: ${last.detail}`;
+      const remedy = last.remedy ?? error.remedy;
+      throw new FluxstrapError(error.code, { summary: error.summary, detail, remedy }, { cause: last });
     }
   };
 }
@@ -48,9 +49,4 @@ export function createRetry(operation: Operation): Retry {
 /** In milliseconds: about 200 after the first attempt, and doubling up to about 3000. */
 export function backOff(attempts: number): number {
   return Math.min(100 * 2 ** attempts, 3000) * (0.75 + Math.random() / 2);
-}
-
-function withCause({ code, summary, remedy }: FluxstrapError, cause: FluxstrapError): FluxstrapError {
-  const detail = `${cause.summary}: ${cause.detail}`;
-  return new FluxstrapError(code, { summary, detail, remedy: cause.remedy ?? remedy }, { cause });
 }

@@ -1,13 +1,15 @@
-import { mkdtempSync, readFileSync, renameSync } from 'node:fs';
+import { once } from 'node:events';
+import { mkdtempSync, renameSync } from 'node:fs';
 import { lstat, readdir, rm, utimes } from 'node:fs/promises';
 import { connect, createServer, type Server } from 'node:net';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { sha256 } from './digest.js';
 import { systemCodeOf } from './errors.js';
+import { readIfReadable } from './text-file.js';
 import { cleanUp, cleanUpOnExit } from './watchdog.js';
 
-export interface RunFolder {
+export interface Folder {
   readonly path: string;
   readonly remove: () => void;
 }
@@ -23,7 +25,7 @@ const abandonedAge = 7 * 24 * hour;
  * A private folder (mode 0700) that shows whether its owner lives: the owner listens on a socket in it. Unlike a
  * process id, that is never reused, and means the same in every container.
  */
-export function createRunFolder(parent: string): RunFolder {
+export function createRunFolder(parent: string): Folder {
   const path = mkdtempSync(join(parent, `fluxstrap-run-${kernelId()}-`));
   const release = cleanUpOnExit({ folder: path });
   const listener = listenIn(path);
@@ -63,15 +65,12 @@ async function isAbandoned(path: string, kernel: string | undefined): Promise<bo
  * Connects to the socket, and returns the error code if that fails. A busy or stopped owner still accepts until its
  * backlog is full.
  */
-function probeSocket(path: string): Promise<string | undefined> {
-  if (Buffer.byteLength(path) > maxSocketPathBytes) return Promise.resolve('ENAMETOOLONG');
-  return new Promise((resolve) => {
-    const socket = connect(path, () => {
-      socket.destroy();
-      resolve(undefined);
-    });
-    socket.on('error', (error) => resolve(systemCodeOf(error) === 'EAGAIN' ? undefined : systemCodeOf(error)));
-  });
+async function probeSocket(path: string): Promise<string | undefined> {
+  if (Buffer.byteLength(path) > maxSocketPathBytes) return 'ENAMETOOLONG';
+  const socket = connect(path);
+  const code = await once(socket, 'connect').then(() => undefined, systemCodeOf);
+  socket.destroy();
+  return code === 'EAGAIN' ? undefined : code;
 }
 
 /** The socket is renamed into place once it listens. Before that it would refuse connections, like a dead owner's. */
@@ -90,11 +89,5 @@ function listenIn(folder: string): Server | undefined {
 
 /** The same for all the containers of a machine, until it restarts. */
 function kernelId(): string {
-  let name: string;
-  try {
-    name = readFileSync('/proc/sys/kernel/random/boot_id', 'utf8');
-  } catch {
-    name = hostname();
-  }
-  return sha256(name).slice(0, 8);
+  return sha256(readIfReadable('/proc/sys/kernel/random/boot_id') || hostname()).slice(0, 8);
 }

@@ -2,16 +2,12 @@ import { mkdirSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { FluxstrapError, messageOf, systemCodeOf } from './errors.js';
-import { createRunFolder, type RunFolder, sweepRunFolders } from './run-folder.js';
+import { remember } from './remember.js';
+import { createRunFolder, type Folder, sweepRunFolders } from './run-folder.js';
 import { cleanUp } from './watchdog.js';
 
-export interface Scratch {
-  readonly path: string;
-  readonly remove: () => void;
-}
-
 interface Home {
-  readonly folder: RunFolder;
+  readonly folder: Folder;
   readonly inUse: Set<string>;
   made: number;
 }
@@ -20,8 +16,8 @@ interface Home {
 const homes = new Map<string, Home>();
 const diskFullCodes = ['ENOSPC', 'EDQUOT', 'EFBIG'];
 
-/** A private folder (mode 0700) that goes when it is removed, or else when the process ends. */
-export function createScratch(): Scratch {
+/** A private folder (mode 0700) that lasts until `remove` is called or the process ends. */
+export function createScratch(): Folder {
   try {
     return createIn(resolve(tmpdir()));
   } catch (error) {
@@ -57,8 +53,12 @@ export function diskError(detail: string, cause?: unknown): FluxstrapError {
   return new FluxstrapError('disk', { summary, detail, remedy }, { cause });
 }
 
-function createIn(parent: string): Scratch {
-  const home = homes.get(parent) ?? openHome(parent);
+function createIn(parent: string): Folder {
+  const home = remember(homes, parent, () => {
+    // Runs in the background. It starts first, because leftovers may be what fills the disk.
+    void sweepRunFolders(parent);
+    return { folder: createRunFolder(parent), inUse: new Set<string>(), made: 0 };
+  });
   const path = join(home.folder.path, String(++home.made));
   const remove = (): void => {
     if (!home.inUse.delete(path)) return;
@@ -75,12 +75,4 @@ function createIn(parent: string): Scratch {
     throw error;
   }
   return { path, remove };
-}
-
-function openHome(parent: string): Home {
-  // Runs in the background. It starts first, because leftovers may be what fills the disk.
-  void sweepRunFolders(parent);
-  const home = { folder: createRunFolder(parent), inUse: new Set<string>(), made: 0 };
-  homes.set(parent, home);
-  return home;
 }

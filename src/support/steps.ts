@@ -1,4 +1,4 @@
-/** The objects of those steps of a result that have one of these actions. */
+/** The objects of the steps whose action is one of `actions`. */
 export function objectsOfSteps(
   steps: readonly Record<'action' | 'object', string>[],
   ...actions: readonly string[]

@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import { createReadStream } from 'node:fs';
+import { createReadStream, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, resolve } from 'node:path';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
@@ -34,6 +34,15 @@ export async function readTextFile(path: string, maxMebibytes: number): Promise<
   const isDamaged = text.includes('\uFFFD') && !isUtf8(bytes);
   if (isDamaged || text.includes('\0')) throw new Error('It is neither UTF-8 nor UTF-16 with a byte order mark.');
   return text;
+}
+
+/** For system files that may be absent. The text is empty if the file cannot be read. */
+export function readIfReadable(path: string): string {
+  try {
+    return readFileSync(path, 'utf8');
+  } catch {
+    return '';
+  }
 }
 
 /** UTF-8, unless a byte order mark says UTF-16, as in Windows PowerShell's redirected output. The mark is dropped. */

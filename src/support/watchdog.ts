@@ -56,7 +56,7 @@ function sendCleanupScript(): void {
   watchdog?.stdin?.write(`${groups.join(' ')} ${removal} || { sleep 1; ${removal}; }\n`);
 }
 
-/** Where no shell can be started, the run goes on without one. */
+/** If no shell can be started, the run continues without a watchdog. */
 function startWatchdog(): ChildProcess | undefined {
   if (!hasProcessGroups) return undefined;
   try {

@@ -15,3 +15,16 @@ export function counted(count: number, noun: string): string {
 function restOf({ length }: readonly string[], max: number): string[] {
   return length > max ? [`and ${length - max} more`] : [];
 }
+
+/** Replaces control characters, which could rewrite a terminal. */
+export function printable(line: string): string {
+  return line.replace(/\p{C}/gu, '\ufffd');
+}
+
+/** Escapes characters that control the terminal or reverse the text. Dropping them would hide them from a reviewer. */
+export function escapeInvisible(text: string): string {
+  return text.replace(
+    /[^\P{Cc}\t]|[\p{Cf}\p{Zl}\p{Zp}]/gu,
+    (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`,
+  );
+}

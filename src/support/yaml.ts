@@ -22,13 +22,24 @@ interface SyntaxFault {
   readonly reason: string;
 }
 
+// js-yaml reads all YAML, ten times as fast as the package `yaml`. That one keeps comments and positions, and is
+// loaded only to edit a file or to locate an error in it.
 const merge = new yaml.Type('tag:yaml.org,2002:merge', { kind: 'scalar', resolve: (data) => data === '<<' });
-const usualSchema = yaml.CORE_SCHEMA.extend({ implicit: [merge] });
+/** Dates stay text, as they do in Kubernetes, and merge keys work. */
+export const usualSchema: yaml.Schema = yaml.CORE_SCHEMA.extend({ implicit: [merge] });
+
+/** Every scalar stays text, so that a version such as 1.10 is not read as a number. */
+export const textOnlySchema: yaml.Schema = yaml.FAILSAFE_SCHEMA;
 
 /** Reads every document that is not empty. `source` names the text in errors, which never quote it. */
-export function parseYaml(text: string, source: string, code: ErrorCode = 'invalid-input'): unknown[] {
+export function parseYaml(
+  text: string,
+  source: string,
+  code: ErrorCode = 'invalid-input',
+  schema: yaml.Schema = usualSchema,
+): unknown[] {
   try {
-    return loadYaml(text);
+    return loadYaml(text, schema);
   } catch (error) {
     if (error instanceof LimitExceeded) {
       const remedy = 'Use fewer aliases, values or levels.';
@@ -53,12 +64,10 @@ export function yamlComplaint(text: string): string | undefined {
   }
 }
 
-/** With the parser's own errors. Dates stay text, as they do in Kubernetes; merge keys work. */
-export function loadYaml(text: string, scalars: readonly yaml.Type[] = [], allowRepeatedKeys = false): unknown[] {
+function loadYaml(text: string, schema: yaml.Schema): unknown[] {
   checkLength(text);
   const options = {
-    schema: scalars.length > 0 ? usualSchema.extend({ implicit: [...scalars] }) : usualSchema,
-    json: allowRepeatedKeys,
+    schema,
     listener: watchSize(),
     // Our limits take the place of the parser's, which a large fleet with shared defaults would exceed.
     maxDepth: Number.POSITIVE_INFINITY,

@@ -1,32 +1,34 @@
 import { directFields } from '../spec/direct.js';
-import type { RawOptions } from '../spec/field.js';
-import { choicesNote, type Field, type Fields, fieldAt, renameOptions, snakeCase } from '../spec/field.js';
+import {
+  choicesNote,
+  type Field,
+  type Fields,
+  fieldAt,
+  type RawOptions,
+  renameOptions,
+  snakeCase,
+} from '../spec/field.js';
 import { pending } from '../spec/read-fields.js';
 import { bootstrapFields } from '../spec/spec.js';
 import { isRecord, valueAt } from '../support/data.js';
-import { remember } from '../support/remember.js';
 import type { Attribute, Attributes, ValueType } from './plugin/types.js';
 import { isKnown, type ObjectValue, unknown, type Value } from './plugin/value.js';
 
-/** Between declared fields and Terraform's attributes. */
+/** Converts between the declared options and Terraform's attributes. */
 
 const writeOnlySuffix = '_wo';
 
-/** An option that Terraform has. */
+/** An option that the provider offers as an attribute. */
 interface Offered {
   readonly name: string;
   readonly field: Field;
-  /** Its name in snake case. An option that is only write-only has no attribute of this name. */
-  readonly plain: string;
+  /** The names of its attributes: the plain one, the write-only one, or both. */
   readonly forms: readonly string[];
 }
 
-/** Every request of Terraform's walks these several times. */
-const offers = new WeakMap<Fields, readonly Offered[]>();
-
 interface Computing {
   readonly computeDefaults: boolean;
-  /** These have no fixed default, but may hold a value that the configuration does not. */
+  /** Attributes that have no fixed default, but whose value the provider may compute. */
   readonly derived?: readonly string[];
 }
 
@@ -43,7 +45,7 @@ export function attributesOf(fields: Fields, { computeDefaults, derived = [] }: 
       required: field.required,
       optional: !field.required,
       computed: (computeDefaults && fallback !== undefined) || derived.includes(name),
-      sensitive: field.sensitive,
+      sensitive: field.sensitive ?? field.mayHoldSecret,
       deprecated: field.deprecated,
     };
   };
@@ -72,33 +74,30 @@ export function optionsOf(fields: Fields, values: ObjectValue): RawOptions {
 
 /** The reverse of `optionsOf`. */
 export function valuesOf(fields: Fields, options: object): ObjectValue {
-  const entries = offered(fields).map(({ name, field, plain }) => {
+  const entries = offered(fields).map(({ name, field }) => {
     const value = valueAt(options, name) ?? null;
-    return [plain, field.type === 'group' && isRecord(value) ? valuesOf(field.fields, value) : value];
+    return [snakeCase(name), field.type === 'group' && isRecord(value) ? valuesOf(field.fields, value) : value];
   });
   return Object.fromEntries(entries);
 }
 
 export function withDefaults(fields: Fields, values: ObjectValue): ObjectValue {
   const filled = { ...values };
-  for (const { field, plain } of offered(fields)) {
-    if (field.type !== 'group' && field.default !== undefined) filled[plain] ??= field.default;
+  for (const { name, field } of offered(fields)) {
+    if (field.type !== 'group' && field.default !== undefined) filled[snakeCase(name)] ??= field.default;
   }
   return filled;
 }
 
-/** An option's attributes: the plain one, the write-only one, or both. */
 function namesOf(name: string, { writeOnly }: Field): string[] {
   const plain = snakeCase(name);
   return [...(writeOnly === 'only' ? [] : [plain]), ...(writeOnly ? [plain + writeOnlySuffix] : [])];
 }
 
 function offered(fields: Fields): readonly Offered[] {
-  return remember(offers, fields, () =>
-    Object.entries(fields)
-      .filter(([, field]) => field.terraform !== false)
-      .map(([name, field]) => ({ name, field, plain: snakeCase(name), forms: namesOf(name, field) })),
-  );
+  return Object.entries(fields)
+    .filter(([, field]) => field.terraform !== false)
+    .map(([name, field]) => ({ name, field, forms: namesOf(name, field) }));
 }
 
 function typeOf({ type }: Exclude<Field, { type: 'group' }>): ValueType {

@@ -1,10 +1,11 @@
 import { FolderClaims } from '../spec/claims.js';
+import { gitFields } from '../spec/git.js';
 import { installConflicts, installFields } from '../spec/install.js';
 import { refuseProblems } from '../spec/problems.js';
 import { checkedFields } from '../spec/read-fields.js';
 import { cleanPath } from '../spec/repository-path.js';
 import { resolveSpec, type Spec } from '../spec/spec.js';
-import { textAt } from '../support/data.js';
+import { omit, textAt } from '../support/data.js';
 import { optionsOf, withDefaults } from './attributes.js';
 import { isImportedByIdentity } from './imported.js';
 import type { ResourceKind } from './kind.js';
@@ -17,6 +18,10 @@ import { storedOptions } from './state.js';
 const { timeouts, ...clusterFields } = ownFields;
 const fields = {
   ...installFields,
+  branch: {
+    ...omit(gitFields.branch, ['default']),
+    doc: "The branch that this cluster syncs, in place of the provider's `git.branch`.",
+  },
   ...clusterFields,
   repositoryFilesFormat: {
     type: 'string',
@@ -46,7 +51,7 @@ export function bootstrapGit(): ResourceKind<Spec> {
       ),
     }),
     usesGit: true,
-    withDefaults: withNames,
+    withDefaults: withDefaultNames,
     check(config) {
       const value = checkedFields(fields, optionsOf(fields, config));
       if (isKnown(config)) refuseProblems(installConflicts(value));
@@ -59,7 +64,7 @@ export function bootstrapGit(): ResourceKind<Spec> {
       return resolveSpec({ ...connection.options(), ...storedOptions(installFields, { ...stored, state }) });
     },
     subject: (values) => cleanPath(textAt(values, 'path') ?? '', textAt(values, 'namespace') ?? ''),
-    // Terraform 1.12 and 1.13 cannot open a state that has an identity in fluxcd/flux, which declares none.
+    // fluxcd/flux declares no identity, so with Terraform 1.12 and 1.13 it cannot open a state that has one.
     keepsIdentity: isImportedByIdentity,
     remember: (_spec, config, planned) => rememberOverrides(config, planned),
     preview(request) {
@@ -69,7 +74,7 @@ export function bootstrapGit(): ResourceKind<Spec> {
   };
 }
 
-function withNames(values: ObjectValue): ObjectValue {
+function withDefaultNames(values: ObjectValue): ObjectValue {
   const filled = withDefaults(fields, values);
   const named = (name: string): Value => filled[name] ?? filled.namespace ?? null;
   return {

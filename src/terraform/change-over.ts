@@ -5,14 +5,14 @@ import type { ObjectValue } from './plugin/value.js';
 
 /**
  * A `moved` block between flux_bootstrap_git and flux_install. Terraform moves a state before it configures the provider,
- * and shows it no configuration, so the moved state describes neither install. It is marked until an apply has succeeded.
+ * and passes no configuration, so the moved state describes neither install. It is marked until an apply has succeeded.
  */
 
-/** All else in the private state is about files in Git, or about one kind's last run. */
-const carried = ['owner', 'server', 'cluster', 'defaultVersion', 'versionWas', 'latest'];
+/** The private state that survives a move. The rest describes files in Git, or the former resource's last run. */
+const keptKeys = ['owner', 'server', 'cluster', 'defaultVersion', 'versionWas', 'latest'];
 
-/** Attributes of flux_bootstrap_git, and what `sync` calls them. */
-const inSync = {
+/** Attributes of flux_bootstrap_git, and their names in the `sync` of flux_install. */
+const namesInSync = {
   path: 'path',
   interval: 'interval',
   git_repository_name: 'source_name',
@@ -22,13 +22,13 @@ const inSync = {
 
 /** Attributes of the same name stay, and those that the other resource lacks are dropped when the state is written. */
 export function changedOver({ state, memory }: Stored): Stored {
-  const fromSync = Object.entries(inSync).map(([name, former]) => [name, textAt(state, 'sync', former) ?? null]);
+  const fromSync = Object.entries(namesInSync).map(([name, former]) => [name, textAt(state, 'sync', former) ?? null]);
   const values: ObjectValue = { ...state, ...Object.fromEntries(fromSync), repository_files: {} };
   return {
     // This difference makes the next plan an update, even without a refresh.
     state: { ...values, drift: ['The change-over has yet to be applied'] },
     memory: {
-      ...Object.fromEntries(Object.entries(memory).filter(([name]) => carried.includes(name))),
+      ...Object.fromEntries(Object.entries(memory).filter(([name]) => keptKeys.includes(name))),
       changesOver: 'true',
     },
   };

@@ -10,6 +10,7 @@ import { isRecord, textAt, valueAt } from '../support/data.js';
 import { sha256 } from '../support/digest.js';
 import type { Explanation } from '../support/errors.js';
 import { FluxstrapError } from '../support/errors.js';
+import { withoutLogins } from '../support/logins.js';
 import { pathsIn } from '../support/text-file.js';
 import { optionsOf } from './attributes.js';
 import { isKnown, type ObjectValue, unknown } from './plugin/value.js';
@@ -25,27 +26,29 @@ export const providerFields = {
   },
 } as const satisfies Fields;
 
-/** The provider block: the way to Git and to the cluster. */
+/** The provider block: how to connect to Git and to the cluster. */
 export class Connection {
   readonly #config: ObjectValue;
   readonly #usesGit: boolean;
 
-  /** Whatever does not use Git neither needs `git` nor waits for it. */
+  /** Without `usesGit`, the block's `git` is ignored, so it may be missing or unknown. */
   constructor(config: ObjectValue, { usesGit } = { usesGit: true }) {
     this.#config = usesGit ? config : { ...config, git: null };
     this.#usesGit = usesGit;
   }
 
-  /** A resource's own `kubernetes` takes the place of the provider's, whole, so that no credential crosses over. */
+  /** A resource's own `kubernetes` replaces all of the provider's, so that no credential reaches the wrong cluster. */
   forResource(values: ObjectValue, needs: { readonly usesGit: boolean }): Connection {
     const own = ['kubernetes', 'destroy_without_cluster'].map((name) => [
       name,
       values[name] ?? this.#config[name] ?? null,
     ]);
-    return new Connection({ ...this.#config, ...Object.fromEntries(own) }, needs);
+    const { git = null } = this.#config;
+    const branched = isRecord(git) && values.branch ? { git: { ...(git as ObjectValue), branch: values.branch } } : {};
+    return new Connection({ ...this.#config, ...Object.fromEntries(own), ...branched }, needs);
   }
 
-  /** False while it depends on something that this apply has yet to create. */
+  /** False while the block depends on something that this apply has yet to create. */
   get isKnown(): boolean {
     return isKnown(this.#config);
   }
@@ -59,20 +62,20 @@ export class Connection {
     return git === unknown || [unknown, 'review'].some((push) => push === valueAt(git, 'push'));
   }
 
-  /** What the block calls the cluster, if anything, without a login that its address may hold. */
+  /** A name for the cluster in messages, if the block has one. Credentials in a URL are removed. */
   get clusterName(): string | undefined {
     const names = ['config_context_cluster', 'config_context', 'host', 'config_path'];
-    return names.map((name) => textAt(this.#config, 'kubernetes', name)?.replace(/(?<=\/\/).*@/s, '')).find(Boolean);
+    return names.map((name) => withoutLogins(textAt(this.#config, 'kubernetes', name) ?? '')).find(Boolean);
   }
 
-  /** Those that are known. */
+  /** The URLs for pushing and for the cluster, as far as they are set and known. */
   get gitUrls(): string[] {
     return [['url'], ['cluster', 'url']].flatMap((path) => textAt(this.#config, 'git', ...path)?.trim() ?? []);
   }
 
   /**
    * A module whose resource has `count = 0` fills the block with placeholders, such as a dummy key or a URL with no path.
-   * So free text, but for the URL's scheme, is checked only when a resource needs it.
+   * So free-form strings, except for the URL's scheme, are checked only when a resource needs them.
    */
   validateWithoutResource(): void {
     const { value, problems } = readFields(providerFields, optionsOf(providerFields, this.#config));
@@ -101,8 +104,8 @@ export class Connection {
       'config_context',
       'config_context_cluster',
     ];
-    const place = names.map((name) => valueAt(this.#config, 'kubernetes', name) ?? null);
-    return sha256(JSON.stringify(place));
+    const target = names.map((name) => valueAt(this.#config, 'kubernetes', name) ?? null);
+    return sha256(JSON.stringify(target));
   }
 
   options(): RawOptions {

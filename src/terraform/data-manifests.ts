@@ -3,7 +3,7 @@ import type { Fields } from '../spec/field.js';
 import { defaultFluxVersion } from '../spec/flux.js';
 import { checkedFields } from '../spec/read-fields.js';
 import { attributesOf, optionsOf, withDefaults } from './attributes.js';
-import type { ProviderContext } from './context.js';
+import type { ProviderContext } from './kind.js';
 import type { DataSource } from './plugin/types.js';
 import { isKnown } from './plugin/value.js';
 import { output, readTimeout } from './resource-schema.js';
@@ -44,7 +44,7 @@ export function manifestsDataSource(context: ProviderContext): DataSource {
         spec,
         controlsOf(config, 'read', call),
       );
-      // Terraform's rule: what the configuration sets must come back as it is.
+      // Terraform requires configured values to be returned unchanged.
       return { ...withDefaults(fields, config), version: config.version ?? version, release: version, text, images };
     },
   };

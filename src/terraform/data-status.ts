@@ -1,12 +1,13 @@
-import type { ClusterStatus, Part } from '../bootstrap/engine.js';
-import { resolveStatus } from '../spec/diagnosis.js';
+import type { ClusterStatus, Part } from '../install/engine.js';
+import { resolveStatus, statusFields } from '../spec/diagnosis.js';
 import type { Fields } from '../spec/field.js';
 import { installFields } from '../spec/install.js';
 import { checkedFields } from '../spec/read-fields.js';
 import { FluxstrapError } from '../support/errors.js';
 import { describeObject } from '../support/kube-object.js';
 import { attributesOf, optionsOf, withDefaults } from './attributes.js';
-import type { ProviderContext } from './context.js';
+import type { ProviderContext } from './kind.js';
+import { conform } from './plugin/conform.js';
 import type { Attribute, Attributes, DataSource } from './plugin/types.js';
 import type { ObjectValue } from './plugin/value.js';
 import { output, ownFields, readTimeout } from './resource-schema.js';
@@ -14,6 +15,7 @@ import { controlsOf } from './state.js';
 
 const fields = {
   namespace: { ...installFields.namespace, doc: "Flux's namespace." },
+  waitFor: statusFields.waitFor,
   kubernetes: ownFields.kubernetes,
   timeouts: readTimeout,
 } as const satisfies Fields;
@@ -46,11 +48,15 @@ const outputs: Attributes = {
   }),
   failing: output(
     ['map', 'string'],
-    'The failing Kustomizations and HelmReleases under the root Kustomization, each with its message. They do not affect `health`.',
+    'The failing Kustomizations and HelmReleases under the root Kustomization, each with its message. They affect `health` only through `wait_for`.',
+  ),
+  attention: output(
+    ['map', 'string'],
+    'Every Kustomization, HelmRelease and source that is `failed`, `suspended` or `behind` its source, each with that word.',
   ),
 };
 
-/** The data source flux_status. An unhealthy or absent Flux is an answer, and no error. */
+/** The data source flux_status. An unhealthy or absent Flux is a result, not an error. */
 export function statusDataSource(context: ProviderContext): DataSource {
   return {
     description: 'Reads the health, release and synced revision of the Flux in a cluster, however it was installed.',
@@ -66,32 +72,27 @@ export function statusDataSource(context: ProviderContext): DataSource {
             'Give it a depends_on for the resource that creates the cluster, so that it is read during the apply.',
         });
       }
-      const spec = resolveStatus({ kubernetes: connection.options().kubernetes, namespace: values.namespace });
+      const spec = resolveStatus({
+        kubernetes: connection.options().kubernetes,
+        namespace: values.namespace,
+        waitFor: optionsOf(fields, config).waitFor,
+      });
       const status = await (await context.engine()).clusterStatus(spec, controlsOf(values, 'read', call));
       return { ...values, ...outputsOf(status) };
     },
   };
 }
 
-function outputsOf({ health, problems, version, controllers, source, root, failing }: ClusterStatus): ObjectValue {
-  const common = ({ ref, ready, message }: Part): ObjectValue => ({ name: ref.metadata.name, ready, message });
-  return {
-    health,
-    problems,
-    version: version ?? null,
-    images: Object.fromEntries(controllers.flatMap(({ ref, image }) => (image ? [[ref.metadata.name, image]] : []))),
-    source: source
-      ? {
-          ...common(source),
-          kind: source.ref.kind,
-          url: source.url ?? null,
-          revision: source.revision ?? null,
-          suspended: source.suspended,
-        }
-      : null,
-    root: root
-      ? { ...common(root), path: root.path, revision: root.revision ?? null, suspended: root.suspended }
-      : null,
-    failing: Object.fromEntries(failing.map(({ ref, message }) => [describeObject(ref), message])),
-  };
+function outputsOf(status: ClusterStatus): ObjectValue {
+  const named = (part: Part | undefined): object | undefined =>
+    part && { ...part, name: part.ref.metadata.name, kind: part.ref.kind };
+  const images = Object.fromEntries(
+    status.controllers.flatMap(({ ref, image }) => (image ? [[ref.metadata.name, image]] : [])),
+  );
+  const failing = Object.fromEntries(status.failing.map(({ ref, message }) => [describeObject(ref), message]));
+  const attention = Object.fromEntries(status.attention.map(({ ref, state }) => [describeObject(ref), state]));
+  return conform(
+    { ...status, images, source: named(status.source), root: named(status.root), failing, attention },
+    outputs,
+  );
 }

@@ -1,8 +1,8 @@
 import { directInstallFields } from '../spec/direct.js';
 import { fieldAt, renameOptions } from '../spec/field.js';
 import { installFields } from '../spec/install.js';
-import { InvalidOptionsError } from '../spec/problems.js';
-import { type Explanation, FluxstrapError, Refusals, unexpected } from '../support/errors.js';
+import { reasonsOf } from '../spec/problems.js';
+import type { Explanation } from '../support/errors.js';
 import type { ProgressEvent } from '../support/operation.js';
 import { firstLines } from '../support/wording.js';
 import { attributeName } from './attributes.js';
@@ -11,11 +11,7 @@ import type { Call, Diagnostic } from './plugin/types.js';
 const maxListed = 200;
 
 export function diagnosticsOf(error: unknown): Diagnostic[] {
-  if (error instanceof InvalidOptionsError) return error.problems.map((problem) => diagnostic('error', problem));
-  if (error instanceof Refusals) return error.reasons.map((reason) => diagnostic('error', reason));
-  if (error instanceof FluxstrapError) return [diagnostic('error', error)];
-  const { summary, detail } = unexpected(error);
-  return [{ severity: 'error', summary, detail }];
+  return reasonsOf(error).map((reason) => diagnostic('error', reason));
 }
 
 export function diagnostic(
@@ -34,7 +30,11 @@ export function diagnostic(
   };
 }
 
-/** A warning is the only free text that a plan has, and leaves nothing in the state that a later plan would have to clear. */
+export function warn(call: Call, explanation: Explanation): void {
+  call.diagnose(diagnostic('warning', explanation));
+}
+
+/** Shows a list in a plan. Unlike an attribute, a warning leaves nothing in the state for a later plan to clear. */
 export function listWarning(summary: string, lines: readonly string[], advice?: string): Diagnostic {
   // Terraform wraps lines that are not indented.
   const list = firstLines(lines, maxListed).replace(/^/gm, '  ');
@@ -47,7 +47,7 @@ export function progressTo(call: Call, subject: string): (event: ProgressEvent) 
   return (event) => {
     if (event.type !== 'warning')
       return call.log(event.type === 'debug' ? 'debug' : 'info', `${subject}: ${event.message}`);
-    if (!shown.has(event.summary)) call.diagnose(diagnostic('warning', event));
+    if (!shown.has(event.summary)) warn(call, event);
     shown.add(event.summary);
   };
 }

@@ -51,15 +51,15 @@ export const directInstall: ResourceKind<DirectSpec> = {
   keepsIdentity: () => true,
   remember: ({ sync }): Stored['memory'] => (sync?.secretName && givesLogin(sync) ? { login: sync.secretName } : {}),
   async preview({ spec, prior }) {
-    // An import cannot tell who filled the Secret.
+    // An import cannot tell whether fluxstrap or the user wrote the Secret.
     const login = spec?.sync && (givesLogin(spec.sync) || isImported(prior)) ? spec.sync.secretName : undefined;
-    // A login that comes or goes shows in no attribute, as it is write-only.
+    // The login is write-only, so adding or removing it changes no attribute.
     const forcesUpdate = !spec || login !== prior?.memory.login;
     return { attributes: {}, memory: prior?.memory ?? {}, forcesUpdate, warnings: [] };
   },
 };
 
-/** With `version` unset, an upgrade that somebody else made is no drift, and a downgrade is. */
+/** With `version` unset, an upgrade by somebody else is not drift, but a downgrade is. */
 function withVersionToCompare({ state, memory }: Stored): ObjectValue {
   const version = textAt(state, 'version') ?? '';
   return memory.versionWas === 'unset' && isVersion(version) ? { ...state, version: `>=${version}` } : state;

@@ -11,8 +11,10 @@ import { type ObjectValue, unknown, type Value } from './plugin/value.js';
 
 export interface ImportTarget {
   readonly namespace: string | undefined;
-  /** The resource's own, or null for the provider's. */
+  /** The resource's own connection, or null to use the provider's. */
   readonly kubernetes: Value;
+  /** The resource's own branch. Only an ID can name one. */
+  readonly branch?: string | undefined;
 }
 
 // Terraform prints an identity, so it names a cluster only through a kubeconfig.
@@ -51,7 +53,7 @@ export function importTarget(target: string | ObjectValue): ImportTarget {
   return { namespace: textAt(target, 'namespace'), kubernetes: hasOwn ? kubernetes : null };
 }
 
-/** A namespace, or a JSON object with `namespace` and `kubernetes` for a resource that has its own cluster. */
+/** A namespace, or a JSON object that also has the resource's own `kubernetes` or `branch`. */
 function parseId(id: string): ImportTarget {
   if (!id.trimStart().startsWith('{')) return { namespace: id, kubernetes: null };
   const data = parseJson(id);
@@ -59,11 +61,11 @@ function parseId(id: string): ImportTarget {
   const names = Object.keys(attributesOf(kubernetesFields, { computeDefaults: false }));
   const holdsOnly = (value: unknown, known: readonly string[]): boolean =>
     isRecord(value) && Object.keys(value).every((name) => known.includes(name));
-  if (holdsOnly(data, ['namespace', 'kubernetes']) && (kubernetes === null || holdsOnly(kubernetes, names))) {
-    return { namespace: textAt(data, 'namespace'), kubernetes: kubernetes as Value };
+  if (holdsOnly(data, ['namespace', 'kubernetes', 'branch']) && (kubernetes === null || holdsOnly(kubernetes, names))) {
+    return { namespace: textAt(data, 'namespace'), kubernetes: kubernetes as Value, branch: textAt(data, 'branch') };
   }
   throw new FluxstrapError('invalid-input', {
     summary: 'The ID to import is not valid',
-    remedy: `Give the namespace, or jsonencode({ namespace = "flux-system", kubernetes = { ... } }) with any of ${names.join(', ')}.`,
+    remedy: `Give the namespace, or jsonencode({ namespace = "flux-system", branch = "main", kubernetes = { ... } }) with any of ${names.join(', ')}.`,
   });
 }

@@ -7,35 +7,34 @@ import { isRecord, omit } from '../support/data.js';
 import { parseDuration } from '../support/duration.js';
 import { optionsOf } from './attributes.js';
 import type { Stored } from './plugin/types.js';
-import type { ObjectValue, Value } from './plugin/value.js';
-import { isKnown, unordered } from './plugin/value.js';
+import { isKnown, type ObjectValue, unordered, type Value } from './plugin/value.js';
 
-/** An import sees no configuration, so it can only guess how one spells a setting. */
+/** An import sees no configuration, so it may spell a setting differently than the configuration does. */
 
 type Equivalence = (imported: Value, planned: Value) => boolean;
 
-const sameWhenRead =
-  (read: (text: string) => unknown): Equivalence =>
+const equalAfter =
+  (normalize: (text: string) => unknown): Equivalence =>
   (a, b) =>
-    typeof a === 'string' && typeof b === 'string' && read(a) === read(b);
+    typeof a === 'string' && typeof b === 'string' && normalize(a) === normalize(b);
 
 const equivalences: Readonly<Record<string, Equivalence>> = {
-  interval: sameWhenRead(parseDuration),
-  path: sameWhenRead((path) => path.replace(/^\.\//, '')),
-  registry: sameWhenRead((registry) => registry.replace(/\/+$/, '') || 'fluxcd'),
-  // `embedded_manifests` and `version` show in the files if they matter, and a run reads them from the configuration.
+  interval: equalAfter(parseDuration),
+  path: equalAfter((path) => path.replace(/^\.\//, '')),
+  registry: equalAfter((registry) => registry.replace(/\/+$/, '') || 'fluxcd'),
+  // A run reads `embedded_manifests` and `version` from the configuration, and a real change also shows in the files.
   embedded_manifests: (_imported, planned) => typeof planned === 'boolean',
   version: (imported, planned) =>
     planned === 'latest' || (typeof planned === 'string' && isInRange(String(imported), planned)),
-  patches: sameWhenRead(tidyLines),
+  patches: equalAfter(tidyLines),
   sync: (imported, planned) => isDeepStrictEqual(recorded(imported), recorded(planned)),
-  // Only an apply sets it.
+  // Only an apply sets `review_url`.
   review_url: () => true,
-  // The same file may be an override or the user's own edit.
+  // An imported kustomization.yaml may be the user's own edit, which needs no override.
   kustomization_override: (_imported, planned) => planned === null,
 };
 
-/** As the cluster records it: tidied, and without the write-only values. */
+/** `sync` as the cluster records it: normalised, and without the write-only values. */
 function recorded(sync: Value): unknown {
   if (!isRecord(sync) || !isKnown(sync)) return sync;
   return omit(readFields(syncFields, optionsOf(syncFields, sync as ObjectValue)).value, ['password', 'privateKey']);
@@ -52,7 +51,7 @@ export function isImportedByIdentity({ memory }: Stored): boolean {
   return memory.imported === 'identity';
 }
 
-/** True until the first apply. */
+/** True from an import until the first apply. */
 export function isImported(stored: Stored | undefined): boolean {
   return stored?.memory.imported !== undefined;
 }

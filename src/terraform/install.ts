@@ -8,7 +8,7 @@ import { version as ownVersion } from '../support/version.js';
 import type { WriteProvider } from './provider-files.js';
 
 export interface MirrorOptions {
-  /** The root of the filesystem mirror. By default, a folder that both programs search without being told. */
+  /** The root of the filesystem mirror. By default, a folder that Terraform and OpenTofu both search. */
   readonly dir?: string | undefined;
   /** As in `required_providers`. */
   readonly source?: string | undefined;
@@ -16,12 +16,12 @@ export interface MirrorOptions {
 }
 
 const ownSource = 'fluxstrap/flux';
-/** The second is one that fluxcd/flux will not publish, and that the usual constraints on it allow. */
+/** fluxcd/flux will not publish 1.99.0, and the usual version constraints on that provider allow it. */
 const defaultVersions: Readonly<Record<string, string>> = { [ownSource]: ownVersion, 'fluxcd/flux': '1.99.0' };
 const registries = ['registry.terraform.io', 'registry.opentofu.org'];
 const goNames: Readonly<Record<string, string>> = { win32: 'windows', sunos: 'solaris', x64: 'amd64', ia32: '386' };
 
-/** Lays the provider out as an unpacked filesystem mirror, for Terraform and OpenTofu. Gives the folders written. */
+/** Lays the provider out as an unpacked filesystem mirror, for Terraform and OpenTofu. Returns the folders written. */
 export async function installProvider(write: WriteProvider, options: MirrorOptions = {}): Promise<string[]> {
   const { dir, source = ownSource } = options;
   const isKnown = Object.hasOwn(defaultVersions, source);
@@ -29,7 +29,8 @@ export async function installProvider(write: WriteProvider, options: MirrorOptio
   const findings = [
     dir?.trim() === '' && problem('dir', 'is empty text', 'Name a folder, or leave it out.'),
     !isKnown && problem('source', `is ${JSON.stringify(source)}`, `Use ${Object.keys(defaultVersions).join(' or ')}.`),
-    !/^\d+\.\d+\.\d+(-[\w.-]+)?$/.test(version) && problem('providerVersion', 'is no version', 'Write it like 1.8.5.'),
+    !/^\d+\.\d+\.\d+(-[\w.-]+)?$/.test(version) &&
+      problem('providerVersion', 'is not a version', 'Write it like 1.8.5.'),
   ];
   refuseProblems(problemsAmong(findings));
   // In the user's own mirror, another provider's address would be taken over for all their configurations.

@@ -8,8 +8,8 @@ import type { ObjectValue } from './plugin/value.js';
 import { filesOf } from './repository-files.js';
 
 /**
- * Git may hold an override that the state never did: one whose apply failed after the push, or whose removal
- * awaits review. Digests of the last few tell it from a file that the user edited.
+ * Git may hold a `kustomization_override` that the state lacks, if its apply failed after the push or its removal
+ * awaits review. Digests of the last few overrides, in the private state, distinguish it from a user's edit.
  */
 
 const maxRemembered = 8;

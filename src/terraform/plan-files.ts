@@ -1,4 +1,4 @@
-import type { Files } from '../bootstrap/engine.js';
+import type { Files } from '../install/engine.js';
 import { versionOfComponents } from '../manifests/recover.js';
 import { componentsFile, kustomizationFile } from '../spec/flux.js';
 import { followsLatest, type InstallSpec } from '../spec/install.js';
@@ -12,7 +12,7 @@ import type { Preview, PreviewRequest } from './kind.js';
 import { rememberOverrides } from './overrides.js';
 import type { Diagnostic, Stored } from './plugin/types.js';
 import { type ObjectValue, unknown, type Value } from './plugin/value.js';
-import { filesOf, presentFiles } from './repository-files.js';
+import { filesOf, formatFiles } from './repository-files.js';
 
 /** The part of a plan that only flux_bootstrap_git has: its files in Git, as an apply would leave them. */
 export async function previewFiles(request: PreviewRequest<Spec>): Promise<Preview> {
@@ -20,7 +20,7 @@ export async function previewFiles(request: PreviewRequest<Spec>): Promise<Previ
   const moves = prior !== undefined && (isChangingOver(prior) || changesPath(prior, config));
   await engine.requirePrograms(connection.gitUrls, controls);
   const render = async (memory: Stored['memory']): Promise<Files | undefined> => {
-    // Resolved here, `latest` could mean something else by the second plan.
+    // `latest` is not resolved here, as it could be another release when Terraform plans again at apply.
     if (!spec || !prior || moves || (followsLatest(spec.install) && memory.latest === undefined)) return undefined;
     return engine.renderOffline(spec, controls, request.priorRun(memory));
   };
@@ -32,13 +32,13 @@ export async function previewFiles(request: PreviewRequest<Spec>): Promise<Previ
   const { running, ...withoutRunning } = memory;
   let rendered = await render(withoutRunning);
   const needsApply = request.needsApply(withFiles(rendered));
-  // An apply brings an unset version up to the controllers', but that alone is no reason for an apply.
+  // An apply raises an unset version to the one that the controllers run, but that alone does not cause an apply.
   if (running && needsApply) rendered = await render(memory);
 
   const warnings = spec && rendered ? await summaryWarnings(spec.install, filesOf(prior), rendered, planned) : [];
   const kept = spec && versionOfComponents(rendered?.get(cleanPath(spec.install.fluxFolder, componentsFile)) ?? '');
   if (config.version === null && memory.lastGood && kept) {
-    const { unfinishedUpgrade } = await import('../bootstrap/engine.js');
+    const { unfinishedUpgrade } = await import('../install/engine.js');
     warnings.push(diagnostic('warning', unfinishedUpgrade(memory.lastGood, kept)));
   }
   const link = needsApply ? unknown : (prior?.state.review_url ?? null);
@@ -51,8 +51,8 @@ export async function previewFiles(request: PreviewRequest<Spec>): Promise<Previ
 }
 
 function plannedFiles(spec: Spec, config: ObjectValue, files: Files): Value {
-  if (spec.git.push === 'never') return presentFiles(config, files);
-  return { [cleanPath(spec.install.fluxFolder, kustomizationFile)]: unknown, ...presentFiles(config, files) };
+  if (!spec.delivery.writesFiles) return formatFiles(config, files);
+  return { [cleanPath(spec.install.fluxFolder, kustomizationFile)]: unknown, ...formatFiles(config, files) };
 }
 
 async function summaryWarnings(
@@ -61,7 +61,7 @@ async function summaryWarnings(
   after: Files,
   values: ObjectValue,
 ): Promise<Diagnostic[]> {
-  const { summarise } = await import('../bootstrap/engine.js');
+  const { summarise } = await import('../install/engine.js');
   const lines = summarise(install, before, after);
   if (lines.length === 0) return [];
   const components = cleanPath(install.fluxFolder, componentsFile);
@@ -77,7 +77,7 @@ function changesPath({ state, memory }: Stored, config: ObjectValue): boolean {
   if (config.move_from !== null || memory.mayHaveMoved) return true;
   throw new FluxstrapError('refused', {
     summary: `\`path\` cannot change from ./${from} to ./${to}`,
-    detail: 'Pointed at another path, the running Flux prunes all that the new one lacks.',
+    detail: 'Pointed at another path, the running Flux prunes every object that the new path lacks.',
     remedy: howToMove,
     field: 'path',
   });

@@ -27,7 +27,7 @@ function launcherFor(system: NodeJS.Platform): [name: string, content: string] {
     : [providerName, "#!/usr/bin/env node\nimport './provider.js';\n"];
 }
 
-/** The form that runs on Node. It follows the imports, because `distDir` also holds the CLI, and maybe old chunks. */
+/** The provider for Node. Only imported chunks are copied: `distDir` also holds the CLI, and maybe old chunks. */
 export async function nodeProvider(
   distDir: string,
   system: NodeJS.Platform = process.platform,
@@ -53,7 +53,7 @@ export async function nodeProvider(
   };
 }
 
-/** The compiled executable is the provider too. With what came beside it, it has the checksum of the provider's zip. */
+/** The compiled executable is the provider too. With its companion files, it has the checksum of the provider's zip. */
 export function standaloneProvider(): WriteProvider {
   const suffix = process.platform === 'win32' ? '.exe' : '';
   const beside = (name: string): string => join(dirname(executablePath()), name);

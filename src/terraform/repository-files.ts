@@ -1,5 +1,5 @@
 import { brotliCompressSync, brotliDecompressSync, constants } from 'node:zlib';
-import type { Files } from '../bootstrap/engine.js';
+import type { Files } from '../install/engine.js';
 import { isRecord, valueAt } from '../support/data.js';
 import { sha256 } from '../support/digest.js';
 import { parseJson } from '../support/json.js';
@@ -14,13 +14,13 @@ import type { ObjectValue } from './plugin/value.js';
 const maxBytes = 256 * 1024 * 1024;
 
 /** The value of `repository_files`, in the format that `values` names. */
-export function presentFiles(values: ObjectValue, files: Files): Record<string, string> {
-  const present = (text: string): string => (keepsDigests(values) ? `sha256:${sha256(text)}` : text);
-  return Object.fromEntries([...files].map(([path, text]) => [path, present(text)]));
+export function formatFiles(values: ObjectValue, files: Files): Record<string, string> {
+  const format = (text: string): string => (keepsDigests(values) ? `sha256:${sha256(text)}` : text);
+  return Object.fromEntries([...files].map(([path, text]) => [path, format(text)]));
 }
 
-/** The same memory, with the texts if the state lacks them. */
-export function withTexts(memory: Stored['memory'], values: ObjectValue, files: Files): Stored['memory'] {
+/** Adds the files' texts to the private state if `repository_files` holds only digests, and otherwise removes them. */
+export function withFileTexts(memory: Stored['memory'], values: ObjectValue, files: Files): Stored['memory'] {
   const { files: _, ...rest } = memory;
   if (!keepsDigests(values)) return rest;
   const json = JSON.stringify(Object.fromEntries([...files].sort(([a], [b]) => (a < b ? -1 : 1))));
@@ -40,7 +40,7 @@ function keepsDigests(values: ObjectValue): boolean {
   return values.repository_files_format === 'digest';
 }
 
-/** The state is a cache: what cannot be read of it, the next refresh brings back. */
+/** Unreadable texts are ignored: the state is a cache, and the next refresh restores them. */
 function unpack({ files = '' }: Stored['memory']): unknown {
   try {
     return parseJson(brotliDecompressSync(Buffer.from(files, 'base64'), { maxOutputLength: maxBytes }));
@@ -49,7 +49,7 @@ function unpack({ files = '' }: Stored['memory']): unknown {
   }
 }
 
-/** The paths that a plan does not show as unchanged. Undefined where it could tell nothing of the files. */
+/** The paths that a plan does not show as unchanged. Undefined if `repository_files` is unknown or null. */
 export function changedPaths(prior: ObjectValue, planned: ObjectValue): string[] | undefined {
   const [before, after] = [prior.repository_files, planned.repository_files];
   if (!isRecord(before) || !isRecord(after)) return undefined;

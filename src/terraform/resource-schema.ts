@@ -21,7 +21,7 @@ export const readTimeout = {
   doc: 'The timeout for reading the data source.',
 } as const satisfies Field;
 
-/** What both resources take besides the engine's options. */
+/** The attributes that both resources have besides the engine's options. */
 export const ownFields = {
   kubernetes: {
     type: 'group',

@@ -1,4 +1,4 @@
-import type { PriorRun } from '../bootstrap/engine.js';
+import type { PriorRun } from '../install/engine.js';
 import type { Fields, RawOptions } from '../spec/field.js';
 import { readFields } from '../spec/read-fields.js';
 import { isRecord, textAt } from '../support/data.js';
@@ -12,7 +12,6 @@ import type { Call, Stored } from './plugin/types.js';
 import type { ObjectValue } from './plugin/value.js';
 import { filesOf } from './repository-files.js';
 import { timeoutFields } from './resource-schema.js';
-import { versionMemoryOf } from './versions.js';
 
 /** Reading a resource's values, from its configuration or its state. */
 
@@ -28,7 +27,7 @@ export function storedOptions(fields: Fields, { state, memory }: Stored): RawOpt
   return options;
 }
 
-/** The names of the write-only Secrets, so that a refresh can miss them. */
+/** Stores the names of the write-only Secrets, so that a refresh can report a missing Secret. */
 export function rememberSecrets({
   secrets_wo,
   registry_credentials_wo,
@@ -42,13 +41,15 @@ export function rememberSecrets({
 }
 
 export function priorRunOf(config: ObjectValue, planned: Stored, prior: Stored | undefined): PriorRun {
-  // An apply makes up the mark where there is none, and a plan need only know that it will be a new one.
+  // An apply generates the owner ID if there is none. A plan only needs to know that the ID will be new.
   return {
     owner: planned.memory.owner ?? 'new',
     files: filesOf(prior),
     formerOverride: formerOverrideOf(prior),
     changesOver: isChangingOver(planned),
-    ...versionMemoryOf(planned, config),
+    baseline: config.version === null ? textAt(planned.state, 'version') : undefined,
+    latest: planned.memory.latest,
+    running: planned.memory.running,
   };
 }
 

@@ -1,12 +1,11 @@
-import type { VersionMemory } from '../bootstrap/engine.js';
 import { defaultFluxVersion, newest } from '../spec/flux.js';
 import { textAt } from '../support/data.js';
 import type { Stored } from './plugin/types.js';
 import type { ObjectValue, Value } from './plugin/value.js';
 
 /**
- * An unset `version` moves up when a provider release brings a new default, or when a set one is removed. It
- * stays where it is in a state that comes from another provider or an import, so that the first plan is empty.
+ * An unset `version` moves up when a provider release brings a new default, or when a pinned version is removed. It
+ * stays unchanged in a state that comes from another provider or an import, so that the first plan is empty.
  */
 export function plannedVersion(config: ObjectValue, prior: Stored | undefined): Value {
   if ((config.version ?? null) !== null) return config.version ?? null;
@@ -14,14 +13,6 @@ export function plannedVersion(config: ObjectValue, prior: Stored | undefined): 
   const { defaultVersion = defaultFluxVersion, versionWas } = prior?.memory ?? {};
   const stays = defaultVersion === defaultFluxVersion && versionWas !== 'set';
   return newest([stored, stays ? undefined : defaultFluxVersion]) ?? defaultFluxVersion;
-}
-
-export function versionMemoryOf({ state, memory }: Stored, config: ObjectValue): VersionMemory {
-  return {
-    baseline: config.version === null ? textAt(state, 'version') : undefined,
-    latest: memory.latest,
-    running: memory.running,
-  };
 }
 
 export function rememberVersion(config: ObjectValue, installed: string): Stored['memory'] {

@@ -282,12 +282,17 @@ describe('a release archive', () => {
     ));
 });
 
-// Last, as it writes. It shows that the faults, and not the caps or the shared flags, ended the other runs.
+// It shows that the faults, and not the caps or the shared flags, ended the other runs.
 test('sound input is installed under the same caps', async () => {
   const anchors = `${workload()}  copied: &text same\n  again: *text\n`;
   const repository = await repositoryWith(listing(anchors));
-  const { status, stderr } = await runCapped([...cliCommand, ...bootstrap(repository)]);
+  // The other tests expect a cluster that nothing has written to.
+  const own = await lab.cluster({ controllers: false });
+  const { status, stderr } = await runCapped([
+    ...cliCommand,
+    ...bootstrap(repository, `--kubeconfig=${own.kubeconfig}`),
+  ]);
   expect(status, stderr).toBe(0);
   expect(await repository.files()).toContain(`${folder}/gotk-sync.yaml`);
-  expect(await cluster.writes()).not.toEqual([]);
+  expect(await own.writes()).not.toEqual([]);
 });

@@ -5,6 +5,7 @@ import { type Cluster, eventually, type Repository } from '../lab/lab.js';
 import { twoControllers } from '../support/components.js';
 import { containerOf, expectReady, expectUninstalled, fluxFiles, login, paths, workload } from '../support/flux.js';
 import { answerCli, runCli, startCli } from '../support/product.js';
+import { story } from '../support/story.js';
 import { useScene } from './scene.js';
 
 const scene = useScene({ hasRealRelease: true });
@@ -35,6 +36,7 @@ beforeAll(async () => {
 });
 
 test('bad flags are all named at once, as flags, and nothing is touched', async () => {
+  const before = await cluster.writes();
   const { status, stderr } = await runCli(
     scene.lab,
     [...bootstrap, '--log-level=loud', '--interval=soon', '-n', 'Flux'],
@@ -42,19 +44,21 @@ test('bad flags are all named at once, as flags, and nothing is touched', async 
   );
   expect(status).toBe(1);
   for (const flag of ['--log-level', '--interval', '--namespace']) expect(stderr).toContain(`\`${flag}\``);
-  expect(await cluster.writes()).toEqual([]);
+  expect(await cluster.writes()).toEqual(before);
 });
 
 test('Ctrl-C ends a run with exit code 1', async () => {
   const stop = scene.server.intercept(() => 'stall');
   scene.server.requests.length = 0;
   const run = await startCli(scene.lab, bootstrap, { env });
-  await eventually(() => scene.server.requests.length > 0);
+  await eventually(() => scene.server.requests.some(({ isFromCluster }) => !isFromCluster));
   run.signal('SIGINT');
   expect(await run.finished.finally(stop)).toMatchObject({ status: 1, stderr: expect.stringContaining('Interrupted') });
 });
 
-test('bootstrap git installs, in plain lines, and a second run writes nothing', async () => {
+const step = story('the CLI installs and uninstalls');
+
+step('bootstrap git installs, in plain lines, and a second run writes nothing', async () => {
   const flags = [
     ...bootstrap,
     '--network-policy=false',
@@ -82,7 +86,7 @@ test('bootstrap git installs, in plain lines, and a second run writes nothing', 
   expect(await state()).toEqual(before);
 });
 
-test('uninstall asks first, keeps the workloads and leaves Git alone', async () => {
+step('uninstall asks first, keeps the workloads and leaves Git alone', async () => {
   const head = await repository.head();
   const unanswered = await runCli(scene.lab, ['uninstall'], { env });
   expect(unanswered).toMatchObject({ status: 1, stderr: expect.stringContaining('--silent') });

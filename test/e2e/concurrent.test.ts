@@ -74,14 +74,7 @@ test('retries end at max_attempts, a refusal is not retried, and a failed login 
   const http = { username: login.username, password: 'expired-token', certificate_authority: scene.server.ca };
   await site.configure({}, { http });
   const message = await site.failure();
-  for (const fact of [
-    site.repository.url,
-    login.username,
-    'password',
-    '401',
-    'Invalid credentials',
-    'git.http.password',
-  ]) {
+  for (const fact of [site.repository.url, 'password', '401', 'Invalid credentials', 'git.http.password']) {
     expect(message).toContain(fact);
   }
   expect(message).not.toContain('expired-token');

@@ -1,9 +1,10 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { beforeAll, expect, test } from 'vitest';
+import { beforeAll, expect } from 'vitest';
 import { twoControllers } from '../support/components.js';
 import { expectReady, login, paths, secretData, workload } from '../support/flux.js';
 import { runCli } from '../support/product.js';
+import { story } from '../support/story.js';
 import { oneLine, type Site, useScene } from './scene.js';
 
 const scene = useScene({ components: twoControllers });
@@ -21,7 +22,9 @@ beforeAll(async () => {
   site = await scene.site();
 });
 
-test('under review, an apply reports where the change waits, and the apply after the merge installs', async () => {
+const step = story('Terraform and the CLI customise an install');
+
+step('under review, an apply reports where the change waits, and the apply after the merge installs', async () => {
   await site.configure(settings(1), review);
   expect(oneLine(await site.apply())).toContain('awaits review');
   const side = (await site.attributes()).review_url;
@@ -35,7 +38,7 @@ test('under review, an apply reports where the change waits, and the apply after
   await site.expectEmptyPlan();
 });
 
-test('write-only values reach the cluster, are missed when deleted, and never reach the state or a plan', async () => {
+step('write-only values reach the cluster, are missed when deleted, and never reach the state or a plan', async () => {
   await site.cluster.delete(paths.secret('sops-age'));
   await site.configure(settings(2));
   const plan = await site.plan();
@@ -49,7 +52,7 @@ test('write-only values reach the cluster, are missed when deleted, and never re
   expect(JSON.stringify([plan.output, plan.json.resource_changes, output, state, memory])).not.toContain('HIDDEN');
 });
 
-test('the plan names hand edits, stops at a lost verify, and under never only warns', async () => {
+step('the plan names hand edits, stops at a lost verify, and under never only warns', async () => {
   const path = `${site.folder}/gotk-sync.yaml`;
   const generated = (await site.repository.read(path)) ?? '';
   await site.repository.commit({ [path]: generated.replace('  url:', '  timeout: 90s\n  url:') });
@@ -66,7 +69,7 @@ test('the plan names hand edits, stops at a lost verify, and under never only wa
   await site.repository.commit({ [path]: generated });
 });
 
-test('the CLI takes files, variables and Secrets as pairs', async () => {
+step('the CLI takes files, variables and Secrets as pairs', async () => {
   const file = async (name: string, text: string) => {
     await writeFile(join(scene.lab.dir, name), text);
     return join(scene.lab.dir, name);

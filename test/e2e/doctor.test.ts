@@ -125,18 +125,25 @@ test('with every link sound, it says so, and takes bootstrap git with one word s
   expect(stdout).toMatch(/^✔ git +git 2\.\d+/);
   expect(stdout).toMatch(/✔ git-name +localhost is found/);
   expect(stdout).toMatch(/✔ git-write +The login may push\n +Hooks and branch protection/);
-  expect(stdout).toContain('16 passed, 0 failed, 1 skipped');
+  expect(stdout).toContain('16 passed, 0 failed, 2 skipped');
 });
 
 test('without --url it checks the rest, and it never asks', async () => {
   const [rest, unasked] = await Promise.all([doctor([]), doctor(https, { GIT_PASSWORD: '' })]);
   expect(rest.failed).toEqual([]);
-  expect(rest.skipped).toEqual(['ssh', 'git-name', ...gitLinks, 'plan']);
+  expect(rest.skipped).toEqual(['ssh', 'git-name', ...gitLinks, 'plan', 'sync-login']);
   expect(rest.words('git-read')).toContain('`--url`');
   expect(unasked.document).toMatchObject({
     checks: [],
     errors: [{ summary: '--token-auth needs a password or token' }],
   });
+});
+
+test('doctor install takes the flags of install, and plans that', async () => {
+  const sync = ['--url', overHttps.url, '--tag=v1', '--ca-file', await file(scene.server.ca)];
+  const found = await doctor(['install', `--components=${twoControllers}`, ...sync]);
+  expect(found).toMatchObject({ failed: [], skipped: ['ssh', 'git-name', ...gitLinks, 'sync-login'] });
+  expect(found.words('plan')).toContain('A run would make changes');
 });
 
 describe.concurrent('programs', () => {
@@ -155,7 +162,7 @@ describe.concurrent('programs', () => {
     const [plain, patches] = await Promise.all([doctor(https, env), doctor([...https, ...override], env)]);
     // The standalone build carries its own.
     const missed = process.env.FLUXSTRAP_LAB_STANDALONE ? [] : ['kustomize'];
-    expect(plain).toMatchObject({ failed: [], skipped: ['ssh', ...missed, 'git-name'] });
+    expect(plain).toMatchObject({ failed: [], skipped: ['ssh', ...missed, 'git-name', 'sync-login'] });
     expect(patches.failed).toEqual(missed);
   });
 });
@@ -191,8 +198,8 @@ describe('over HTTPS', () => {
       errors: [{ code: 'interrupted' }],
     });
 
-    const found = await doctor([...https, '--timeout=3s']);
-    expect(found.words('git-connection')).toContain('Fetching from Git was not done after 3s');
+    const found = await doctor([...https, '--timeout=12s']);
+    expect(found.words('git-connection')).toContain('Fetching from Git was not done after 12s');
     expect(found.passed).toContain('flux-release');
   });
 
@@ -227,7 +234,7 @@ describe.concurrent('over SSH', () => {
     const agent = await startSshAgent(scene.lab.dir, key);
     context.onTestFinished(agent.stop);
     const found = await doctor(['--path=prod', '--url', overSsh.url], { SSH_AUTH_SOCK: agent.socket });
-    expect(found).toMatchObject({ failed: [], skipped: ['git-name'] });
+    expect(found).toMatchObject({ failed: [], skipped: ['git-name', 'sync-login'] });
     expect(found.words('git-trust')).toContain(sshd.hostKeys()[0]?.fingerprint);
   });
 

@@ -50,7 +50,8 @@ test("the library's example has the right types, installs, and then finds nothin
 
 test('actionlint accepts the workflows', async () => {
   const own = readdirSync(join(projectRoot, '.github/workflows')).map((name) => `.github/workflows/${name}`);
-  const args = ['-shellcheck=', '-pyflakes=', ...own, 'examples/fleet/github-actions.yaml'];
+  const shipped = examples.filter((path) => path.endsWith('github-actions.yaml')).map((path) => `examples/${path}`);
+  const args = ['-shellcheck=', '-pyflakes=', ...own, ...shipped];
   expect(await outputOf(await program('actionlint'), args, { cwd: projectRoot })).toBe('');
 });
 

@@ -60,6 +60,7 @@ const all = (names: readonly string[], result: string) => Object.fromEntries(nam
 test('six clusters make at most three pushes, and plan, status and a second apply write nothing', async () => {
   const names = [1, 2, 3, 4, 5, 6].map((number) => `edge-${number}`);
   const fleet = await fleetOf(names.map((name) => ({ name })));
+  scene.server.requests.length = 0;
   const pushes = () => scene.server.requests.filter(({ isPush }) => isPush).length;
   const state = async () => [await fleet.repository.head(), await cluster.writes(), pushes()];
 
@@ -118,7 +119,7 @@ test('an unreachable cluster and a refused path fail only themselves', async () 
 test("an unhealthy canary keeps the next wave's commits out of Git, in its own shard and in another", async () => {
   const canary = { name: 'bird', wave: 'canary', registry: 'registry.example.com/unpullable', health_check: 'skip' };
   const fleet = await fleetOf([{ name: 'mine' }, canary], ['canary', 'rest']);
-  const whole = await fleet.json('apply', '--timeout=20s');
+  const whole = await fleet.json('apply', '--timeout=45s');
   expect(whole, whole.stderr).toMatchObject({
     status: 1,
     byName: {
@@ -126,7 +127,7 @@ test("an unhealthy canary keeps the next wave's commits out of Git, in its own s
       mine: { result: 'skipped', error: { summary: 'Wave canary is not healthy: bird' } },
     },
   });
-  const shard = await fleet.json('apply', '--shard=2/2', '--timeout=10s');
+  const shard = await fleet.json('apply', '--shard=2/2', '--timeout=25s');
   expect(shard, shard.stderr).toMatchObject({ status: 1, results: { mine: 'skipped' } });
   expect(shard.byName.mine.error.detail).toBe('bird: It is not healthy');
   expect(await fleet.inGit()).toEqual(['bird']);

@@ -1,8 +1,9 @@
-import { beforeAll, expect, test } from 'vitest';
+import { beforeAll, expect } from 'vitest';
 import type { Cluster } from '../lab/lab.js';
 import { twoControllers } from '../support/components.js';
 import { expectReady, paths } from '../support/flux.js';
 import { Expression, fluxModule, hcl } from '../support/hcl.js';
+import { story } from '../support/story.js';
 import { oneLine, type Site, useScene } from './scene.js';
 
 const scene = useScene();
@@ -25,9 +26,16 @@ const connectionOf = (name: string, token = clusterOf(name).token) => ({
 function configure(changes: Record<string, object> = {}) {
   const fleet = names.map((name) => [
     name,
-    { path: `clusters/${name}`, namespace: name, kubernetes: connectionOf(name), log_level: 'info', ...changes[name] },
+    {
+      path: `clusters/${name}`,
+      namespace: name,
+      kubernetes: connectionOf(name),
+      log_level: 'info',
+      branch: null,
+      ...changes[name],
+    },
   ]);
-  const each = ['path', 'namespace', 'kubernetes', 'log_level'].map((name) => [
+  const each = ['path', 'namespace', 'kubernetes', 'log_level', 'branch'].map((name) => [
     name,
     new Expression(`each.value.${name}`),
   ]);
@@ -42,12 +50,14 @@ function configure(changes: Record<string, object> = {}) {
 
 const requests = () => scene.server.requests.splice(0).filter(({ isFromCluster }) => !isFromCluster);
 
-test('two resources that claim one path with different content fail the plan', async () => {
+const step = story('one resource with for_each manages six installs');
+
+step('two resources that claim one path with different content fail the plan', async () => {
   await configure({ b: { path: 'clusters/a', namespace: 'a', log_level: 'debug' } });
   expect(await site.failure('plan')).toContain('clusters/a/a is also claimed by another flux_bootstrap_git');
 });
 
-test('six installs are created with at most three pushes, and a refused one fails alone', async () => {
+step('six installs are created with at most three pushes, and a refused one fails alone', async () => {
   await configure();
   requests();
   await site.apply();
@@ -67,14 +77,14 @@ test('six installs are created with at most three pushes, and a refused one fail
 
 const settled = { b: { log_level: 'debug' }, d: { log_level: 'debug' } };
 
-test('a plan fetches the branch once for all', async () => {
+step('a plan fetches the branch once for all', async () => {
   await configure(settled);
   requests();
   await site.expectEmptyPlan();
   expect(requests().filter(({ method }) => method === 'GET')).toHaveLength(1);
 });
 
-test('a credential that was rotated away does not lock its resource out', async () => {
+step('a credential that was rotated away does not lock its resource out', async () => {
   const stored = await site.state();
   stored.resources[0].instances[0].attributes.kubernetes.token = 'revoked-token';
   await site.write(JSON.stringify(stored), 'terraform.tfstate');
@@ -89,7 +99,7 @@ test('a credential that was rotated away does not lock its resource out', async 
   expect(await site.expectEmptyPlan()).not.toContain('Warning');
 });
 
-test('an import names its cluster', async () => {
+step('an import names its cluster', async () => {
   const address = 'flux_bootstrap_git.this["b"]';
   expect(await site.run(['state', 'rm', address])).toMatchObject({ status: 0 });
   const id = JSON.stringify({ namespace: 'b', kubernetes: connectionOf('b') });
@@ -97,7 +107,23 @@ test('an import names its cluster', async () => {
   expect(await site.apply()).toContain('1 imported, 0 added, 0 changed');
 });
 
-test('an identity names it with no JSON, and only what was imported so keeps one', async () => {
+step('one of them follows a branch of its own, and an import names that too', async () => {
+  const address = 'flux_bootstrap_git.this["e"]';
+  const [main, only] = [await site.repository.head(), { args: [`-target=${address}`] }];
+  await site.repository.createBranch('release');
+  await configure({ ...settled, e: { branch: 'release' } });
+  await site.apply(only);
+  expect(await site.repository.head()).toBe(main);
+  expect(await site.repository.read('clusters/e/e/gotk-sync.yaml', 'release')).toContain('branch: release');
+  expect((await clusterOf('e').get(paths.source('e', 'e'))).spec.ref).toEqual({ branch: 'release' });
+
+  expect(await site.run(['state', 'rm', address])).toMatchObject({ status: 0 });
+  const id = JSON.stringify({ namespace: 'e', branch: 'release', kubernetes: connectionOf('e') });
+  await site.write(`import ${hcl({ to: new Expression(address), id })}\n`, 'import.tf');
+  expect(await site.apply(only)).toContain('1 imported, 0 added, 0 changed');
+});
+
+step('an identity names it with no JSON, and only what was imported so keeps one', async () => {
   const address = 'flux_bootstrap_git.this["d"]';
   const kubernetes = { config_path: clusterOf('d').kubeconfig, config_context: 'lab' };
   expect(await site.run(['state', 'rm', address])).toMatchObject({ status: 0 });

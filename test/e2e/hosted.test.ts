@@ -60,7 +60,7 @@ const secretOf = (name: string) => secretData(cluster, paths.secret('flux-system
 
 test('no repository is created for a run that cannot succeed', async () => {
   const run = await command(gitea, 'refused');
-  const closed = await reservePort();
+  const [closed, before] = await Promise.all([reservePort(), cluster.writes()]);
   const cases = [
     [['--interval=soon'], '`--interval`'],
     [['--repository=a/b'], '--repository must be a name'],
@@ -80,7 +80,7 @@ test('no repository is created for a run that cannot succeed', async () => {
   closed.release();
   expect(await run([], { status: 1, token: '' })).toContain('Set GITEA_TOKEN');
   expect(await run([], { status: 1, token: gitea.readToken })).toMatch(/`GITEA_TOKEN`.*write:organization/);
-  expect(await cluster.writes()).toEqual([]);
+  expect(await cluster.writes()).toEqual(before);
 });
 
 test('on Gitea it creates the repository, a team link and a deploy key, and a rerun changes nothing', async () => {

@@ -1,4 +1,4 @@
-import { beforeAll, expect, test } from 'vitest';
+import { beforeAll, expect } from 'vitest';
 import {
   containerOf,
   expectReady,
@@ -12,6 +12,7 @@ import {
   withProxy,
 } from '../support/flux.js';
 import { fluxModule } from '../support/hcl.js';
+import { story } from '../support/story.js';
 import { type Site, useScene } from './scene.js';
 
 const scene = useScene();
@@ -29,7 +30,9 @@ beforeAll(async () => {
   await site.configure({ kustomization_override: override });
 });
 
-test('a run that died just after its push is finished by the next, with no second commit', async () => {
+const step = story('Terraform recovers from a dead run, lost state and failed applies');
+
+step('a run that died just after its push is finished by the next, with no second commit', async () => {
   const run = site.start(['apply', '-auto-approve']);
   let pushed = false;
   const stop = scene.server.intercept(async ({ isPush }) => {
@@ -51,7 +54,7 @@ test('a run that died just after its push is finished by the next, with no secon
   expect((await containerOf(site.cluster, 'kustomize-controller')).env).toContainEqual(proxyVariable);
 });
 
-test('after lost state the install is adopted with no write but its mark', async () => {
+step('after lost state the install is adopted with no write but its mark', async () => {
   const { cluster, repository } = site;
   await site.apply();
   await expectReady(cluster, paths.root());
@@ -67,7 +70,7 @@ test('after lost state the install is adopted with no write but its mark', async
   await site.expectEmptyPlan();
 });
 
-test('after lost state a changed configuration is one whole commit', async () => {
+step('after lost state a changed configuration is one whole commit', async () => {
   const { cluster, repository, folder } = site;
   const [commits, before] = await Promise.all([repository.log(), identities(cluster, watched)]);
 
@@ -82,7 +85,7 @@ test('after lost state a changed configuration is one whole commit', async () =>
   await site.expectEmptyPlan();
 });
 
-test('an override that would make the live Flux prune itself is refused before the push', async () => {
+step('an override that would make the live Flux prune itself is refused before the push', async () => {
   const { cluster, repository } = site;
   const [head, writes] = await Promise.all([repository.head(), cluster.writes()]);
 
@@ -93,7 +96,7 @@ test('an override that would make the live Flux prune itself is refused before t
   expect((await site.attributes()).kustomization_override).toBe(override);
 });
 
-test('dropping the override brings the default kustomization back', async () => {
+step('dropping the override brings the default kustomization back', async () => {
   await site.configure();
   await site.apply();
   expect(await site.repository.read(`${site.folder}/kustomization.yaml`)).not.toContain('patches');
@@ -101,11 +104,11 @@ test('dropping the override brings the default kustomization back', async () => 
   await site.expectEmptyPlan();
 });
 
-test('an override whose apply failed after the push is taken back by removing it', async () => {
+step('an override whose apply failed after the push is taken back by removing it', async () => {
   const broken = patched(
     setting('Deployment', '/spec/template/spec/containers/0/image', 'unpullable', 'helm-controller'),
   );
-  await site.configure({ kustomization_override: broken, timeouts: { update: '8s' } });
+  await site.configure({ kustomization_override: broken, timeouts: { update: '30s' } });
   expect(await site.failure()).toContain('Timed out');
   expect(await site.repository.read(`${site.folder}/kustomization.yaml`)).toBe(broken);
 
@@ -114,7 +117,7 @@ test('an override whose apply failed after the push is taken back by removing it
   expect((await containerOf(site.cluster, 'helm-controller')).image).toContain('helm-controller');
 });
 
-test("a destroy that reaches another, empty cluster leaves the right one's files in Git", async () => {
+step("a destroy that reaches another, empty cluster leaves the right one's files in Git", async () => {
   const other = await scene.lab.cluster({ controllers: false });
   const head = await site.repository.head();
   await site.write(

@@ -1,8 +1,9 @@
-import { beforeAll, expect, test } from 'vitest';
+import { beforeAll, expect } from 'vitest';
 import { settle } from '../faults/crash-settle.js';
 import { twoControllers } from '../support/components.js';
 import { expectReady, fluxFiles, identities, paths } from '../support/flux.js';
 import { fluxModule } from '../support/hcl.js';
+import { story } from '../support/story.js';
 import { oneLine, type Site, useScene } from './scene.js';
 
 const scene = useScene({ components: twoControllers });
@@ -26,25 +27,27 @@ async function expectInstalled() {
   await site.expectEmptyPlan();
 }
 
-test('a resource that is renamed without `moved` ends up installed', async () => {
+const step = story('an install outlasts renames and replacements of its resource');
+
+step('a resource that is renamed without `moved` ends up installed', async () => {
   await write('renamed');
   await site.apply();
   await expectInstalled();
 });
 
-test('a replacement that creates first keeps the install, and says so', async () => {
+step('a replacement that creates first keeps the install, and says so', async () => {
   const flux = await identities(site.cluster, [paths.deployment('source-controller')]);
   const head = await site.repository.head();
   await write('renamed', { lifecycle: 'lifecycle { create_before_destroy = true }' });
   expect(oneLine(await site.apply({ args: ['-replace=flux_bootstrap_git.renamed'] }))).toContain(
-    'another resource has adopted them',
+    'another resource has adopted it So does clusters/prod/flux-system in Git',
   );
   await expectInstalled();
   expect(await identities(site.cluster, [paths.deployment('source-controller')])).toEqual(flux);
   expect(await site.repository.head()).toBe(head);
 });
 
-test('a replacement under review leaves no removal to be merged', async () => {
+step('a replacement under review leaves no removal to be merged', async () => {
   const { repository } = site;
   await write('renamed', { git: { push: 'review' } });
   await site.apply();

@@ -1,9 +1,10 @@
-import { beforeAll, expect, test } from 'vitest';
+import { beforeAll, expect } from 'vitest';
 import { reservePort } from '../lab/ports.js';
 import { twoControllers } from '../support/components.js';
 import { paths } from '../support/flux.js';
 import { fluxModule } from '../support/hcl.js';
 import { pack, startReleaseServer } from '../support/release-server.js';
+import { story } from '../support/story.js';
 import { oneLine, type Site, useScene } from './scene.js';
 
 const scene = useScene({ components: twoControllers, hasRealRelease: true });
@@ -14,7 +15,9 @@ beforeAll(async () => {
 });
 const resource = { path: 'clusters/prod', components: twoControllers };
 
-test('what the apply would refuse is a warning in the plan, and an error with strict_plan', async () => {
+const step = story('a plan tells what the apply would refuse or change');
+
+step('what the apply would refuse is a warning in the plan, and an error with strict_plan', async () => {
   const { repository, cluster } = site;
   await repository.createBranch('next');
   await repository.commit({ 'clusters/prod/shop.yaml': null }, { branch: 'next' });
@@ -32,7 +35,7 @@ test('what the apply would refuse is a warning in the plan, and an error with st
   expect(await state()).toEqual(before);
 });
 
-test('a cluster that does not answer yet fails no plan, even a strict one', async () => {
+step('a cluster that does not answer yet fails no plan, even a strict one', async () => {
   const closed = await reservePort();
   const kubernetes = { host: `https://127.0.0.1:${closed.number}`, token: 'token' };
   await site.write(fluxModule({ ...site.provider(), kubernetes, strict_plan: true }, resource));
@@ -41,7 +44,7 @@ test('a cluster that does not answer yet fails no plan, even a strict one', asyn
   expect(oneLine(stdout)).toContain('could not be checked');
 });
 
-test('an apply commits no change to a file that its plan showed as unchanged', async () => {
+step('an apply commits no change to a file that its plan showed as unchanged', async () => {
   const { repository, cluster, folder } = site;
   const releases = await startReleaseServer();
   const { files } = await releases.add('v2.8.8');

@@ -1,10 +1,11 @@
 import { createHash } from 'node:crypto';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { beforeAll, expect, test } from 'vitest';
+import { beforeAll, expect } from 'vitest';
 import { twoControllers } from '../support/components.js';
 import { containerOf, fluxFiles, login, paths, syncNow } from '../support/flux.js';
 import { runCli } from '../support/product.js';
+import { story } from '../support/story.js';
 import { oneLine, type Site, useScene } from './scene.js';
 
 const scene = useScene({ hasRealRelease: true });
@@ -71,7 +72,9 @@ function expectNoSecrets(output: string, ...values: string[]) {
   }
 }
 
-test('a dry run of a first install is short, and says what the real run then does', async () => {
+const step = story('dry runs and plans show the changes to an install');
+
+step('a dry run of a first install is short, and says what the real run then does', async () => {
   const { diff, summary, files } = await announceAndDo(await extras('marked-one'));
   expect(files).toEqual(expect.arrayContaining(fluxFiles(site.folder)));
   expect(diff.split('\n').length).toBeLessThan(160);
@@ -85,31 +88,36 @@ test('a dry run of a first install is short, and says what the real run then doe
   expect(again).toMatchObject({ status: 0, stdout: 'Dry run: nothing would change.\n' });
 });
 
-test('a change shows as a diff of Git and of the cluster, with the keys of Secrets and none of their values', async () => {
-  await site.cluster.patch(paths.root(), { spec: { suspend: true } });
-  await site.cluster.patch(paths.source(), { spec: { secretRef: { name: 'a\x1b[2J' } } });
-  const flags = [...(await extras('marked-two')), '--log-level=debug'];
-  const { status, stdout, stderr } = await dryRun([...flags, '--verbose']);
-  expect(status, stderr).toBe(2);
-  expect(stdout).toContain('-        - --log-level=info\n+        - --log-level=debug\n');
-  expect(stdout).toContain('   user: ***\n-  password: ***\n+  password: ***\n');
-  expect(stdout).toContain(
-    '+++ cluster/Secret default/db\n@@ -1,1 +1,1 @@\n-data.password: ***\n+data.password: ***\n\n',
-  );
-  expect(stdout).toContain('-data.age.key: ***\n+data.age.key: ***\n');
-  expect(stdout).toMatch(/cluster\/Deployment flux-system\/source-controller\n(.+\n)+\+- '--log-level=debug'\n/);
-  expect(stdout).toContain('-spec.secretRef.name: "a\\e[2J"\n');
-  expect(stdout).toMatch(/\nObjects changed: Deployment .*Secret default\/db\nFiles: db.yaml, gotk-components.yaml\n$/);
-  expect(stdout).not.toMatch(/[^\P{Cc}\n]/u);
-  expectNoSecrets(stdout + stderr, 'marked-one', 'marked-two');
+step(
+  'a change shows as a diff of Git and of the cluster, with the keys of Secrets and none of their values',
+  async () => {
+    await site.cluster.patch(paths.root(), { spec: { suspend: true } });
+    await site.cluster.patch(paths.source(), { spec: { secretRef: { name: 'a\x1b[2J' } } });
+    const flags = [...(await extras('marked-two')), '--log-level=debug'];
+    const { status, stdout, stderr } = await dryRun([...flags, '--verbose']);
+    expect(status, stderr).toBe(2);
+    expect(stdout).toContain('-        - --log-level=info\n+        - --log-level=debug\n');
+    expect(stdout).toContain('   user: ***\n-  password: ***\n+  password: ***\n');
+    expect(stdout).toContain(
+      '+++ cluster/Secret default/db\n@@ -1,1 +1,1 @@\n-data.password: ***\n+data.password: ***\n\n',
+    );
+    expect(stdout).toContain('-data.age.key: ***\n+data.age.key: ***\n');
+    expect(stdout).toMatch(/cluster\/Deployment flux-system\/source-controller\n(.+\n)+\+- '--log-level=debug'\n/);
+    expect(stdout).toContain('-spec.secretRef.name: "a\\e[2J"\n');
+    expect(stdout).toMatch(
+      /\nObjects changed: Deployment .*Secret default\/db\nFiles: db.yaml, gotk-components.yaml\n$/,
+    );
+    expect(stdout).not.toMatch(/[^\P{Cc}\n]/u);
+    expectNoSecrets(stdout + stderr, 'marked-one', 'marked-two');
 
-  expect((await dryRun(flags, { FORCE_COLOR: '1' })).stdout).toContain('\x1b[32m+data.password: ***\x1b[39m');
-  await site.cluster.patch(paths.source(), { spec: { secretRef: { name: 'flux-system' } } });
-  await site.cluster.patch(paths.root(), { spec: { suspend: null } });
-  await announceAndDo(['--log-level=debug']);
-});
+    expect((await dryRun(flags, { FORCE_COLOR: '1' })).stdout).toContain('\x1b[32m+data.password: ***\x1b[39m');
+    await site.cluster.patch(paths.source(), { spec: { secretRef: { name: 'flux-system' } } });
+    await site.cluster.patch(paths.root(), { spec: { suspend: null } });
+    await announceAndDo(['--log-level=debug']);
+  },
+);
 
-test('a dry run is refused as a real one is, asks nothing, and still prints one document', async () => {
+step('a dry run is refused as a real one is, asks nothing, and still prints one document', async () => {
   const cases = [
     [['--path=clusters/other'], {}, 'refused', 'This cluster syncs ./clusters/prod'],
     [[], { GIT_PASSWORD: '' }, 'invalid-input', 'needs a password'],
@@ -135,26 +143,29 @@ const inGit = async (present = (text = '') => text) =>
   );
 const digestsInGit = () => inGit((text = '') => `sha256:${createHash('sha256').update(text).digest('hex')}`);
 
-test('switching between digests and text changes the state alone, even where an apply would set an edit back', async () => {
-  await site.configure(digests);
-  await site.apply();
-  await site.cluster.patch(paths.root(), { spec: { suspend: true } });
-  await site.cluster.patch(paths.source(), { spec: { interval: '7m' } });
-  await withNoWrites(async () => {
-    await site.configure(settings);
-    await site.apply({ args: ['-refresh=false'] });
-    expect((await site.attributes()).repository_files).toEqual(await inGit());
-
+step(
+  'switching between digests and text changes the state alone, even where an apply would set an edit back',
+  async () => {
     await site.configure(digests);
-    expect(await site.apply()).not.toContain('Summary of the change');
-    expect((await site.attributes()).repository_files).toEqual(await digestsInGit());
-    expect(JSON.stringify(await site.state()).length).toBeLessThan(50_000);
-  });
-  await site.cluster.patch(paths.root(), { spec: { suspend: null } });
-  await syncNow(site.cluster);
-});
+    await site.apply();
+    await site.cluster.patch(paths.root(), { spec: { suspend: true } });
+    await site.cluster.patch(paths.source(), { spec: { interval: '7m' } });
+    await withNoWrites(async () => {
+      await site.configure(settings);
+      await site.apply({ args: ['-refresh=false'] });
+      expect((await site.attributes()).repository_files).toEqual(await inGit());
 
-test("with digests a plan is short, finds edits made by hand, and has the dry run's summary", async () => {
+      await site.configure(digests);
+      expect(await site.apply()).not.toContain('Summary of the change');
+      expect((await site.attributes()).repository_files).toEqual(await digestsInGit());
+      expect(JSON.stringify(await site.state()).length).toBeLessThan(50_000);
+    });
+    await site.cluster.patch(paths.root(), { spec: { suspend: null } });
+    await syncNow(site.cluster);
+  },
+);
+
+step("with digests a plan is short, finds edits made by hand, and has the dry run's summary", async () => {
   const sync = `${site.folder}/gotk-sync.yaml`;
   await site.repository.commit({ [sync]: `${await site.repository.read(sync)}  retryInterval: 5m0s\n` });
 

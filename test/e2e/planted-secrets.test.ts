@@ -17,6 +17,7 @@ import { markersIn, recordingPath, textUnder } from '../support/leaks.js';
 import { runCli } from '../support/product.js';
 import { type ReleaseServer, startReleaseServer } from '../support/release-server.js';
 import { useSigningKeys } from '../support/signing-keys.js';
+import { story } from '../support/story.js';
 import { useScene } from './scene.js';
 
 const scene = useScene();
@@ -99,7 +100,9 @@ test('the search finds a leak in any spelling, in arguments and in files', async
   expect(leaksIn(await textUnder(dirname(await file(secret))))).toEqual(['sample']);
 });
 
-test('Terraform, traced from plan to destroy, keeps only the secrets of resource attributes', async () => {
+const step = story('no planted secret leaks');
+
+step('Terraform, traced from plan to destroy, keeps only the secrets of resource attributes', async () => {
   const { server, lab } = scene;
   const pusher = { username: 'git', password: plant('Git password') };
   const reader = { username: 'reader', password: plant("cluster's Git password") };
@@ -186,7 +189,7 @@ test('Terraform, traced from plan to destroy, keeps only the secrets of resource
   await expectNoTrace(site.repository, cache);
 });
 
-test('the CLI, at its most verbose, shows no secret', async () => {
+step('the CLI, at its most verbose, shows no secret', async () => {
   const { lab } = scene;
   const host = await lab.github();
   const repository = await host.createRepository('fleet', { files: { 'clusters/prod/shop.yaml': workload() } });
@@ -253,13 +256,13 @@ test('the CLI, at its most verbose, shows no secret', async () => {
   await expectNoTrace(openRepository(clone, repository.url), home);
 });
 
-test("dry runs and the doctor show neither an App's key, its token nor a bearer token", async () => {
+step("dry runs and the doctor show neither an App's key, its token nor a bearer token", async () => {
   const { lab } = scene;
   const [host, bearerToken] = [await lab.github(), plant('bearer token')];
   const server = await lab.gitServer({ tls: true, login: { bearerToken } });
   const app = host.createApp();
   const asApp = {
-    url: (await host.createRepository('fleet')).url,
+    url: (await host.createRepository('second')).url,
     'ca-file': await file(host.ca),
     'host-api-url': host.apiUrl,
     'github-app-id': app.appId,

@@ -1,11 +1,12 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { dump } from 'js-yaml';
-import { beforeAll, expect, test } from 'vitest';
+import { beforeAll, expect } from 'vitest';
 import { twoControllers } from '../support/components.js';
 import { containerOf, login, paths } from '../support/flux.js';
 import { Expression } from '../support/hcl.js';
 import { startCli } from '../support/product.js';
+import { story } from '../support/story.js';
 import { oneLine, type Site, useScene } from './scene.js';
 
 const components = twoControllers.toSorted();
@@ -32,7 +33,9 @@ async function bootstrapWith(settings: string) {
   return (await startCli(scene.lab, flags, { env })).finished;
 }
 
-test('the CLI takes the presets, and names a mistake as its file spells it', async () => {
+const step = story('presets go from the CLI to Terraform');
+
+step('the CLI takes the presets, and names a mistake as its file spells it', async () => {
   expect((await bootstrapWith('all: { node_selector: [a] }')).stderr).toContain('all.node_selector in --controllers');
   expect(await bootstrapWith(`\uFEFF${dump(controllers).replaceAll('\n', '\r\n')}`)).toMatchObject({ status: 0 });
   expect((await containerOf(site.cluster, 'source-controller-b')).env).toContainEqual({
@@ -45,13 +48,13 @@ test('the CLI takes the presets, and names a mistake as its file spells it', asy
   });
 });
 
-test('Terraform imports them, and its first plan is empty', async () => {
+step('Terraform imports them, and its first plan is empty', async () => {
   await site.configure(presets);
   expect(await site.run(['import', 'flux_bootstrap_git.this', 'flux-system'])).toMatchObject({ status: 0 });
   await site.expectEmptyPlan();
 });
 
-test('a value that only the apply knows reaches the cluster', async () => {
+step('a value that only the apply knows reaches the cluster', async () => {
   await site.write('resource "terraform_data" "later" {\n  input = "large"\n}\n', 'later.tf');
   const later = new Expression('terraform_data.later.output');
   const changed = { ...controllers, kustomize: { env: { LATER: later } } };

@@ -1,4 +1,4 @@
-import { beforeAll, expect, test } from 'vitest';
+import { beforeAll, expect } from 'vitest';
 import { eventually } from '../lab/lab.js';
 import { twoControllers } from '../support/components.js';
 import {
@@ -14,6 +14,7 @@ import {
   syncNow,
   withProxy,
 } from '../support/flux.js';
+import { story } from '../support/story.js';
 import { oneLine, type Site, useScene } from './scene.js';
 
 const scene = useScene({ components: twoControllers });
@@ -43,18 +44,20 @@ async function expectRepair(reason: string | RegExp) {
   expect((await containerOf(cluster, 'kustomize-controller')).env).toContainEqual(proxyVariable);
 }
 
-test("the user's patches in Git are no drift", async () => {
+const step = story('Terraform repairs a cluster that loses more and more');
+
+step("the user's patches in Git are no drift", async () => {
   await site.expectEmptyPlan();
 });
 
-test('a replaced cluster gets Flux and its workloads back', async () => {
+step('a replaced cluster gets Flux and its workloads back', async () => {
   await site.cluster.rebuild();
   await expectRepair('Namespace flux-system is missing');
   expect(await site.cluster.get(paths.workload())).toBeDefined();
   await site.expectEmptyPlan();
 });
 
-test.each([
+step.each([
   ['Deployment flux-system/kustomize-controller', paths.deployment('kustomize-controller')],
   ['CustomResourceDefinition helmcharts.source.toolkit.fluxcd.io', paths.crd('helmcharts.source.toolkit.fluxcd.io')],
   ['Secret flux-system/flux-system', paths.secret()],
@@ -66,14 +69,14 @@ test.each([
   expect(await site.cluster.get(path)).toBeDefined();
 });
 
-test('a deleted root Kustomization, which takes Flux with it, is repaired', async () => {
+step('a deleted root Kustomization, which takes the workloads with it, is repaired', async () => {
   await site.cluster.delete(paths.root());
   await eventually(async () => (await site.cluster.get(paths.workload())) === undefined);
   await expectRepair(/(Namespace flux-system|Kustomization flux-system\/flux-system) is (missing|being deleted)/);
   expect(await site.cluster.get(paths.workload())).toBeDefined();
 });
 
-test('a namespace that is stuck on the finalizers of dead controllers is waited for', async () => {
+step('a namespace that is stuck on the finalizers of dead controllers is waited for', async () => {
   const { cluster } = site;
   const workloadId = (await cluster.get(paths.workload()))?.metadata.uid;
   await cluster.stopControllers();
@@ -85,7 +88,7 @@ test('a namespace that is stuck on the finalizers of dead controllers is waited 
   expect((await cluster.get(paths.workload()))?.metadata.uid).toBe(workloadId);
 });
 
-test("a root that fails on the user's workloads is a warning, not a diff", async () => {
+step("a root that fails on the user's workloads is a warning, not a diff", async () => {
   const invalid = 'apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: Not_A_Name\n  namespace: default\n';
   await site.repository.commit({ 'clusters/prod/broken.yaml': invalid });
   await site.configure({ interval: '5m' });
@@ -94,7 +97,7 @@ test("a root that fails on the user's workloads is a warning, not a diff", async
   await site.repository.commit({ 'clusters/prod/broken.yaml': null });
 });
 
-test('replace, taint and destroy succeed when parts are gone already', async () => {
+step('replace, taint and destroy succeed when parts are gone already', async () => {
   const { cluster, repository, folder } = site;
   await cluster.delete(paths.deployment('source-controller'));
   await cluster.delete(paths.crd('gitrepositories.source.toolkit.fluxcd.io'));
@@ -115,7 +118,7 @@ test('replace, taint and destroy succeed when parts are gone already', async () 
   expect(await site.attributes()).toBeUndefined();
 });
 
-test('an unreachable cluster is an error, never an absent Flux', async () => {
+step('an unreachable cluster is an error, never an absent Flux', async () => {
   await site.apply();
   await site.cluster.stop();
   expect(await site.failure('plan')).toContain(site.cluster.url);

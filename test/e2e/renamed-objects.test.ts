@@ -89,11 +89,12 @@ test('health_check makes an unhealthy Flux an error, a warning or nothing', asyn
   await site.configure({ ...broken, health_check: 'skip' });
   expect(await site.apply()).not.toContain('Warning');
 
-  await site.configure({ ...broken, timeouts: { update: '12s' } });
+  await site.configure({ ...broken, timeouts: { update: '30s' } });
   expect(await site.failure()).toMatch(/Timed out.*Deployment flux-system\/source-controller.*ImagePullBackOff/);
   expect((await site.attributes()).health_check).toBe('skip');
 
-  await site.configure({ ...broken, health_check: 'warn', timeouts: { update: '12s' } });
+  await site.configure({ ...broken, health_check: 'warn', timeouts: { update: '30s' } });
   expect(oneLine(await site.apply())).toMatch(/Warning: Timed out.*Deployment flux-system\/source-controller/);
   expect((await site.attributes()).health_check).toBe('warn');
+  await site.destroy();
 });

@@ -74,7 +74,8 @@ export function useScene({
         };
         const { output } = await expectOnePlan(scene.lab, run, ({ output, log }) => {
           const changed = output.match(/^flux_(bootstrap_git|install)\S+ (Creating|Modifying|Destroying)/gm) ?? [];
-          if (changed.length > 1 || /Destroying/.test(output)) return undefined;
+          if (/Destroying/.test(output)) return 'the apply destroyed a resource';
+          if (changed.length > 1) return 'the apply changed several installs';
           return { planned: loggedSteps(log, 'Planned'), reported: loggedSteps(log, 'Done') };
         });
         return output;

@@ -22,9 +22,11 @@ function bootstrap(...flags: string[]) {
 
 test('a bad key ends the run before any request to Git', async () => {
   scene.server.requests.length = 0;
+  const before = await site.cluster.writes();
   const { status, stderr } = await bootstrap('--gpg-key-ring', join(keys.home(), 'absent'));
   expect([status, stderr]).toEqual([1, expect.stringContaining('`--gpg-key-ring` names no file')]);
-  expect([scene.server.requests, await site.cluster.writes()]).toEqual([[], []]);
+  const requests = scene.server.requests.filter(({ isFromCluster }) => !isFromCluster);
+  expect([requests, await site.cluster.writes()]).toEqual([[], before]);
 });
 
 test('the CLI signs with GPG', async () => {
@@ -56,5 +58,5 @@ test("the provider signs with an inline key, and signs destroy's commit too", as
     expect(status, stderr).toBe(0);
     expect(await keys.signerOf(site.repository)).toBe(key.fingerprint);
   }
-  expect((await site.repository.log())[0]?.subject).toBe('Uninstall Flux');
+  expect((await site.repository.log())[0]?.subject).toBe('Uninstall Flux for clusters/prod');
 });

@@ -11,6 +11,7 @@ import type { Cluster, Repository } from '../lab/lab.js';
 import { eventually } from '../lab/lab.js';
 import { outputOf, startProgram } from '../lab/processes.js';
 import { program } from '../lab/programs.js';
+import { startProviderRegistry } from '../lab/provider-registry.js';
 import { startProxy } from '../lab/proxy.js';
 import { createSshClient } from '../lab/ssh-client.js';
 import { createSshKey } from '../lab/ssh-keys.js';
@@ -19,6 +20,8 @@ import { containerOf, expectUninstalled, login, patched, paths, setting, workloa
 import { fluxModule } from '../support/hcl.js';
 import { useSigningKeys } from '../support/signing-keys.js';
 import { oneLine, useScene } from './scene.js';
+
+type GpgKey = Awaited<ReturnType<typeof keys.gpgKey>>;
 
 const scene = useScene({ hasRealRelease: true });
 const keys = useSigningKeys();
@@ -31,18 +34,20 @@ const release = (args: string[], env: NodeJS.ProcessEnv) =>
     .finished;
 let cluster: Cluster;
 let bareEnv: NodeJS.ProcessEnv;
+let releaseKey: GpgKey;
 
 beforeAll(async () => {
-  const { fingerprint } = await keys.gpgKey({ algorithm: 'rsa2048', passphrase: 'release' });
+  releaseKey = await keys.gpgKey({ algorithm: 'rsa2048', passphrase: 'release' });
   const env = { ...process.env, GNUPGHOME: keys.home(), GPG_PASSPHRASE: 'release' };
   const { status, stderr } = await release(
-    [`--platform=${platform}`, `--platform=${platform}_musl`, `--key=${fingerprint}`, `--out=${at('out')}`],
+    [`--platform=${platform}`, `--key=${releaseKey.fingerprint}`, `--out=${at('out')}`],
     env,
   );
   expect(status, stderr).toBe(0);
   for (const registry of ['registry.terraform.io', 'registry.opentofu.org']) {
     await cp(at('out/provider', providerZip), at('zips', registry, 'fluxstrap/flux', providerZip));
   }
+  await outputOf('unzip', ['-q', at('out/cli', cliZip), '-d', at('cli')]);
   // No node, kustomize or kubectl.
   await mkdir(at('bin'));
   for (const name of ['git', 'ssh', 'sh']) {
@@ -66,6 +71,28 @@ test('the release is laid out as the registries want it, and signed', async () =
     version: 1,
     metadata: { protocol_versions: ['6.0'] },
   });
+});
+
+/** A module that takes the provider from a registry, which serves the release and names `key` as its signer. */
+async function registryUser(cli: 'terraform' | 'tofu', key: GpgKey) {
+  const publicKey = await readFile(await key.save('--armor', '--export'), 'utf8');
+  const registry = await startProviderRegistry(at('out/provider'), publicKey);
+  onTestFinished(registry.stop);
+  const env = { SSL_CERT_FILE: await keys.file(registry.ca) };
+  const workspace = await scene.lab.workspace({ cli, mirror: registry, env });
+  await workspace.write(fluxModule({}, {}, `${registry.host}/fluxstrap/flux`));
+  return workspace;
+}
+
+test.each(['terraform', 'tofu'] as const)('%s installs the release from a registry, and verifies it', async (cli) => {
+  const workspace = await registryUser(cli, releaseKey);
+  expect(await workspace.init()).toMatch(new RegExp(`signed, key ID \\S*${releaseKey.fingerprint.slice(-16)}`));
+  const [checksum] = (await outputOf('sha256sum', [at('out/provider', providerZip)])).split(' ');
+  expect(await readFile(join(workspace.dir, '.terraform.lock.hcl'), 'utf8')).toContain(`zh:${checksum}`);
+  expect((await workspace.run(['providers', 'schema', '-json'])).stdout).toContain('"flux_bootstrap_git"');
+
+  const misled = await registryUser(cli, await keys.gpgKey({ algorithm: 'rsa2048' }));
+  await expect(misled.init()).rejects.toThrow(/unknown\s+issuer|not\s+signed\s+with\s+a\s+valid/);
 });
 
 test('a platform whose kustomize cannot be had fails by name', async () => {
@@ -224,7 +251,6 @@ test("the CLI starts through a link, from an odd path, on musl with an imitation
 });
 
 test("the CLI's zip installs the same provider as the provider's zip holds", async () => {
-  await outputOf('unzip', ['-q', at('out/cli', cliZip), '-d', at('cli')]);
   const fluxstrap = (...args: string[]) => outputOf(at('cli/fluxstrap'), args, { env: bareEnv });
   expect(await fluxstrap('--version')).toBe(`fluxstrap ${version}\n`);
   expect(await readFile(at('cli/LICENSE.kustomize'), 'utf8')).toContain('Apache License');
@@ -265,5 +291,5 @@ test('SIGKILL leaves no scratch folder behind', async () => {
   await stalled;
   expect(await readdir(at('tmp'))).toHaveLength(1);
   await run.kill();
-  await eventually(async () => expect(await readdir(at('tmp'))).toEqual([]), { timeout: 20_000 });
+  await eventually(async () => expect(await readdir(at('tmp'))).toEqual([]));
 });

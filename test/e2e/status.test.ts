@@ -5,6 +5,7 @@ import { type Cluster, eventually, type Repository } from '../lab/lab.js';
 import { reservePort } from '../lab/ports.js';
 import { expectReady, login, paths, workload } from '../support/flux.js';
 import { runCli } from '../support/product.js';
+import { story } from '../support/story.js';
 import { useScene } from './scene.js';
 
 const scene = useScene();
@@ -34,13 +35,44 @@ async function status(...args: string[]) {
   return { exit: run.status, ...JSON.parse(run.stdout) };
 }
 
-test('a healthy install is shown under the names that it has, with no look at Git', async () => {
+test('no Flux, no cluster and no rights are three results', async () => {
+  const port = await reservePort();
+  onTestFinished(port.release);
+  const [absent, unreachable, forbidden, mistyped] = await Promise.all([
+    status('-n', 'flux-system'),
+    status('--server', `https://127.0.0.1:${port.number}`),
+    status('--token', cluster.nobodyToken),
+    status('--no-such-flag'),
+  ]);
+  expect(absent).toMatchObject({ exit: 3, ok: false, result: 'absent', source: null, root: null, errors: [] });
+  expect(absent.problems).toEqual(['There is no Flux in the namespace flux-system. Flux runs in: gitops.']);
+  expect(unreachable).toMatchObject({ exit: 1, result: 'unreachable', errors: [{ code: 'cluster-unreachable' }] });
+  expect(forbidden).toMatchObject({ exit: 1, result: 'failed', errors: [{ detail: expect.stringContaining('403') }] });
+  expect(mistyped).toMatchObject({ exit: 1, result: 'failed', errors: [{ code: 'invalid-input' }] });
+  expect(Object.keys(unreachable)).toEqual(Object.keys(absent));
+});
+
+const step = story('status follows an install from healthy to broken');
+
+step('a healthy install is shown under the names that it has, with no look at Git', async () => {
   const revision = `main@sha1:${await repository.head()}`;
   scene.server.requests.length = 0;
   const part = { namespace: 'gitops', ready: true, message: expect.any(String) };
   expect(await status()).toEqual({
     exit: 0,
     failing: [],
+    attention: [],
+    held: [],
+    approved: [],
+    tree: [
+      {
+        ...part,
+        kind: 'Kustomization',
+        name: 'everything',
+        state: 'ready',
+        children: [{ ...part, kind: 'GitRepository', name: 'mono', state: 'ready', children: [] }],
+      },
+    ],
     format_version: 1,
     command: 'status',
     ok: true,
@@ -84,24 +116,7 @@ test('a healthy install is shown under the names that it has, with no look at Gi
   expect(scene.server.requests.filter(({ isFromCluster }) => !isFromCluster)).toEqual([]);
 });
 
-test('no Flux, no cluster and no rights are three results', async () => {
-  const port = await reservePort();
-  onTestFinished(port.release);
-  const [absent, unreachable, forbidden, mistyped] = await Promise.all([
-    status('-n', 'flux-system'),
-    status('--server', `https://127.0.0.1:${port.number}`),
-    status('--token', cluster.nobodyToken),
-    status('--no-such-flag'),
-  ]);
-  expect(absent).toMatchObject({ exit: 3, ok: false, result: 'absent', source: null, root: null, errors: [] });
-  expect(absent.problems).toEqual(['There is no Flux in the namespace flux-system. Flux runs in: gitops.']);
-  expect(unreachable).toMatchObject({ exit: 1, result: 'unreachable', errors: [{ code: 'cluster-unreachable' }] });
-  expect(forbidden).toMatchObject({ exit: 1, result: 'failed', errors: [{ detail: expect.stringContaining('403') }] });
-  expect(mistyped).toMatchObject({ exit: 1, result: 'failed', errors: [{ code: 'invalid-input' }] });
-  expect(Object.keys(unreachable)).toEqual(Object.keys(absent));
-});
-
-test('a suspended root is told from one that a run holds', async () => {
+step('a suspended root is told from one that a run holds', async () => {
   await expectReady(cluster, root);
   await cluster.patch(root, { spec: { suspend: true } });
   expect(await status()).toMatchObject({
@@ -115,11 +130,11 @@ test('a suspended root is told from one that a run holds', async () => {
     root: { suspended: false, held: true },
     problems: [expect.stringContaining('An unfinished run holds it')],
   });
-  // It stays suspended, so that it undoes nothing of what the next tests break.
+  // It stays suspended, so that it undoes nothing of what the next steps break.
   await cluster.patch(root, { metadata: { annotations: { 'fluxstrap/held': null } } });
 });
 
-test('a failing source is shown without the login in its URL', async () => {
+step('a failing source is shown without the login in its URL', async () => {
   const url = `${scene.server.url}/missing.git`;
   await cluster.patch(source, { spec: { url: url.replace('://', '://someone:marked-secret@') } });
   await eventually(async () =>
@@ -134,7 +149,7 @@ test('a failing source is shown without the login in its URL', async () => {
   expect(JSON.stringify(found) + stdout + stderr).not.toMatch(/marked-secret|someone/);
 });
 
-test('controllers that are gone, scaled to zero or stuck are named', async () => {
+step('controllers that are gone, scaled to zero or stuck are named', async () => {
   const deployment = (name: string) => paths.deployment(`${name}-controller`, 'gitops');
   await cluster.delete(deployment('helm'));
   await cluster.patch(deployment('kustomize'), { spec: { replicas: 0 } });
@@ -151,7 +166,7 @@ test('controllers that are gone, scaled to zero or stuck are named', async () =>
   ]);
 });
 
-test('a renamed root that has never synced is found', async () => {
+step('a renamed root that has never synced is found', async () => {
   await cluster.stopControllers();
   await cluster.patch(`${root}/status`, { status: { inventory: null, lastAppliedRevision: null } });
   expect((await status()).root).toMatchObject({ name: 'everything', revision: null });

@@ -1,11 +1,12 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { beforeAll, expect, test } from 'vitest';
+import { beforeAll, expect } from 'vitest';
 import { outputOf } from '../lab/processes.js';
 import { program } from '../lab/programs.js';
 import { twoControllers } from '../support/components.js';
 import { fluxFiles, login, patched, paths, renamingSource, syncNow } from '../support/flux.js';
 import { runCli } from '../support/product.js';
+import { story } from '../support/story.js';
 import { type Site, useScene } from './scene.js';
 
 const scene = useScene({ hasRealRelease: true });
@@ -46,13 +47,15 @@ async function expectNoWrites(action: () => Promise<unknown>) {
   expect(await state()).toEqual(before);
 }
 
-test("our CLI, with the flux CLI's flags, finds nothing to change in its install", async () => {
+const step = story("the CLI and Terraform take over the flux CLI's install");
+
+step("our CLI, with the flux CLI's flags, finds nothing to change in its install", async () => {
   await expectNoWrites(async () => {
     expect(await runCli(scene.lab, flagsFor(site.repository.url))).toMatchObject({ status: 0 });
   });
 });
 
-test("our CLI writes the flux CLI's three files byte for byte", async () => {
+step("our CLI writes the flux CLI's three files byte for byte", async () => {
   const files = fluxFiles(folder);
   const read = () => Promise.all(files.map((path) => site.repository.read(path)));
   const theirs = await read();
@@ -61,12 +64,12 @@ test("our CLI writes the flux CLI's three files byte for byte", async () => {
   expect(await read()).toEqual(theirs);
 });
 
-test('an import with a wrong ID lists the right ones', async () => {
+step('an import with a wrong ID lists the right ones', async () => {
   await site.configure(settings);
   expect(await site.failure('import', 'flux_bootstrap_git.this', 'flux-system')).toContain('Flux runs in: gitops');
 });
 
-test('an import recovers every setting, so the next plan is empty', async () => {
+step('an import recovers every setting, so the next plan is empty', async () => {
   await site.configure({ ...settings, path: './clusters/prod', embedded_manifests: true });
   await expectNoWrites(async () => {
     expect(await site.run(['import', 'flux_bootstrap_git.this', 'gitops'])).toMatchObject({ status: 0 });
@@ -74,7 +77,7 @@ test('an import recovers every setting, so the next plan is empty', async () => 
   });
 });
 
-test.each([
+step.each([
   [
     'fluxcd/flux 1.0',
     ['manifests_path', 'delete_git_manifests', 'embedded_manifests', 'keep_namespace', 'registry_credentials'],
@@ -105,7 +108,7 @@ test.each([
   await site.expectEmptyPlan();
 });
 
-test.each([true, false])('an import block follows renamed objects (override configured: %s)', async (isOverride) => {
+step.each([true, false])('an import block follows renamed objects (override configured: %s)', async (isOverride) => {
   const kustomization = patched(...renamingSource('mono'));
   await site.repository.commit({ [`${folder}/kustomization.yaml`]: kustomization });
   expect(await runCli(scene.lab, flagsFor(site.repository.url))).toMatchObject({ status: 0 });
@@ -117,7 +120,7 @@ test.each([true, false])('an import block follows renamed objects (override conf
   await expectNoWrites(async () => expect(await site.apply()).toContain('1 imported, 0 added, 0 changed'));
 });
 
-test("an imported kustomization.yaml stays the user's through later changes", async () => {
+step("an imported kustomization.yaml stays the user's through later changes", async () => {
   await site.configure({ ...settings, log_level: 'info' });
   await site.apply();
   expect(await site.repository.read(`${folder}/kustomization.yaml`)).toBe(patched(...renamingSource('mono')));

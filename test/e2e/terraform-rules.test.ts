@@ -4,6 +4,7 @@ import { beforeAll, expect, test } from 'vitest';
 import { eventually } from '../lab/lab.js';
 import { containerOf, expectReady, identities, login, patched, paths, secretData, withProxy } from '../support/flux.js';
 import { Expression, fluxModule, hcl } from '../support/hcl.js';
+import { story } from '../support/story.js';
 import { type Site, useScene } from './scene.js';
 
 const scene = useScene();
@@ -60,14 +61,16 @@ async function writeDependentModule(generation: number) {
   await site.write(`${fluxModule(provider, resource)}${cluster}\n`);
 }
 
-test('a cluster, its login and its Flux come from one apply', async () => {
+const step = story("an install keeps to Terraform's rules from its creation to its destroy");
+
+step('a cluster, its login and its Flux come from one apply', async () => {
   await writeDependentModule(1);
   await site.apply();
   expect((await site.cluster.get(paths.source()))?.spec.interval).toBe('2m0s');
   await site.expectEmptyPlan();
 });
 
-test('a cluster that is replaced in an apply gets Flux in that apply', async () => {
+step('a cluster that is replaced in an apply gets Flux in that apply', async () => {
   await writeDependentModule(2);
   expect((await site.run(['plan', '-out=saved'])).status).toBe(0);
   await site.cluster.rebuild();
@@ -76,7 +79,7 @@ test('a cluster that is replaced in an apply gets Flux in that apply', async () 
   await site.expectEmptyPlan();
 });
 
-test('a saved plan applies although Git has moved, and keeps what the user committed meanwhile', async () => {
+step('a saved plan applies although Git has moved, and keeps what the user committed meanwhile', async () => {
   const path = `${site.folder}/kustomization.yaml`;
   await site.configure({ log_level: 'debug' });
   expect((await site.run(['plan', '-out=saved'])).status).toBe(0);
@@ -88,7 +91,7 @@ test('a saved plan applies although Git has moved, and keeps what the user commi
   await site.expectEmptyPlan();
 });
 
-test('a saved plan applies although the kubeconfig lies elsewhere by then', async () => {
+step('a saved plan applies although the kubeconfig lies elsewhere by then', async () => {
   const moved = join(scene.lab.dir, 'moved.kubeconfig');
   await copyFile(site.cluster.kubeconfig, moved);
   const provider = { ...site.provider(), kubernetes: { config_path: new Expression('var.kubeconfig') } };
@@ -100,7 +103,7 @@ test('a saved plan applies although the kubeconfig lies elsewhere by then', asyn
   await site.configure({ log_level: 'debug', interval: '3m' });
 });
 
-test('-refresh-only records drift without repairing it, and -refresh=false acts on the record', async () => {
+step('-refresh-only records drift without repairing it, and -refresh=false acts on the record', async () => {
   await site.cluster.delete(paths.secret());
   await site.apply({ args: ['-refresh-only'] });
   expect((await site.attributes()).drift).toEqual(['Secret flux-system/flux-system is missing']);
@@ -110,7 +113,7 @@ test('-refresh-only records drift without repairing it, and -refresh=false acts 
   expect(await secretData(site.cluster)).toMatchObject(login);
 });
 
-test('Ctrl-C keeps the prior state, the log shows progress and no password, and the next apply finishes', async () => {
+step('Ctrl-C keeps the prior state, the log shows progress and no password, and the next apply finishes', async () => {
   await site.configure({ log_level: 'error' });
   let stalled = false;
   const stop = scene.server.intercept(({ isPush }) => {
@@ -130,7 +133,7 @@ test('Ctrl-C keeps the prior state, the log shows progress and no password, and 
   expect((await containerOf(site.cluster, 'source-controller')).args).toContain('--log-level=error');
 });
 
-test('secret_name, branch and URL change in place, and path only as a move', async () => {
+step('secret_name, branch and URL change in place, and path only as a move', async () => {
   const { cluster, repository } = site;
   const watched = [paths.workload(), paths.namespace(), paths.root()];
   const before = await identities(cluster, watched);
@@ -150,7 +153,7 @@ test('secret_name, branch and URL change in place, and path only as a move', asy
   expect(await site.failure('plan')).toMatch(/`path` cannot change.*set `move_from`/);
 });
 
-test('with destroy_without_cluster, a cluster that is gone costs only its files', async () => {
+step('with destroy_without_cluster, a cluster that is gone costs only its files', async () => {
   await site.configure();
   await site.cluster.stop();
   await site.write(fluxModule({ ...site.provider(), destroy_without_cluster: true }, { path: 'clusters/prod' }));

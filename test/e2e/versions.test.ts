@@ -1,7 +1,8 @@
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect } from 'vitest';
 import { twoControllers } from '../support/components.js';
 import { containerOf, identities, paths } from '../support/flux.js';
 import { archivePath, pack, type ReleaseServer, startReleaseServer } from '../support/release-server.js';
+import { story } from '../support/story.js';
 import { oneLine, type Site, useScene } from './scene.js';
 
 const scene = useScene({ components: twoControllers, hasRealRelease: true });
@@ -24,7 +25,9 @@ async function expectVersion(version: string) {
   expect(labels['app.kubernetes.io/version']).toBe(version);
 }
 
-test('an upgrade from a mirror replaces the images and nothing else, with one download of each release', async () => {
+const step = story('an install goes through pinned, latest and unset versions');
+
+step('an upgrade from a mirror replaces the images and nothing else, with one download of each release', async () => {
   const { cluster } = site;
   await site.configure({ ...mirrored, version: 'v2.8.3' });
   await site.apply();
@@ -46,9 +49,9 @@ test('an upgrade from a mirror replaces the images and nothing else, with one do
   expect(downloads).toEqual([archivePath('v2.8.3'), archivePath('v2.8.8')]);
 });
 
-test('taking a failed upgrade back by unsetting the version shows in the plan that it goes on', async () => {
+step('taking a failed upgrade back by unsetting the version shows in the plan that it goes on', async () => {
   const failing = { ...mirrored, registry: 'unpublished.invalid/fluxcd' };
-  await site.configure({ ...failing, version: 'v2.9.0', timeouts: { update: '40s' } });
+  await site.configure({ ...failing, version: 'v2.9.0' });
   expect(await site.failure()).toContain('unpublished');
   await site.configure(mirrored);
   const plan = oneLine((await site.run(['plan'])).stdout);
@@ -56,7 +59,7 @@ test('taking a failed upgrade back by unsetting the version shows in the plan th
   expect(plan).toContain('set repository_files_format = "digest"');
 });
 
-test('latest is resolved to a real version, and a saved plan keeps the one that it showed', async () => {
+step('latest is resolved to a real version, and a saved plan keeps the one that it showed', async () => {
   // From here on the state holds digests, with which all this must work as well.
   mirrored = { ...mirrored, repository_files_format: 'digest' };
   releases.latest = 'v2.8.8';
@@ -71,7 +74,7 @@ test('latest is resolved to a real version, and a saved plan keeps the one that 
   await expectVersion('v2.9.0');
 });
 
-test('an unset version never downgrades, even after lost state and with no network', async () => {
+step('an unset version never downgrades, even after lost state and with no network', async () => {
   const head = await site.repository.head();
   await site.forgetState();
   await site.configure({ ...mirrored, embedded_manifests: true });
@@ -83,7 +86,7 @@ test('an unset version never downgrades, even after lost state and with no netwo
   await expectVersion('v2.9.0');
 });
 
-test('an explicit downgrade warns in the plan, and so does a version that is not built in', async () => {
+step('an explicit downgrade warns in the plan, and so does a version that is not built in', async () => {
   await site.configure({ ...mirrored, version: 'v2.8.3' });
   expect(oneLine((await site.run(['plan'])).stdout)).toContain('Warning: This downgrades Flux from v2.9.0 to v2.8.3');
 

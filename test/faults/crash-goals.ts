@@ -128,7 +128,7 @@ export const scenarios: readonly Scenario[] = [
 export const emptyCluster = removed;
 
 /** In a process of its own, so that it can be killed. */
-export async function callLibrary({ env }: Site, name: string, options: object) {
+export async function callLibrary({ env }: Pick<Site, 'env'>, name: string, options: object) {
   const script = `import { ${name} } from '${new URL('../../dist/index.js', import.meta.url)}';
     await ${name}(${JSON.stringify(options)}, { timeout: ${timeout} });`;
   return startProgram(process.execPath, ['--input-type=module', '--eval', script], { env });

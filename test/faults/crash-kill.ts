@@ -6,6 +6,8 @@ export interface Point {
   /** Counts from 1, over Git and API requests together, in order of arrival. */
   readonly nth: number;
   readonly among: 'requests' | 'writes';
+  /** Counts only the requests whose method and path have this text. */
+  readonly naming?: string;
   /** Whether the server has acted on that request. The process never gets the reply. */
   readonly moment: 'before' | 'after';
 }
@@ -34,7 +36,8 @@ export async function runUntil(
   const admit = (request: string, isWrite: boolean): Fault | Promise<Fault> => {
     // Requests run side by side, so later ones may arrive before the signal does.
     if (killedAt) return 'stall';
-    const isLast = (isWrite || point?.among === 'requests') && ++counted === point?.nth;
+    const counts = (isWrite || point?.among === 'requests') && request.includes(point?.naming ?? '');
+    const isLast = counts && ++counted === point?.nth;
     if (isLast) killedAt = request;
     if (isLast && point?.moment === 'before') return kill();
     if (isWrite) writes.push(request);

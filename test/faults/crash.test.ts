@@ -1,5 +1,6 @@
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect } from 'vitest';
 import { seeded } from '../support/random.js';
+import { story } from '../support/story.js';
 import { directScenarios } from './crash-direct.js';
 import { type Scenario, scenarios } from './crash-goals.js';
 import { startSite } from './crash-site.js';
@@ -22,7 +23,9 @@ const direct = directScenarios.filter(({ name }) => ['install', 'uninstall'].inc
 // The direct ones come first: they need a cluster without Flux, and their uninstall makes it so again.
 const sample = [...direct, ...bootstraps];
 
-test.each(sample)('%s survives SIGKILL %s write %i', async (_, moment, nth, scenario) => {
+const step = story('runs on one cluster are killed, and the next ones recover');
+
+step.each(sample)('%s survives SIGKILL %s write %i', async (_, moment, nth, scenario) => {
   const { killedAt, writes } = await trials.crash(scenario, { nth, moment, among: 'writes' });
   expect(killedAt, `The run ended after these writes:\n${writes.join('\n')}`).toBeDefined();
 });

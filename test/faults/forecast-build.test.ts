@@ -1,9 +1,13 @@
 import { mkdir, mkdtemp, readdir, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
-import { Artifact } from '../../src/bootstrap/forecast/artifact.js';
-import { compareBuilds } from '../../src/bootstrap/forecast/compare.js';
-import { recipeOf } from '../../src/bootstrap/forecast/recipe.js';
+import { buildKustomization } from '../../src/flux/kustomize/build.js';
+import { substitute } from '../../src/flux/kustomize/variables.js';
+import { programRenderer } from '../../src/flux/live.js';
+import { ownerLabels } from '../../src/flux/objects.js';
+import { Artifact } from '../../src/flux/source/artifact.js';
+import { inMemory } from '../../src/manifests/files.js';
+import { objectId } from '../../src/support/kube-object.js';
 import { runOperation } from '../../src/support/operation.js';
 import { type Lab, startLab } from '../lab/lab.js';
 import { parseManifests } from '../lab/manifests.js';
@@ -21,8 +25,13 @@ beforeAll(async () => {
 });
 afterAll(() => lab.stop());
 
-const empty = { commit: undefined, entry: async () => undefined, list: async () => [], read: async () => new Map() };
-const namesOf = (objects) => objects.map(({ kind, metadata }) => `${kind} ${metadata.name}`).sort();
+const sorted = (objects) => objects.toSorted((a, b) => objectId(a).localeCompare(objectId(b)));
+
+/** Flux adds these as it applies an object, and so does `flux build`. */
+function withOwnerLabels(object, { metadata: { name, namespace } }) {
+  const labels = { ...object.metadata.labels, [ownerLabels[0]]: name, [ownerLabels[1]]: namespace };
+  return { ...object, metadata: { ...object.metadata, labels } };
+}
 
 test.each(Array.from({ length: 20 }, (_, seed) => seed + 1))('repository %i', async (seed) => {
   const { files: main, next } = drawCase(seed, 'https://git.invalid/fleet');
@@ -39,12 +48,12 @@ test.each(Array.from({ length: 20 }, (_, seed) => seed + 1))('repository %i', as
   for (const path of await readdir(folder, { recursive: true }))
     if (path.endsWith('.sourceignore')) await rm(join(folder, path));
   const source = { kind: 'GitRepository', metadata: { name: 'fleet' }, spec };
-  const artifact = new Artifact({ snapshot: empty, edits: new Map(files), guesses: [] }, source);
+  const artifact = new Artifact(inMemory(new Map(files.map(([path, text]) => [path, Buffer.from(text)]))), source);
 
   for (const [, text] of files.filter(([path]) => /\/sync-\d/.test(path))) {
     const kustomization = JSON.parse(text);
     const values = { env: 'one' };
-    const variables = kustomization.spec.postBuild && { values, isWhole: true };
+    const variables = kustomization.spec.postBuild && { values, unread: [] };
     kustomization.spec.postBuild &&= { substitute: values };
     await writeFile(join(scratch, 'sync.yaml'), JSON.stringify(kustomization));
     const args = [
@@ -60,16 +69,13 @@ test.each(Array.from({ length: 20 }, (_, seed) => seed + 1))('repository %i', as
       env: { HOME: scratch },
     }).finished;
 
-    const recipe = await recipeOf(artifact, kustomization);
-    const ours =
-      'files' in recipe
-        ? await runOperation({ timeout: 60_000 }, (operation) =>
-            compareBuilds(undefined, { recipe, variables }, operation),
-          )
-        : recipe;
-    expect(
-      'after' in ours ? namesOf(ours.after) : Object.keys(ours),
-      `${kustomization.spec.path}: ${real.stderr}`,
-    ).toEqual(real.status === 0 ? namesOf(parseManifests(real.stdout)) : ['invalid']);
+    const ours = await runOperation({ timeout: 60_000 }, (operation) =>
+      buildKustomization(artifact, kustomization, programRenderer(operation)),
+    );
+    const objects =
+      Array.isArray(ours) && substitute(ours, variables).map((each) => withOwnerLabels(each, kustomization));
+    expect(objects ? sorted(objects) : [ours.verdict], `${kustomization.spec.path}: ${real.stderr}`).toEqual(
+      real.status === 0 ? sorted(parseManifests(real.stdout)) : ['invalid'],
+    );
   }
 });

@@ -18,6 +18,7 @@ export async function startForecastTrials() {
       kubernetes: { configPath: cluster.kubeconfig },
       git: { url: repository.url, http: { ...login, allowInsecureHttp: true }, ...git },
       ...{ path: 'clusters/prod', components: twoControllers, interval: '1h', networkPolicy: false },
+      allowPrune: ['ConfigMap/*/*', 'Kustomization/*/*', 'GitRepository/*/*'],
       ...{ force: true, healthCheck: 'skip', releaseMirror, ...options },
     });
   const listed = async (): Promise<Map<string, { uid: string; generation: number; owner: string }>> => {

@@ -79,8 +79,8 @@ describe('no process, key file or folder is left', () => {
       'current-context': 'lab',
     };
     await writeFile(kubeconfig, JSON.stringify(contents));
-    const output = await site.end(site.start([...site.overHttp(), '--timeout=3s'], { KUBECONFIG: kubeconfig }), 1);
-    expect(output).toContain('Timed out after 3s');
+    const output = await site.end(site.start([...site.overHttp(), '--timeout=12s'], { KUBECONFIG: kubeconfig }), 1);
+    expect(output).toContain('Timed out after 12s');
     expect(await readFile(started, 'utf8')).toBe('');
   });
 

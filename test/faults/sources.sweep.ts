@@ -1,8 +1,9 @@
 // `npm run test:sources`. docs/lab.md describes the variables.
 import { resolve } from 'node:path';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { type DirectInstallOptions, findInstallDrift, install } from '../../src/index.js';
+import { findInstallDrift, install } from '../../src/index.js';
 import { pullArtifact } from '../../src/oci/pull.js';
+import type { DirectInstallOptions } from '../../src/spec/direct.js';
 import { sha256 } from '../../src/support/digest.js';
 import { runOperation } from '../../src/support/operation.js';
 import { readTarball } from '../../src/support/tarball.js';

@@ -1,13 +1,8 @@
-import { randomUUID } from 'node:crypto';
-import { rm } from 'node:fs/promises';
-import { join } from 'node:path';
 import { countRequests, readWrites, type Write } from './audit.js';
 import type { Identity } from './certificates.js';
-import { startControlPlane } from './control-plane.js';
-import { writeCredentials } from './credentials.js';
-import { type Connection, connectTo, type KubeApi, type Manifest } from './kube-api.js';
+import type { ControlPlane } from './control-plane.js';
+import type { Connection, KubeApi, Manifest } from './kube-api.js';
 import { parseManifests, untilDefined } from './manifests.js';
-import { reservePort } from './ports.js';
 import { outputOf } from './processes.js';
 import { program } from './programs.js';
 import { removePods } from './stand-in/pods.js';
@@ -22,7 +17,7 @@ export interface ClusterOptions {
 
 /** `token` and `kubeconfig` belong to the user `admin`. The methods act as the user `lab`. */
 export interface Cluster extends Connection, Pick<KubeApi, 'get' | 'list' | 'patch' | 'delete'> {
-  /** Holds the logs of the cluster's programs. */
+  /** Holds the logs of the stand-in and of real controllers. */
   readonly dir: string;
   /** The path of a kubeconfig whose one context is `lab`. */
   readonly kubeconfig: string;
@@ -45,22 +40,24 @@ export interface Cluster extends Connection, Pick<KubeApi, 'get' | 'list' | 'pat
   /** Stops the stand-in and removes its pods. Statuses and finalizers stay as they are. */
   stopControllers(): Promise<void>;
   startControllers(): Promise<void>;
+  /** Connections are refused from then on. */
   stop(): Promise<void>;
 }
 
-export async function startCluster(dir: string, etcdUrl: string, options: ClusterOptions = {}): Promise<Cluster> {
-  const port = await reservePort();
-  const credentials = await writeCredentials(dir, `https://127.0.0.1:${port.number}`);
-  const api = connectTo(credentials.connection('lab'), 'lab');
-  const auditLog = join(dir, 'audit.log');
-  const { auditsReads = false } = options;
-  const boot = (etcdPrefix: string): Promise<() => Promise<void>> =>
-    startControlPlane({ dir, port: port.number, etcdUrl, etcdPrefix, auditLog, auditsReads, credentials, api });
+interface OpenCluster {
+  readonly cluster: Cluster;
+  /** Stops the stand-in, and leaves the control plane running. */
+  stop(): Promise<void>;
+}
 
-  let etcdPrefix = `/${randomUUID()}`;
-  let stopControlPlane = await boot(etcdPrefix);
+/** Adds the stand-in to a control plane. The caller stops or passes on the control plane afterwards. */
+export async function openCluster(
+  dir: string,
+  controlPlane: ControlPlane,
+  options: ClusterOptions = {},
+): Promise<OpenCluster> {
+  const { credentials, api, auditLog } = controlPlane;
   let stopStandIn: (() => Promise<void>) | undefined;
-  let stopped: Promise<void> | undefined;
 
   const startControllers = async (): Promise<void> => {
     stopStandIn ??= await startStandIn(dir, credentials);
@@ -69,19 +66,9 @@ export async function startCluster(dir: string, etcdUrl: string, options: Cluste
     await stopStandIn?.();
     stopStandIn = undefined;
   };
-  const stop = async (): Promise<void> => {
-    await Promise.all([killStandIn(), stopControlPlane()]);
-    api.close();
-    port.release();
-  };
-  if (options.controllers ?? true) {
-    await startControllers().catch(async (error) => {
-      await stop();
-      throw error;
-    });
-  }
+  if (options.controllers ?? true) await startControllers();
 
-  return {
+  const cluster: Cluster = {
     ...credentials.connection('admin'),
     dir,
     kubeconfig: credentials.kubeconfig('admin'),
@@ -104,25 +91,17 @@ export async function startCluster(dir: string, etcdUrl: string, options: Cluste
     requestCount: () => countRequests(auditLog),
     async rebuild() {
       const hadControllers = stopStandIn !== undefined;
-      await Promise.all([killStandIn(), stopControlPlane()]);
-      await rm(auditLog);
-      etcdPrefix = `/${randomUUID()}`;
-      stopControlPlane = await boot(etcdPrefix);
+      await killStandIn();
+      await controlPlane.rebuild();
       if (hadControllers) await startControllers();
     },
-    async restart(whileDown) {
-      await stopControlPlane();
-      try {
-        await whileDown?.();
-      } finally {
-        stopControlPlane = await boot(etcdPrefix);
-      }
-    },
+    restart: controlPlane.restart,
     startControllers,
     async stopControllers() {
       await killStandIn();
       await removePods(api);
     },
-    stop: () => (stopped ??= stop()),
+    stop: async () => void (await Promise.all([killStandIn(), controlPlane.stop()])),
   };
+  return { cluster, stop: killStandIn };
 }

@@ -1,91 +1,95 @@
-import { writeFile } from 'node:fs/promises';
+import { randomUUID } from 'node:crypto';
+import { truncate } from 'node:fs/promises';
 import { join } from 'node:path';
-import { auditPolicy } from './audit.js';
-import type { Credentials } from './credentials.js';
-import type { KubeApi } from './kube-api.js';
-import { startDaemon } from './processes.js';
-import { program } from './programs.js';
+import { type Credentials, writeCredentials } from './credentials.js';
+import { restoreSnapshot, type Snapshot, takeSnapshot } from './etcd-snapshot.js';
+import { eventually } from './eventually.js';
+import { connectTo, type KubeApi } from './kube-api.js';
+import { startApiServer, startControllerManager } from './kube-daemons.js';
+import { reservePort } from './ports.js';
+import type { Daemon } from './processes.js';
 
-export interface ControlPlaneOptions {
-  readonly dir: string;
-  readonly port: number;
-  readonly etcdUrl: string;
-  /** Where in etcd this cluster lives. A new prefix is an empty cluster. */
-  readonly etcdPrefix: string;
-  readonly auditLog: string;
-  readonly auditsReads: boolean;
+/** kube-apiserver and kube-controller-manager, at one address and with one set of credentials. */
+export interface ControlPlane {
   readonly credentials: Credentials;
+  /** Acts as the user `lab`. */
   readonly api: KubeApi;
+  readonly auditLog: string;
+  /** False after `stop`, and while the API server restarts. */
+  isRunning(): boolean;
+  /** Keeps the stored objects. `whileDown` runs while connections are refused. */
+  restart(whileDown?: () => Promise<unknown>): Promise<void>;
+  /** Starts over with an empty store, so that even the system's namespaces get new UIDs. */
+  rebuild(): Promise<void>;
+  /** Brings back the objects of the last start from an empty store, and no others, while the API server keeps running. */
+  reset(): Promise<void>;
+  stop(): Promise<void>;
 }
 
-// Most of a start is spent allocating, so collecting less often saves processor time.
-const env = { GOGC: '400', GOMEMLIMIT: '700MiB' };
+export async function startControlPlane(dir: string, etcdUrl: string, auditsReads = false): Promise<ControlPlane> {
+  const port = await reservePort();
+  const credentials = await writeCredentials(dir, `https://127.0.0.1:${port.number}`);
+  const api = connectTo(credentials.connection('lab'), 'lab');
+  const auditLog = join(dir, 'audit.log');
+  const servedGroups = async (): Promise<string> => JSON.stringify((await api.get('/apis'))?.groups);
 
-// Flux has no use for these API groups, and each costs start-up time and memory.
-const unusedGroups = ['certificates', 'flowcontrol.apiserver', 'node', 'resource', 'storage'];
+  let etcdPrefix: string;
+  let initial: { snapshot: Snapshot; groups: string };
+  let server: Daemon | undefined;
+  let manager: Daemon | undefined;
+  let stopped: Promise<void> | undefined;
 
-/** Starts kube-apiserver, and the two controllers that make deletion real. Returns the function that stops them. */
-export async function startControlPlane(options: ControlPlaneOptions): Promise<() => Promise<void>> {
-  const { dir, api, credentials } = options;
-  const [serverProgram, managerProgram] = await Promise.all([
-    program('kube-apiserver'),
-    program('kube-controller-manager'),
-  ]);
-  const policyFile = join(dir, 'audit-policy.json');
-  await writeFile(policyFile, JSON.stringify(auditPolicy(options.auditsReads)));
-  const log = join(dir, 'kube-apiserver.log');
-  const server = startDaemon(serverProgram, serverFlags(options, policyFile), { env, log });
-  try {
-    await server.until(async () => {
-      const isReady = (await api.open('/readyz')).resume().statusCode === 200;
-      return isReady && (await api.get('/api/v1/namespaces/default')) !== undefined;
-    });
-  } catch (error) {
-    await server.stop();
-    throw error;
-  }
-  // Nothing waits for it: it catches up on whatever was deleted while it started.
-  const manager = startDaemon(managerProgram, managerFlags(credentials), {
-    env,
-    log: join(dir, 'kube-controller-manager.log'),
-  });
-  return async () => void (await Promise.all([manager.stop(), server.stop()]));
-}
+  const boot = async (): Promise<void> => {
+    const options = { dir, port: port.number, etcdUrl, etcdPrefix, auditLog, auditsReads, credentials, api };
+    server = await startApiServer(options);
+    manager = await startControllerManager(dir, credentials);
+  };
+  const bootEmpty = async (): Promise<void> => {
+    etcdPrefix = `/${randomUUID()}`;
+    await boot();
+    initial = { snapshot: await takeSnapshot(etcdUrl, etcdPrefix), groups: await servedGroups() };
+  };
+  const shutDown = async (): Promise<void> => {
+    const daemons = [manager, server];
+    [manager, server] = [undefined, undefined];
+    await Promise.all(daemons.map((daemon) => daemon?.stop()));
+  };
+  const stop = async (): Promise<void> => {
+    await shutDown();
+    api.close();
+    port.release();
+  };
+  await bootEmpty().catch((error) => stop().then(() => Promise.reject(error)));
 
-function serverFlags(options: ControlPlaneOptions, policyFile: string): string[] {
-  return [
-    ...options.credentials.serverFlags,
-    `--secure-port=${options.port}`,
-    '--bind-address=127.0.0.1',
-    '--advertise-address=127.0.0.1',
-    '--endpoint-reconciler-type=none',
-    '--service-cluster-ip-range=10.96.0.0/16',
-    '--service-account-issuer=https://localhost',
-    '--authorization-mode=RBAC',
-    `--etcd-servers=${options.etcdUrl}`,
-    `--etcd-prefix=${options.etcdPrefix}`,
-    // Compaction is for the whole store, which other clusters share.
-    '--etcd-compaction-interval=0',
-    '--etcd-count-metric-poll-period=0',
-    '--etcd-db-metric-poll-interval=0',
-    `--audit-policy-file=${policyFile}`,
-    `--audit-log-path=${options.auditLog}`,
-    '--profiling=false',
-    '--enable-priority-and-fairness=false',
-    '--watch-cache=false',
-    `--runtime-config=${unusedGroups.map((group) => `${group}.k8s.io/v1=false`).join(',')}`,
-    // These depend on the groups above, or on controllers that do not run here.
-    '--disable-admission-plugins=ServiceAccount,RuntimeClass,DefaultStorageClass,PersistentVolumeClaimResize',
-  ];
-}
-
-function managerFlags(credentials: Credentials): string[] {
-  return [
-    `--kubeconfig=${credentials.kubeconfig('system:kube-controller-manager')}`,
-    '--controllers=namespace-controller,garbage-collector-controller',
-    '--secure-port=0',
-    '--leader-elect=false',
-    '--kube-api-qps=1000',
-    '--kube-api-burst=1000',
-  ];
+  return {
+    credentials,
+    api,
+    auditLog,
+    isRunning: () => server !== undefined,
+    async restart(whileDown) {
+      await shutDown();
+      try {
+        await whileDown?.();
+      } finally {
+        await boot();
+      }
+    },
+    async rebuild() {
+      await shutDown();
+      await truncate(auditLog);
+      await bootEmpty();
+    },
+    async reset() {
+      // Its queues and its graph of owners are about the objects that go now.
+      await manager?.stop();
+      // The API server may write again while it learns of the deletions, such as the APIService of a CRD.
+      await eventually(async () => {
+        const changes = await restoreSnapshot(initial.snapshot);
+        return changes === 0 && (await servedGroups()) === initial.groups;
+      });
+      await truncate(auditLog);
+      manager = await startControllerManager(dir, credentials);
+    },
+    stop: () => (stopped ??= stop()),
+  };
 }

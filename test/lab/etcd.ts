@@ -8,7 +8,7 @@ export interface Etcd {
   stop(): Promise<void>;
 }
 
-/** One store for all of a lab's clusters. It trades durability for speed. */
+/** One store for many clusters. It trades durability for speed. */
 export async function startEtcd(dir: string): Promise<Etcd> {
   const command = await program('etcd');
   const [client, peer] = await Promise.all([reservePort(), reservePort()]);

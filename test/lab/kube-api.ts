@@ -49,7 +49,7 @@ export interface KubeApi {
   /** The raw reply to a GET, for watches and health checks. */
   open(path: string): Promise<IncomingMessage>;
   /** The same connections, impersonating a user. */
-  as(user: string): KubeApi;
+  as(user: string, group?: string): KubeApi;
   close(): void;
 }
 
@@ -110,7 +110,12 @@ function clientOf(connection: Connection, agent: Agent, identity: Readonly<Recor
       return call('PATCH', (await pathOf(object)) + query, object, 'application/apply-patch+yaml');
     },
     open: (path) => send('GET', path),
-    as: (user) => clientOf(connection, agent, { ...identity, 'impersonate-user': user }),
+    as: (user, group) =>
+      clientOf(connection, agent, {
+        ...identity,
+        'impersonate-user': user,
+        ...(group && { 'impersonate-group': group }),
+      }),
     close: () => agent.destroy(),
   };
 }

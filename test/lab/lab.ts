@@ -2,7 +2,9 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { type ApiFront, startApiFront } from './api-front.js';
-import { type Cluster, type ClusterOptions, startCluster } from './cluster.js';
+import { type ChartServer, type ChartServerOptions, startChartServer } from './chart-server.js';
+import { type Cluster, type ClusterOptions, openCluster } from './cluster.js';
+import { type ControlPlane, startControlPlane } from './control-plane.js';
 import { type Etcd, startEtcd } from './etcd.js';
 import { type FakeGithub, startFakeGithub } from './fake-github.js';
 import { type FakeGitlab, startFakeGitlab } from './fake-gitlab.js';
@@ -10,6 +12,7 @@ import { type GitServer, type GitServerOptions, startGitServer } from './git-ser
 import { type Gitea, startGitea } from './gitea.js';
 import { type ObjectStore, startObjectStore } from './object-store.js';
 import { type Registry, type RegistryOptions, startRegistry } from './registry.js';
+import { borrowControlPlane, returnControlPlane, sharedFolder } from './shared-control-plane.js';
 import { type SshServer, type SshServerOptions, startSshServer } from './ssh-server.js';
 import { createWorkspace, type Workspace, type WorkspaceOptions } from './terraform.js';
 
@@ -32,6 +35,7 @@ export interface Lab {
   gitServer(options?: GitServerOptions): Promise<GitServer>;
   sshServer(options?: SshServerOptions): Promise<SshServer>;
   registry(options?: RegistryOptions): Promise<Registry>;
+  chartServer(options?: ChartServerOptions): Promise<ChartServer>;
   objectStore(): Promise<ObjectStore>;
   gitea(): Promise<Gitea>;
   github(): Promise<FakeGithub>;
@@ -50,37 +54,54 @@ export async function startLab(): Promise<Lab> {
   const dir = await mkdtemp(join(tmpdir(), 'fluxstrap-lab-'));
   const parts: Promise<Part>[] = [];
   const clusters: Cluster[] = [];
+  const borrowed: ControlPlane[] = [];
   let etcd: Promise<Etcd> | undefined;
 
   const own = <T extends Part>(part: Promise<T>): Promise<T> => {
     parts.push(part);
     return part;
   };
-  const newCluster = async (options?: ClusterOptions): Promise<Cluster> => {
+  const newControlPlane = async (clusterDir: string, { auditsReads }: ClusterOptions): Promise<ControlPlane> => {
+    const folder = sharedFolder();
+    // The audit policy is fixed when the API server starts.
+    if (folder && !auditsReads) {
+      const controlPlane = await borrowControlPlane(folder);
+      borrowed.push(controlPlane);
+      return controlPlane;
+    }
     etcd ??= own(startEtcd(dir));
-    const { url } = await etcd;
-    const cluster = await startCluster(await mkdtemp(join(dir, 'cluster-')), url, options);
-    clusters.push(cluster);
-    return cluster;
+    return own(startControlPlane(clusterDir, (await etcd).url, auditsReads));
+  };
+  const newCluster = async (options: ClusterOptions = {}) => {
+    const clusterDir = await mkdtemp(join(dir, 'cluster-'));
+    const opened = await openCluster(clusterDir, await newControlPlane(clusterDir, options), options);
+    clusters.push(opened.cluster);
+    return opened;
   };
 
   return {
     dir,
-    cluster: (options) => own(newCluster(options)),
+    cluster: async (options) => (await own(newCluster(options))).cluster,
     clusters: () => [...clusters],
     apiFront: (cluster) => own(startApiFront(cluster)),
     gitServer: (options) => own(startGitServer(options)),
     sshServer: (options) => own(startSshServer(dir, options)),
     registry: (options) => own(startRegistry(dir, options)),
+    chartServer: (options) => own(startChartServer(dir, options)),
     objectStore: () => own(startObjectStore(dir)),
     gitea: () => own(startGitea()),
     github: () => own(startFakeGithub(dir)),
     gitlab: () => own(startFakeGitlab(dir)),
     workspace: (options) => own(mkdtemp(join(dir, 'workspace-')).then((root) => createWorkspace(root, options))),
     async stop() {
-      // A part that failed to start has told its caller, and has cleaned up after itself.
-      const started = await Promise.allSettled(parts.splice(0));
-      await Promise.all(started.map((part) => part.status === 'fulfilled' && part.value.stop()));
+      // A cluster that is still starting adds parts meanwhile.
+      while (parts.length > 0) {
+        // A part that failed to start has told its caller, and has cleaned up after itself.
+        const started = await Promise.allSettled(parts.splice(0));
+        await Promise.all(started.map((part) => part.status === 'fulfilled' && part.value.stop()));
+      }
+      // Last, so that nothing of this lab writes to them any more.
+      await Promise.all(borrowed.splice(0).map(returnControlPlane));
       await rm(dir, { recursive: true, force: true, maxRetries: 5 });
     },
   };

@@ -3,6 +3,7 @@ import { access, mkdir, readlink, realpath, rm, symlink, writeFile } from 'node:
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { unpackDebianPackage } from './debian-package.js';
 import { outputOf } from './processes.js';
 
 interface Source {
@@ -23,6 +24,8 @@ const sources = {
   'kube-controller-manager': { conda: 'kubernetes-server=1.34.3' },
   kubectl: { conda: 'kubernetes-client=1.34.3' },
   kustomize: { conda: 'kustomize=5.8.1' },
+  helm: { conda: 'kubernetes-helm=4.2.0', version: { args: ['version', '--short'], fits: /^v4\./ } },
+  'helm-3': { conda: 'kubernetes-helm=3.19.0', executable: 'helm' },
   flux: { conda: 'flux=2.8.8', version: { args: ['--version'], fits: /\bv?2\.8\.8\s*$/ } },
   // The release that upgrades start from.
   'flux-2.8.3': { conda: 'flux=2.8.3', executable: 'flux' },
@@ -71,15 +74,26 @@ export async function dockerRegistry(): Promise<string> {
   const found = await findOnPath(name);
   if (found) return found;
   const prefix = join(cacheFolder(), name);
-  await installOnce(prefix, async () => {
-    await mkdir(prefix);
-    const unpack = `apt-get download ${name} && dpkg-deb --extract ./*.deb . && rm ./*.deb`;
-    await outputOf('sh', ['-c', unpack], { cwd: prefix }).catch((cause) => {
-      const remedy = `On Debian or Ubuntu, run apt-get update. Elsewhere, put CNCF Distribution's registry on PATH as ${name}.`;
-      throw new Error(`The lab needs ${name}, and could not fetch its package. ${remedy}`, { cause });
-    });
-  });
+  await installOnce(prefix, () =>
+    unpackDebianPackage(name, prefix).catch((cause) => {
+      const remedy = `Put CNCF Distribution's registry on PATH as ${name}.`;
+      throw new Error(`The lab needs ${name}, and could not fetch its package with apt-get. ${remedy}`, { cause });
+    }),
+  );
   return join(prefix, 'usr/bin', name);
+}
+
+/** The peer of `diff` in the benchmark. It comes through pip, into a Python of its own. */
+export async function fluxLocal(): Promise<string> {
+  const version = '8.4.0';
+  const python = join(await condaPackage('python=3.13'), 'bin/python');
+  const prefix = join(cacheFolder(), `flux-local-${version}`);
+  await installOnce(prefix, async () => {
+    console.error(`Installing flux-local ${version} with pip into ${prefix}`);
+    await outputOf(python, ['-m', 'venv', prefix]);
+    await outputOf(join(prefix, 'bin/pip'), ['install', '--quiet', `flux-local==${version}`]);
+  });
+  return join(prefix, 'bin/flux-local');
 }
 
 /** A value for PATH on which these programs come first, followed by this process's own PATH. */

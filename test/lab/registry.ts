@@ -27,6 +27,8 @@ export interface Registry extends Pick<Front, 'ca' | 'requests' | 'intercept'> {
   url(repository: string): string;
   /** Pushes the files with the real `flux push artifact`, and returns the manifest's digest, `sha256:<hex>`. */
   push(repository: string, tag: string, files: Readonly<Record<string, string | Uint8Array>>): Promise<string>;
+  /** Pushes a chart's archive with the real helm, to `<folder>/<its name>:<its version>`. */
+  pushChart(folder: string, archive: string): Promise<void>;
   stop(): Promise<void>;
 }
 
@@ -97,6 +99,13 @@ export async function startRegistry(
       const flags = [`--path=${folder}`, '--source=lab', `--revision=${tag}`, '--output=json'];
       const args = ['push', 'artifact', `${url(repository)}:${tag}`, ...flags];
       return JSON.parse(await outputOf(await program('flux'), args, { env })).digest;
+    },
+    async pushChart(folder, archive) {
+      const flags = [
+        `--registry-config=${join(dir, 'config.json')}`,
+        tls ? `--ca-file=${env.SSL_CERT_FILE}` : '--plain-http',
+      ];
+      await outputOf(await program('helm'), ['push', archive, url(folder), ...flags], { env });
     },
     stop,
   };

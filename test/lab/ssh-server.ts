@@ -1,11 +1,12 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
-import { appendFile, mkdir, mkdtemp, readFile, writeFile } from 'node:fs/promises';
+import { appendFile, mkdtemp, readFile, writeFile } from 'node:fs/promises';
 import { userInfo } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { reservePort } from './ports.js';
 import { type Daemon, outputOf, startDaemon } from './processes.js';
 import { createRepository, type Repository, type RepositoryOptions } from './repository.js';
 import { createSshKey, type SshKey } from './ssh-keys.js';
+import { sshdCommand } from './sshd-command.js';
 
 export interface SshServerOptions {
   /** ed25519, ecdsa and rsa unless given. */
@@ -51,18 +52,16 @@ esac
 /** A real sshd on loopback that serves Git repositories, with its files in a new folder under `parent`. */
 export async function startSshServer(parent: string, options: SshServerOptions = {}): Promise<SshServer> {
   const { hostKeyTypes = ['ed25519', 'ecdsa', 'rsa'], settings = '' } = options;
-  const sshd = findSshd();
   const dir = await mkdtemp(join(parent, 'sshd-'));
+  const [sshd, ...prefix] = await sshdCommand(findSshd(), dir);
   const [config, log, authorizedKeys] = ['config', 'sshd.log', 'authorized_keys'].map((name) => join(dir, name)) as [
     string,
     string,
     string,
   ];
   const port = await reservePort();
-  const { username: user, uid } = userInfo();
+  const { username: user } = userInfo();
   const name = `[127.0.0.1]:${port.number}`;
-  // Run by root, sshd insists on this empty folder, which only its system service creates.
-  if (uid === 0 && process.platform === 'linux') await mkdir('/run/sshd', { recursive: true, mode: 0o755 });
   await writeFile(join(dir, 'gate'), `PATH='${process.env.PATH}'\ncd '${dir}'${gate}`);
 
   let hostKeys: SshKey[] = [];
@@ -82,11 +81,11 @@ export async function startSshServer(parent: string, options: SshServerOptions =
     await writeFile(log, '');
     // From 9.8 on, sshd locks out an address whose logins fail. Older ones refuse the option.
     const lenient = ['-o', 'PerSourcePenalties=no'];
-    const known = await outputOf(sshd, ['-t', '-f', config, ...lenient]).then(
+    const known = await outputOf(sshd, [...prefix, '-t', '-f', config, ...lenient]).then(
       () => lenient,
       () => [],
     );
-    daemon = startDaemon(sshd, ['-D', '-e', '-f', config, ...known], { log, env: {} });
+    daemon = startDaemon(sshd, [...prefix, '-D', '-e', '-f', config, ...known], { log, env: {} });
     await daemon.until(async () => (await readFile(log, 'utf8')).includes('Server listening'));
   };
   const stop = async (): Promise<void> => {

@@ -7,8 +7,8 @@ import { pathWith, program } from './programs.js';
 export interface WorkspaceOptions {
   /** `terraform` by default. */
   readonly cli?: 'terraform' | 'terraform-1.15' | 'tofu';
-  /** A filesystem mirror: the only place where providers are looked for. */
-  readonly mirror: string;
+  /** The only place where providers are looked for: a filesystem mirror, or a registry of the lab. */
+  readonly mirror: string | { readonly host: string };
   /** Added to the environment of every run. */
   readonly env?: NodeJS.ProcessEnv;
 }
@@ -64,8 +64,11 @@ export async function createWorkspace(
   const home = join(root, 'home');
   await Promise.all([mkdir(dir), mkdir(home)]);
   const settings = join(home, 'settings.tfrc');
-  const installation = `provider_installation {\n  filesystem_mirror {\n    path = ${JSON.stringify(resolve(mirror))}\n  }\n}\n`;
-  await writeFile(settings, installation);
+  const method =
+    typeof mirror === 'string'
+      ? `filesystem_mirror {\n    path = ${JSON.stringify(resolve(mirror))}\n  }`
+      : `direct {\n    include = ["${mirror.host}/*/*"]\n  }`;
+  await writeFile(settings, `provider_installation {\n  ${method}\n}\n`);
   const baseEnv = {
     PATH: path,
     HOME: home,

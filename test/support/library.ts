@@ -1,5 +1,5 @@
-import { withEngine } from '../../src/bootstrap/engine.js';
 import { type BootstrapOptions, bootstrap, type Controls, type InstallOptions, install } from '../../src/index.js';
+import { withEngine } from '../../src/install/engine.js';
 import { resolveDirectSpec } from '../../src/spec/direct.js';
 import { resolveSpec } from '../../src/spec/spec.js';
 import type { Lab } from '../lab/lab.js';

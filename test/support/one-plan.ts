@@ -1,7 +1,9 @@
+import { isDeepStrictEqual } from 'node:util';
 import { expect } from 'vitest';
 import type { Write as AuditedWrite } from '../lab/audit.js';
 import type { Lab } from '../lab/lab.js';
 import { openedRepositories, type Repository } from '../lab/repository.js';
+import { recordOutcome } from './one-plan-outcomes.js';
 
 /** The invariant of every bootstrap: the dry run's steps = the reported steps = the writes that the servers saw. */
 
@@ -20,11 +22,19 @@ export function loggedSteps(log: string, verb: 'Planned' | 'Done'): Step[] {
   return [...new Map(steps.map((step) => [JSON.stringify(step), step])).values()];
 }
 
-/** Call it before the dry run. `steps` gives nothing for a run that failed, or that was more than a bootstrap. */
+interface Steps {
+  /** Undefined if the dry run failed. */
+  readonly planned: readonly Step[] | undefined;
+  readonly reported: readonly Step[];
+}
+
+export const runFailed = 'the run failed';
+
+/** `run` does the dry run and then the real one. Where a run cannot be checked, `steps` gives the reason instead. */
 export async function expectOnePlan<T>(
   lab: Lab,
   run: () => Promise<T>,
-  steps: (result: T) => { planned: readonly Step[] | undefined; reported: readonly Step[] } | undefined,
+  steps: (result: T) => Steps | string,
 ): Promise<T> {
   const watch = { isAlone: watching.size === 0 };
   for (const other of watching) other.isAlone = false;
@@ -33,42 +43,61 @@ export async function expectOnePlan<T>(
     const clusters = lab.clusters();
     const logs = () => Promise.all(clusters.map((cluster) => cluster.writes({ all: true })));
     const [earlier, heads] = await Promise.all([logs(), Promise.all(openedRepositories().map(headsOf))]);
-    const result = await run();
-    const found = steps(result);
-    if (!found) return result;
-    const { planned, reported } = found;
+    const result = await run().catch(async (error) => {
+      await recordOutcome(`Not checked: ${runFailed}`);
+      throw error;
+    });
     // Runs that overlap change the ground under each other's plans, and the logs do not tell their writes apart.
-    if (!watch.isAlone) return result;
-    const audited = (await logs()).flatMap((log, index) => log.slice(earlier[index]?.length));
-    const firstOwn = audited.findIndex(isOurs);
-    // So does a Flux that is still at work between the two, and the dry run cannot know that a source will fail.
-    const fluxMoved = audited.slice(0, firstOwn < 0 ? undefined : firstOwn).some(({ user }) => user === 'stand-in');
-    const stoppedAtSource = planned?.length === reported.length + 1 && planned.at(-1)?.action === 'reconcile';
-    if (!fluxMoved)
-      expect(reported, 'The steps of the run, against those of its dry run').toEqual(
-        stoppedAtSource ? planned.slice(0, -1) : planned,
-      );
-
-    expectAudited(reported, audited);
-    const committed = (
-      await Promise.all(openedRepositories().map((each) => pathsCommitted(each, heads.flat())))
-    ).flat();
-    const named = (action: string) => reported.filter((step) => step.action === action).map(({ object }) => object);
-    // A proposal that its side branch holds already needs no commit, and a withdrawal has the main branch's files.
-    const proposed = committed.length > 0 ? named('propose') : [];
-    // The lab learns of a repository that a run creates on Gitea only when a test asks for it.
-    if (committed.length > 0 || named('create-repository').length === 0) {
-      const moved = [...named('move'), ...named('propose-move')].flatMap((move) => move.split(' -> '));
-      const said = [...named('commit'), ...proposed];
-      const told = committed.filter(
-        (path) => said.includes(path) || !moved.some((folder) => path.startsWith(`${folder}/`)),
-      );
-      expect(new Set(told), 'The paths committed').toEqual(new Set(said));
+    const found = watch.isAlone ? steps(result) : 'another run overlapped it';
+    if (typeof found === 'string') {
+      await recordOutcome(`Not checked: ${found}`);
+      return result;
     }
+    const audited = (await logs()).flatMap((log, index) => log.slice(earlier[index]?.length));
+    const skippedDryRun = expectPlanned(found, audited);
+    expectAudited(found.reported, audited);
+    const skippedGit = await expectCommitted(found.reported, heads.flat());
+    await recordOutcome([skippedDryRun, skippedGit].filter(Boolean).join('. ') || undefined);
     return result;
   } finally {
     watching.delete(watch);
   }
+}
+
+/** Returns the reason if it could not compare. */
+function expectPlanned({ planned, reported }: Steps, audited: readonly AuditedWrite[]): string | undefined {
+  const firstOwn = audited.findIndex(isOurs);
+  const fluxMoved = audited.slice(0, firstOwn < 0 ? undefined : firstOwn).some(({ user }) => user === 'stand-in');
+  // The dry run cannot know that a source will fail, which keeps the run from asking the root to reconcile.
+  const stoppedAtSource = planned?.length === reported.length + 1 && planned.at(-1)?.action === 'reconcile';
+  const expected = stoppedAtSource ? planned.slice(0, -1) : planned;
+  // Flux's writes excuse a difference, but where there is none the check has been made.
+  if (fluxMoved && !isDeepStrictEqual(reported, expected)) {
+    return 'Dry run differs, excused: Flux wrote to the cluster between the dry run and the run';
+  }
+  expect(reported, 'The steps of the run, against those of its dry run').toEqual(expected);
+  return stoppedAtSource
+    ? "Dry run's last step not compared: the run ended before that request to reconcile"
+    : undefined;
+}
+
+/** Returns the reason if it could not compare. */
+async function expectCommitted(reported: readonly Step[], formerHeads: readonly string[]): Promise<string | undefined> {
+  const committed = (await Promise.all(openedRepositories().map((each) => pathsCommitted(each, formerHeads)))).flat();
+  const named = (action: string) => reported.filter((step) => step.action === action).map(({ object }) => object);
+  // The lab learns of a repository that a run creates on Gitea only when a test asks for it.
+  if (committed.length === 0 && named('create-repository').length > 0) {
+    return 'Commits not compared: the run created a repository that the lab has not opened';
+  }
+  // A proposal that its side branch holds already needs no commit, and a withdrawal has the main branch's files.
+  const proposed = committed.length > 0 ? named('propose') : [];
+  const moved = [...named('move'), ...named('propose-move')].flatMap((move) => move.split(' -> '));
+  const said = [...named('commit'), ...proposed];
+  const told = committed.filter(
+    (path) => said.includes(path) || !moved.some((folder) => path.startsWith(`${folder}/`)),
+  );
+  expect(new Set(told), 'The paths committed').toEqual(new Set(said));
+  return undefined;
 }
 
 const isOurs = ({ userAgent }: AuditedWrite) => userAgent.startsWith('fluxstrap/');
@@ -78,12 +107,13 @@ function expectAudited(steps: readonly Step[], audited: readonly AuditedWrite[])
     ({ action }) =>
       !hostActions.test(action) && !['commit', 'propose', 'withdraw', 'move', 'propose-move'].includes(action),
   );
-  const said = inCluster.filter(({ action }) => action !== 'finish-deletion').map(keyOfStep);
-  // These two kinds of step write to objects that they find as they go.
+  // A migration, and the steps that lift finalizers, write to objects that they find as they go.
+  const isLifting = ({ action }: Step) => ['finish-deletion', 'drop-finalizers'].includes(action);
+  const said = inCluster.filter((step) => !isLifting(step)).map(keyOfStep);
   const migrated = inCluster.flatMap(({ action, object }) =>
     action === 'migrate' ? /\s(\w+)\./.exec(object)?.[1] : [],
   );
-  const liftsFinalizers = inCluster.some(({ action }) => action === 'finish-deletion');
+  const liftsFinalizers = inCluster.some(isLifting);
   const seen = audited
     .filter((write) => write.status < 300 && isOurs(write))
     // The lease is how a run takes its turn, and no part of its plan.

@@ -206,15 +206,18 @@ export const presetCases = {
 
 const crdSpecs = /^spec:\n {2}group: .*\n(?:(?: .*)?\n)*/gm;
 
+const root = {
+  namespace: 'flux-system',
+  gitRepositoryName: 'flux-system',
+  kustomizationName: 'flux-system',
+  path: './',
+};
 const sync = {
-  ...{ namespace: 'flux-system', gitRepositoryName: 'flux-system', kustomizationName: 'flux-system', path: './' },
-  ...{
-    url: 'https://git.invalid/fleet',
-    branch: 'main',
-    interval: '1m0s',
-    secretName: 'git',
-    recurseSubmodules: false,
-  },
+  kind: 'GitRepository' as const,
+  url: 'https://git.invalid/fleet',
+  ref: { branch: 'main' },
+  intervalMs: 60_000,
+  secretName: 'git',
 };
 
 /** With every controller that the release has. Our two annotations are all that may differ. */
@@ -230,7 +233,7 @@ export async function expectSameAsPatches(release: Release, name: string) {
   const others = added(components, release.version).map((object) => `---\n${dump(object)}`);
   const files = {
     'components.yaml': withoutSchemas(plain),
-    'others.yaml': renderSync(sync) + others.join(''),
+    'others.yaml': renderSync(root, sync) + others.join(''),
     'kustomization.yaml': dump({ resources: ['components.yaml', 'others.yaml', ...Object.keys(folders)], patches }),
     ...Object.fromEntries(
       Object.entries(folders).map(([folder, each]) => [`${folder}/kustomization.yaml`, dump(each)]),
@@ -244,7 +247,7 @@ export async function expectSameAsPatches(release: Release, name: string) {
     return outputOf(await program('kustomize'), ['build', '--load-restrictor=LoadRestrictionsNone', scratch]);
   });
 
-  const ours = byName(`${withoutSchemas(preset)}---\n${renderSync({ ...sync, ...presets })}`);
+  const ours = byName(`${withoutSchemas(preset)}---\n${renderSync({ ...root, ...presets }, sync)}`);
   const { metadata } = ours['Deployment/kustomize-controller'];
   expect(Object.keys(metadata.annotations)).toEqual(['fluxstrap/presets']);
   delete metadata.annotations;

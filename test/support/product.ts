@@ -4,7 +4,7 @@ import { withoutSystemAuthorities } from '../lab/certificates.js';
 import type { Lab } from '../lab/lab.js';
 import { outputOf, type RunOptions, startProgram } from '../lab/processes.js';
 import { pathWith } from '../lab/programs.js';
-import { expectOnePlan, loggedSteps, type Step } from './one-plan.js';
+import { expectOnePlan, loggedSteps, runFailed, type Step } from './one-plan.js';
 
 /** The built product, run as users run it. */
 
@@ -54,7 +54,7 @@ export async function runCli(lab: Lab, args: readonly string[], options?: RunOpt
     return run('--verbose');
   };
   return expectOnePlan(lab, both, ({ status, stderr }) =>
-    status === 0 ? { planned, reported: loggedSteps(stderr, 'Done') } : undefined,
+    status === 0 ? { planned, reported: loggedSteps(stderr, 'Done') } : runFailed,
   );
 }
 

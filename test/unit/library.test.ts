@@ -4,11 +4,14 @@ import * as library from '../../src/index.js';
 test('exports only what is promised', () => {
   expect(Object.keys(library).sort()).toEqual([
     'FluxstrapError',
+    'approve',
     'bootstrap',
     'destroy',
     'destroyInstall',
+    'diff',
     'findDrift',
     'findInstallDrift',
+    'fleetDiff',
     'install',
     'renderManifests',
     'uninstall',

@@ -31,6 +31,23 @@ test('every link in the manual leads to a file and a heading, and the README lea
   expect(pages.filter((path) => !read('README.md').includes(`(${path})`))).toEqual([]);
 });
 
+// The registries show these pages and no other file. They serve the index at an address of its own, and OpenTofu's
+// drops ".md" only from a link that has no slash.
+test("the registries can serve every link on the provider's pages", () => {
+  const pagesIn = (folder: string) => readdirSync(join(projectRoot, folder)).map((name) => `${folder}/${name}`);
+  const inFolders = ['docs/guides', 'docs/resources', 'docs/data-sources'].flatMap(pagesIn);
+  const links = ['docs/index.md', ...inFolders].flatMap((page) =>
+    (read(page).match(/(?<=\]\(|^\[.+\]: +|<\w+ [^>]*(?:href|src)=")[^)"\s]+/gm) ?? []).map((link) => ({ page, link })),
+  );
+  const isServed = ({ page, link }: { page: string; link: string }) =>
+    /^(https?:|#)/.test(link) || (inFolders.includes(page) && /^[\w-]+\.md(#|$)/.test(link));
+  expect(links).not.toEqual([]);
+  expect(
+    links.filter((each) => !isServed(each)),
+    'Link only to a page in the same folder, and name any other file in words.',
+  ).toEqual([]);
+});
+
 test('the messages that the troubleshooting page quotes are ones that the code has', () => {
   const files = readdirSync(join(projectRoot, 'src'), { recursive: true, encoding: 'utf8' });
   const code = files.flatMap((path) => (path.endsWith('.ts') ? read(`src/${path}`) : [])).join();

@@ -1,9 +1,10 @@
 import type { Command } from '../command.js';
-import { bootstrapGit } from './bootstrap-git.js';
-import { hostedCommands } from './bootstrap-hosted.js';
+import { approve } from './approve.js';
+import { bootstrapGit, hostedCommands } from './bootstrap.js';
 import { completion } from './completion.js';
 import { destroy } from './destroy.js';
-import { doctor } from './doctor.js';
+import { diff, fleetDiff } from './diff.js';
+import { doctor, doctorGit, doctorInstall } from './doctor.js';
 import { fleetCommands } from './fleet.js';
 import { install } from './install.js';
 import { providerInstall } from './provider-install.js';
@@ -14,11 +15,17 @@ export const commands: readonly Command[] = [
   bootstrapGit,
   ...hostedCommands,
   install,
+  diff,
   status,
+  approve,
   doctor,
   uninstall,
   destroy,
+  fleetDiff,
   ...fleetCommands,
   providerInstall,
   completion,
 ];
+
+/** With the forms of `doctor`, which the overview does not list. They come first, since the first match is taken. */
+export const commandForms: readonly Command[] = [doctorGit, doctorInstall, ...commands];

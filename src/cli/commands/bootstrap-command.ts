@@ -1,14 +1,19 @@
-import type { Converged, DryRun } from '../../bootstrap/engine.js';
 import { resultOfConverging, resultOfDryRun } from '../../fleet/actions.js';
+import type { ClusterResult } from '../../fleet/outcome.js';
+import type { Converged, DryRun } from '../../install/engine.js';
 import type { AnySpec } from '../../spec/direct.js';
 import type { RunControls } from '../../support/operation.js';
 import { counted } from '../../support/wording.js';
 import type { Command, Flags, Invocation } from '../command.js';
-import { refuseIdle } from '../flags/idle.js';
+import { controlsFrom } from '../flags/cluster.js';
+import { refuseInapplicable } from '../flags/inapplicable.js';
 import { commandDocument, jsonFlag } from '../output/json.js';
+import { withoutQuestions } from '../prompts.js';
 
 interface Bootstrap extends Pick<Command, 'name' | 'summary' | 'flags' | 'optionNames'> {
-  readonly prepare: (invocation: Invocation) => Promise<{ readonly spec: AnySpec; readonly controls: RunControls }>;
+  readonly readSpec: (invocation: Invocation) => Promise<AnySpec>;
+  /** For a command that may generate a key which the user has to add to the repository. */
+  readonly deployKeyPrompt?: (invocation: Invocation) => Promise<RunControls['onDeployKey']>;
 }
 
 const outputFlags: Flags = {
@@ -17,7 +22,7 @@ const outputFlags: Flags = {
   json: jsonFlag,
 };
 
-/** Every key of the document, in its order. */
+/** Every key of the JSON document, in order, with its value for a failed run. */
 const noFacts = {
   dry_run: false,
   result: 'failed',
@@ -34,65 +39,48 @@ const noFacts = {
   diff: null,
 } as const;
 
-/** Gives a command that installs Flux its dry run, its JSON and its exit codes. */
-export function bootstrapCommand({ name, flags, prepare, ...described }: Bootstrap): Command {
+/** Builds a command that installs Flux, and adds --dry-run, --json and --detailed-exitcode to it. */
+export function bootstrapCommand({ name, flags, readSpec, deployKeyPrompt, ...described }: Bootstrap): Command {
   return {
     ...described,
     name,
     flags: { ...flags, ...outputFlags },
     async run(invocation): Promise<number> {
       const { flags: given, terminal } = invocation;
-      refuseIdle(given, [[!given['dry-run'], ['detailed-exitcode'], 'it needs --dry-run']]);
-      const { spec, controls } = await prepare(invocation);
-      const { withEngine } = await import('../../bootstrap/engine.js');
-      const ending = await withEngine<DryRun | Converged>((engine) =>
+      refuseInapplicable(given, [[!given['dry-run'], ['detailed-exitcode'], 'it needs --dry-run']]);
+      const limits = controlsFrom(invocation);
+      const spec = await readSpec(withoutQuestions(invocation));
+      const controls = { ...limits, onDeployKey: await deployKeyPrompt?.(invocation) };
+      const { withEngine } = await import('../../install/engine.js');
+      const outcome = await withEngine<DryRun | Converged>((engine) =>
         given['dry-run'] ? engine.dryRun(spec, controls) : engine.converge(spec, controls),
       );
-      terminal.stop();
-      const facts = 'contents' in ending ? await dryRunFacts(ending, spec, invocation) : realFacts(ending);
+      const facts = 'contents' in outcome ? await dryRunFacts(outcome, spec, invocation) : resultOfConverging(outcome);
       const warnings = terminal.warnings;
-      if (given.json) terminal.printJson(commandDocument(name, { ok: true, warnings }, { ...noFacts, ...facts }));
+      if (given.json) terminal.printJson(commandDocument(name, { warnings }, { ...noFacts, ...facts }));
       return given['detailed-exitcode'] && facts.result === 'would-change' ? 2 : 0;
     },
-    failureDocument: (errors, { warnings, isOn }) =>
-      commandDocument(name, { ok: false, warnings, errors }, { ...noFacts, dry_run: isOn('dry-run') }),
+    failureDocument: (run) =>
+      commandDocument(name, run, { ...noFacts, dry_run: run.isOn('dry-run'), deletions: run.deletions }),
   };
 }
 
-type Facts = { readonly result: string } & { readonly [Key in keyof typeof noFacts]?: unknown };
+type DryRunFacts = ClusterResult & { readonly dry_run: true; readonly summary: readonly string[] };
 
-function realFacts(converged: Converged): Facts {
-  const { healthy, version, commit = null, pushed, review = null, applied, steps, deletions } = converged;
-  return {
-    result: resultOfConverging(converged),
-    healthy,
-    version,
-    revision: commit,
-    pushed,
-    review,
-    objects: applied,
-    deletions,
-    steps,
-  };
-}
-
-/** Prints the diff too, unless it is to go into the document. */
-async function dryRunFacts(dryRun: DryRun, spec: AnySpec, { flags, terminal }: Invocation): Promise<Facts> {
-  const [{ dryRunDiff, plainText }, { summarise }] = await Promise.all([
-    import('../diff/dry-run-diff.js'),
-    import('../../bootstrap/engine.js'),
-  ]);
-  const { contents, healthy, version, files, objects, steps, deletions } = dryRun;
+/** Also prints the diff, unless --json puts it in the document. */
+async function dryRunFacts(dryRun: DryRun, spec: AnySpec, { flags, terminal }: Invocation): Promise<DryRunFacts> {
+  const { dryRunDiff, plainText } = await import('../diff/dry-run-diff.js');
+  const { summarise } = await import('../../install/engine.js');
+  const { contents, files, objects } = dryRun;
   const lines = dryRunDiff(dryRun);
   const summary = spec.git ? summarise(spec.install, contents.before, contents.after) : dryRun.changes;
-  const result = resultOfDryRun(dryRun);
+  const facts = resultOfDryRun(dryRun);
   if (!flags.json) {
-    const counts = [...(spec.git ? [counted(files.length, 'file')] : []), counted(objects.length, 'object')].join(
-      ' and ',
-    );
-    const verdict = `Dry run: ${result === 'unchanged' ? 'nothing' : counts} would change.`;
+    const fileCount = spec.git ? `${counted(files.length, 'file')} and ` : '';
+    const counts = fileCount + counted(objects.length, 'object');
+    const verdict = `Dry run: ${facts.result === 'unchanged' ? 'nothing' : counts} would change.`;
     const painted = lines.map(({ text, colour }) => (colour ? terminal.paint(colour, text) : text));
     terminal.print([...painted, terminal.paint('bold', verdict), ...summary].join('\n'));
   }
-  return { dry_run: true, result, healthy, version, objects, steps, deletions, files, summary, diff: plainText(lines) };
+  return { ...facts, dry_run: true, summary, diff: plainText(lines) };
 }

@@ -1,8 +1,8 @@
-import { FluxstrapError } from '../../support/errors.js';
+import { invalidInput } from '../../support/errors.js';
 import type { Command, Invocation } from '../command.js';
 import { findCommand } from '../parse.js';
 
-/** The scripts call this word with the command line so far, so that they need no update when the flags change. */
+/** The scripts call this hidden command with the words typed so far, so they need no update when the flags change. */
 export const completionRequest = '__complete';
 
 const scripts: Readonly<Record<string, string>> = {
@@ -31,16 +31,14 @@ export const completion: Command = {
   flags: {},
   async run({ operand = '', terminal }: Invocation): Promise<void> {
     if (Object.hasOwn(scripts, operand)) return terminal.print(scripts[operand] ?? '');
-    throw new FluxstrapError('invalid-input', {
-      summary: `There is no completion for ${JSON.stringify(operand)}`,
-      remedy: `Choose from ${Object.keys(scripts).join(', ')}.`,
-    });
+    const remedy = `Choose from ${Object.keys(scripts).join(', ')}.`;
+    throw invalidInput(`There is no completion for ${JSON.stringify(operand)}`, remedy);
   },
 };
 
-/** What the last of these words could become. With none, the shell offers files. */
+/** The completions for the last word. If there are none, the shell offers files. */
 export function complete(commands: readonly Command[], line: readonly string[]): string[] {
-  // bash makes a word of the "=" in --flag=value.
+  // bash passes the "=" in --flag=value as a separate word.
   const split = line.at(-1) === '=' ? [...line, ''] : line;
   const [before, typed = ''] = [split.slice(0, -1).filter((word) => word !== '='), split.at(-1)];
   return candidates(commands, before, typed).filter((candidate) => candidate.startsWith(typed));

@@ -30,8 +30,13 @@ export async function destroyFleet(
     if (!warnings.has(summary)) terminal.show({ type: 'warning', summary });
     warnings.add(summary);
   };
+  let confirmed: ReadonlyMap<string, readonly string[] | undefined> = new Map();
+  const bound = (wave: Wave<Member>): Wave<Member> => ({
+    ...wave,
+    clusters: wave.clusters.map((member) => ({ ...member, prior: { confirmed: confirmed.get(member.name) } })),
+  });
   const run = (action: 'plan-destroy' | 'destroy'): Promise<Outcome[]> =>
-    retire(waves, { force: given.force === true, onKept, perform: (chosen) => perform(action, chosen) });
+    retire(waves, { force: given.force === true, onKept, perform: (chosen) => perform(action, chosen.map(bound)) });
   if (given['dry-run'] || !given.silent) {
     const planned = await run('plan-destroy');
     const isDone = planned.every(({ result }) => result === 'unchanged');
@@ -39,6 +44,7 @@ export async function destroyFleet(
     if (!given.json) report(planned);
     const workloads = planned.flatMap(({ deletions = [] }) => deletions).length;
     await confirmDestroy(invocation, `the Flux of ${counted(planned.length, 'cluster')}`, workloads);
+    confirmed = new Map(planned.map(({ cluster, deletions }) => [cluster.name, deletions]));
   }
   return run('destroy');
 }

@@ -1,24 +1,26 @@
 import type { LoadOptions, Member } from '../../fleet/load.js';
-import type { Outcome } from '../../fleet/outcome.js';
+import { isSuccess, type Outcome } from '../../fleet/outcome.js';
 import type { FleetControls, Perform } from '../../fleet/run.js';
 import type { Selection, Shard, Wave } from '../../fleet/selection.js';
 import { positiveDuration, positiveInteger } from '../../spec/checks.js';
 import { refuseProblems } from '../../spec/problems.js';
-import { tuneCompiler } from '../../support/compiler-tuning.js';
-import { listAt } from '../../support/data.js';
 import { parseDuration } from '../../support/duration.js';
 import type { Command, Flags, FlagValues, Invocation } from '../command.js';
-import { clusterOptionsFrom } from '../flags/cluster.js';
+import { defaultKubeconfigs } from '../flags/cluster.js';
 import { type FleetCommand, fleetDocument } from '../output/fleet-json.js';
 import { destroyFleet, fleetDestroyFlags } from './fleet-destroy.js';
 
 const defaultConcurrency = 16;
 const defaultTimeout = '15m';
 
-const flags: Flags = {
+export const selectionFlags: Flags = {
   concurrency: { type: 'number', default: String(defaultConcurrency), doc: 'How many clusters to work on at once.' },
   only: { type: 'list', doc: 'Only these clusters and waves.' },
   shard: { type: 'string', doc: 'Only one share of the fleet, such as 2/4 for the second of four.' },
+};
+
+const flags: Flags = {
+  ...selectionFlags,
   timeout: { type: 'string', default: defaultTimeout, doc: 'The deadline for each wave.' },
   json: { type: 'bool', doc: 'Print one JSON document in place of the table.' },
   verbose: { type: 'bool', doc: 'Print each request and retry, and list what a plan would change.' },
@@ -46,32 +48,25 @@ function fleetCommand(command: FleetCommand, summary: string, ownFlags: Flags = 
     operand: 'FILE',
     flags: { ...flags, ...ownFlags },
     run: (invocation) => run(command, invocation),
-    failureDocument: (errors) => fleetDocument(command, { errors }),
+    failureDocument: ({ errors }) => fleetDocument(command, [], errors),
   };
 }
 
 async function run(command: FleetCommand, invocation: Invocation): Promise<number> {
   const { flags: given, operand = '', terminal, signal } = invocation;
-  const { selection, ...limits } = settingsFrom(command, given);
+  const { selection, ...limits } = fleetSettingsFrom(command, given);
   const [{ loadFleet }, { runFleet }, { FleetProgress }, { fleetReport }] = await Promise.all([
     import('../../fleet/load.js'),
     import('../../fleet/run.js'),
     import('../output/fleet-progress.js'),
     import('../output/fleet-table.js'),
   ]);
-  const kubeconfigs = listAt(await clusterOptionsFrom({}, {}), 'kubernetes', 'configPaths').map(String);
+  const kubeconfigs = defaultKubeconfigs() ?? [];
   const loading: LoadOptions = { ...selection, kubeconfigs, gates: command === 'apply' };
   const diffOf = given.diff ? await loadDiff() : undefined;
-  const perform: Perform = async (action, waves) => {
+  const perform: Perform = (action, waves) => {
     const progress = new FleetProgress(terminal, waves);
-    const outcomes = await runFleet(action, waves, {
-      ...limits,
-      signal,
-      diffOf,
-      onEvent: (event) => progress.show(event),
-    });
-    terminal.stop();
-    return outcomes;
+    return runFleet(action, waves, { ...limits, signal, diffOf, onEvent: (event) => progress.show(event) });
   };
   const report = (outcomes: readonly Outcome[]): void => terminal.print(fleetReport(outcomes, given.verbose === true));
 
@@ -80,13 +75,11 @@ async function run(command: FleetCommand, invocation: Invocation): Promise<numbe
       return (await import('../../fleet/import/import.js')).importFleet(operand, loading, waves, perform);
     return command === 'destroy' ? destroyFleet(invocation, waves, perform, report) : perform(command, waves);
   };
-  await tuneCompiler();
   const outcomes = await outcomesOf(await loadFleet(operand, loading));
 
-  const document = fleetDocument(command, { outcomes });
-  if (given.json) terminal.printJson(document);
+  if (given.json) terminal.printJson(fleetDocument(command, outcomes));
   else report(outcomes);
-  if (!document.ok) return 1;
+  if (!outcomes.every(isSuccess)) return 1;
   return given['detailed-exitcode'] && outcomes.some(({ result }) => result === 'would-change') ? 2 : 0;
 }
 
@@ -95,8 +88,8 @@ async function loadDiff(): Promise<FleetControls['diffOf']> {
   return (dryRun) => plainText(dryRunDiff(dryRun));
 }
 
-function settingsFrom(
-  command: FleetCommand,
+export function fleetSettingsFrom(
+  command: FleetCommand | 'diff',
   given: FlagValues,
 ): { selection: Selection; concurrency: number; timeout: number } {
   const concurrency = Number(given.concurrency ?? defaultConcurrency);

@@ -1,11 +1,10 @@
 import { directFields, directInstallFields, resolveDirectSpec, resolveManifests } from '../../spec/direct.js';
-import type { RawOptions } from '../../spec/field.js';
+import { type RawOptions, setOption } from '../../spec/field.js';
 import { omit } from '../../support/data.js';
 import { type Command, type Flag, type Flags, flagFor, type Invocation } from '../command.js';
 import { clusterFlags, clusterOptionsFrom, controlsFrom } from '../flags/cluster.js';
-import { refuseIdle } from '../flags/idle.js';
+import { refuseInapplicable } from '../flags/inapplicable.js';
 import { installFlags } from '../flags/install.js';
-import { setOption } from '../flags/options.js';
 import { bootstrapCommand } from './bootstrap-command.js';
 
 const sync = (name: string, extra?: Partial<Flag>): Flag => flagFor(directFields, `sync.${name}`, extra);
@@ -47,10 +46,7 @@ const installing = bootstrapCommand({
   summary: 'Install, update or repair Flux without commits. It syncs Git, OCI, a bucket or nothing.',
   flags,
   optionNames: { sync: '--url', 'sync.verify': 'Verification' },
-  prepare: async (invocation) => ({
-    spec: resolveDirectSpec(await optionsOf(invocation)),
-    controls: controlsFrom(invocation),
-  }),
+  readSpec: async (invocation) => resolveDirectSpec(await installOptionsOf(invocation)),
 });
 
 export const install: Command = {
@@ -60,14 +56,14 @@ export const install: Command = {
 };
 
 async function exportManifests(invocation: Invocation): Promise<void> {
-  refuseIdle(invocation.flags, [[true, ['dry-run', 'detailed-exitcode', 'json'], '--export only prints']]);
-  const spec = resolveManifests(omit(await optionsOf(invocation), ['kubernetes']));
-  const { withEngine } = await import('../../bootstrap/engine.js');
+  refuseInapplicable(invocation.flags, [[true, ['dry-run', 'detailed-exitcode', 'json'], '--export only prints']]);
+  const spec = resolveManifests(omit(await installOptionsOf(invocation), ['kubernetes']));
+  const { withEngine } = await import('../../install/engine.js');
   const { text } = await withEngine((engine) => engine.renderManifests(spec, controlsFrom(invocation)));
   invocation.terminal.print(text.replace(/\n$/, ''));
 }
 
-async function optionsOf({ flags: given }: Invocation): Promise<RawOptions> {
+export async function installOptionsOf({ flags: given }: Invocation): Promise<RawOptions> {
   const options = await clusterOptionsFrom(flags, given);
   if (options.sync && given.password === undefined)
     setOption(options, 'sync.password', process.env.FLUXSTRAP_SYNC_PASSWORD);

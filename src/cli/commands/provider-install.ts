@@ -27,7 +27,7 @@ export const providerInstall: Command = {
   async run({ flags, terminal }: Invocation): Promise<void> {
     const { installProvider } = await import('../../terraform/install.js');
     const { nodeProvider, standaloneProvider } = await import('../../terraform/provider-files.js');
-    // The bundle is one flat folder, so any of its modules lies beside the provider.
+    // The bundle is one flat folder, so this module is in the same folder as the provider.
     const here = dirname(fileURLToPath(import.meta.url));
 
     const [dir, source, providerVersion] = ['dir', 'source', 'provider-version'].map((name) => flags[name]?.toString());

@@ -23,7 +23,7 @@ export const uninstall: Command = {
       const question = `Remove the Flux in ${spec.namespace}, with its custom resources?`;
       await confirm(invocation, question, 'Nothing was uninstalled');
     }
-    const { withEngine } = await import('../../bootstrap/engine.js');
+    const { withEngine } = await import('../../install/engine.js');
     const removed = await withEngine((engine) => engine.uninstall(spec, controls));
     if (!spec.dryRun) return;
     terminal.show({ type: 'done', message: `Would delete ${removed.length} objects` });

@@ -1,10 +1,11 @@
-import type { DryRun, ObjectChange } from '../../bootstrap/engine.js';
+import type { DryRun, ObjectChange } from '../../install/engine.js';
+import { Masks } from '../../manifests/masks.js';
+import { escapeInvisible } from '../../support/wording.js';
 import { fileViews } from './file-views.js';
-import { Masks } from './masks.js';
 import { objectView } from './object-views.js';
 import { type Line, unified } from './unified.js';
 
-/** What a run would do to Git, to the cluster and at the Git host, fit to be shown to anyone. */
+/** The changes that a run would make in Git, in the cluster and at the Git host, with secrets masked. */
 export function dryRunDiff({
   files,
   objects,
@@ -35,7 +36,7 @@ export function dryRunDiff({
     ...shown.flatMap(({ view }) => (view ? [unified('cluster', view)] : [])),
     section(
       'In the cluster:',
-      shown.flatMap(({ change, view }) => (view ? [] : mention(change))),
+      shown.flatMap(({ change, view }) => (view ? [] : changeLine(change))),
     ),
     section(
       'Flux will then delete:',
@@ -48,7 +49,7 @@ export function dryRunDiff({
   ];
   return blocks
     .flatMap((block): Line[] => (block.length > 0 ? [...block, { text: '' }] : []))
-    .map((line) => ({ ...line, text: harmless(masks.finish(line.text)) }));
+    .map((line) => ({ ...line, text: escapeInvisible(masks.finish(line.text)) }));
 }
 
 /** The diff without its colours. */
@@ -60,16 +61,8 @@ function section(title: string, lines: readonly Line[]): Line[] {
   return lines.length > 0 ? [{ text: title, colour: 'bold' }, ...lines] : [];
 }
 
-function mention({ name, action, why }: ObjectChange): Line {
+function changeLine({ name, action, why }: ObjectChange): Line {
   if (action === 'create') return { text: `+ ${name}`, colour: 'green' };
   if (action === 'delete') return { text: `- ${name}${why ? `, ${why}` : ''}`, colour: 'red' };
   return { text: `~ ${name} ${why}`, colour: 'yellow' };
-}
-
-/** Spelled out, not dropped: a reviewer must see a character that steers the terminal or reverses the text. */
-function harmless(text: string): string {
-  return text.replace(
-    /[^\P{Cc}\t]|[\p{Cf}\p{Zl}\p{Zp}]/gu,
-    (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`,
-  );
 }

@@ -1,13 +1,13 @@
 import { posix } from 'node:path';
-import type { Files } from '../../bootstrap/engine.js';
+import type { Files } from '../../install/engine.js';
+import { maskManifests, splitDocuments } from '../../manifests/mask-manifests.js';
+import type { Masks } from '../../manifests/masks.js';
 import { componentsFile, extraFilesRecord } from '../../spec/flux.js';
 import { listAt, textAt } from '../../support/data.js';
 import { tryParseYaml } from '../../support/yaml.js';
-import { maskManifests, splitDocuments } from './mask-manifests.js';
-import type { Masks } from './masks.js';
 import type { Comparison } from './unified.js';
 
-/** Each of our files, changed or not, as it may be shown: with secrets masked and bulk folded. */
+/** Each of our files, changed or not, as it may be shown: with secrets masked and long objects folded. */
 export function fileViews(before: Files, after: Files, masks: Masks): ReadonlyMap<string, Comparison> {
   const secretFiles = new Set([...before, ...after].flatMap(([path, text]) => generatorInputs(path, text)));
   const viewOf = (path: string, text: string | undefined): string | undefined => {
@@ -39,7 +39,7 @@ function generatorInputs(path: string, text: string): string[] {
     .map((input) => posix.join(posix.dirname(path), String(input).replace(/^[^=]*=/, '')));
 }
 
-/** Of a file that is no manifest, only the keys of a list of variables are shown. */
+/** Hides a file that may hold secrets. Of an .env or .properties file, the keys are shown. */
 function withheld(path: string, text: string, masks: Masks): string {
   const lines = text.split(/\r?\n/).filter((line) => !/^\s*(#|$)/.test(line));
   const keys = lines.map((line) => /^[A-Za-z_][\w.-]{0,252}=/.exec(line)?.[0]);
@@ -49,7 +49,7 @@ function withheld(path: string, text: string, masks: Masks): string {
   return lines.map((line, index) => `${keys[index]}${masks.hide(line)}\n`).join('');
 }
 
-/** Gives one line to each CRD that the other side lacks, or to each object. */
+/** Folds each CRD that the other side of the diff lacks into one line. With `foldsAll`, folds other objects too. */
 function folded(text: string, other: string | undefined, foldsAll: boolean): string {
   const kept = new Set(splitDocuments(other ?? '').map(titleOf));
   const fold = (piece: string): string => {

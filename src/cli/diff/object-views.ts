@@ -1,10 +1,10 @@
-import type { ObjectChange } from '../../bootstrap/engine.js';
 import { fieldChanges } from '../../cluster/compare.js';
 import { normalize } from '../../cluster/normalize.js';
+import type { ObjectChange } from '../../install/engine.js';
+import { mask, toYaml } from '../../manifests/mask-manifests.js';
+import type { Masks } from '../../manifests/masks.js';
 import { isRecord, valueAt } from '../../support/data.js';
 import type { KubeObject } from '../../support/kube-object.js';
-import { mask, toYaml } from './mask-manifests.js';
-import type { Masks } from './masks.js';
 import type { Comparison } from './unified.js';
 
 /** Whether a value is known not to come from a Secret. */
@@ -12,12 +12,12 @@ export type IsPublic = (text: string) => boolean;
 
 type Field = readonly [path: string, live: unknown, wanted: unknown];
 
-/** The fields that would change, each under its path. Undefined where the object's name says it all. */
+/** The fields that would change, each under its path. Undefined if the object is only listed by name. */
 export function objectView(change: ObjectChange, masks: Masks, isPublic: IsPublic): Comparison | undefined {
   const { name, action, wanted, live } = change;
   if (!wanted || (action === 'create' && wanted.kind !== 'Secret')) return undefined;
   const fields = action === 'apply' && live ? appliedFields(wanted, live) : dataFields(wanted, live);
-  // No value is filled into CRDs, or into the variables themselves.
+  // Variables are not substituted into CRDs or into their own ConfigMap, so neither holds a value from a Secret.
   const isPlain = wanted.kind === 'CustomResourceDefinition' || (wanted.kind === 'ConfigMap' && action === 'write');
   const show = (value: unknown): unknown => {
     if (Array.isArray(value)) return value.map(show);
@@ -48,7 +48,7 @@ function appliedFields(wanted: KubeObject, live: KubeObject): Field[] {
 
 function dataFields(wanted: KubeObject, live: KubeObject | undefined): Field[] {
   const { data } = normalize(wanted);
-  // Normalising drops the keys that are to go.
+  // Normalising drops the keys that are to be removed, so `wanted.data` is read too.
   const keys = [wanted.data, data].flatMap((each) => (isRecord(each) ? Object.keys(each) : []));
   return [...new Set(keys)].sort().map((key) => [`data.${key}`, valueAt(live, 'data', key), valueAt(data, key)]);
 }

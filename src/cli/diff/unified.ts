@@ -1,4 +1,4 @@
-import { structuredPatch } from 'diff';
+import { hunksOf } from '../../support/hunks.js';
 import type { Colour } from '../output/terminal.js';
 
 /** A side is undefined where the file or object does not exist. */
@@ -13,27 +13,18 @@ export interface Line {
   readonly colour?: Colour | undefined;
 }
 
-/** The search takes time by the square of this. */
-const maxEdits = 5000;
-const colours: Readonly<Record<string, Colour>> = { '+': 'green', '-': 'red', '\\': 'dim' };
+const colours: Readonly<Record<string, Colour>> = { '@': 'cyan', '+': 'green', '-': 'red', '\\': 'dim' };
 
-/** `place` stands where Git's diffs have `a` and `b`. */
-export function unified(place: string, { name, before, after }: Comparison): Line[] {
-  const title = (text: string | undefined): string => (text === undefined ? '/dev/null' : `${place}/${name}`);
-  const patch = structuredPatch('', '', before ?? '', after ?? '', '', '', { context: 3, maxEditLength: maxEdits });
-  const hunks = (patch?.hunks ?? []).flatMap(({ oldStart, oldLines, newStart, newLines, lines }): Line[] => [
-    { text: `@@ -${range(oldStart, oldLines)} +${range(newStart, newLines)} @@`, colour: 'cyan' },
-    ...lines.map((text) => ({ text, colour: colours[text.charAt(0)] })),
-  ]);
-  const note = patch ? 'No key or value changes' : `More than ${maxEdits} lines change, which are not shown`;
+/** `prefix` replaces the `a` and `b` in the headers of Git's diffs. */
+export function unified(prefix: string, { name, before, after }: Comparison): Line[] {
+  const title = (text: string | undefined): string => (text === undefined ? '/dev/null' : `${prefix}/${name}`);
   return [
     { text: `--- ${title(before)}`, colour: 'bold' },
     { text: `+++ ${title(after)}`, colour: 'bold' },
-    ...(hunks.length > 0 ? hunks : [{ text: `\\ ${note}`, colour: colours['\\'] }]),
+    ...hunksOf(before ?? '', after ?? '').map(diffLine),
   ];
 }
 
-/** An empty range is named by the line before it. */
-function range(start: number, count: number): string {
-  return `${count === 0 ? start - 1 : start},${count}`;
+export function diffLine(text: string): Line {
+  return { text, colour: colours[text.charAt(0)] };
 }

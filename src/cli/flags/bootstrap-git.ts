@@ -6,7 +6,7 @@ import { installFlags, installOptionsFrom } from './install.js';
 /** The flags that describe a bootstrap on any Git server. `destroy` and `doctor` take them too. */
 export const bootstrapGitFlags: Flags = { url: option('git.url'), ...loginFlags, ...installFlags };
 
-/** It may ask for a password, unless the invocation is silent. */
+/** May prompt for a password, unless the invocation is silent. */
 export async function bootstrapGitOptionsFrom(flags: Flags, invocation: Invocation): Promise<RawOptions> {
   const options = await installOptionsFrom(flags, invocation.flags);
   await addLogin(options, invocation);

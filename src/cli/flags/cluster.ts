@@ -1,12 +1,12 @@
 import { existsSync } from 'node:fs';
 import { positiveDuration } from '../../spec/checks.js';
-import type { RawOptions } from '../../spec/field.js';
+import { type RawOptions, setOption } from '../../spec/field.js';
 import { parseDuration } from '../../support/duration.js';
-import { FluxstrapError } from '../../support/errors.js';
+import { invalidInput } from '../../support/errors.js';
 import type { RunControls } from '../../support/operation.js';
 import { localPath, pathsIn } from '../../support/text-file.js';
 import { type Flag, type Flags, type FlagValues, type Invocation, option } from '../command.js';
-import { optionsFrom, setOption, splitPair } from './options.js';
+import { optionsFrom, splitPair } from './options.js';
 
 const defaultTimeout = '5m';
 const kube = (name: string, extra?: Partial<Flag>): Flag => option(`kubernetes.${name}`, extra);
@@ -56,14 +56,14 @@ export async function clusterOptionsFrom(flags: Flags, values: FlagValues): Prom
 export function controlsFrom({ flags, terminal, signal }: Invocation): RunControls {
   const timeout = String(flags.timeout ?? defaultTimeout);
   const complaint = positiveDuration(timeout);
-  if (complaint) throw new FluxstrapError('invalid-input', { summary: `--timeout ${complaint}` });
+  if (complaint) throw invalidInput(`--timeout ${complaint}`);
   return { timeout: parseDuration(timeout) ?? 0, signal, onProgress: (event) => terminal.show(event) };
 }
 
-function defaultKubeconfigs(): string[] | undefined {
+export function defaultKubeconfigs(): string[] | undefined {
   if (process.env.KUBECONFIG) return pathsIn(process.env.KUBECONFIG);
-  const usual = localPath('~/.kube/config');
-  return existsSync(usual) ? [usual] : undefined;
+  const path = localPath('~/.kube/config');
+  return existsSync(path) ? [path] : undefined;
 }
 
 function userExtras(pairs: FlagValues[string]): Record<string, string[]> | undefined {

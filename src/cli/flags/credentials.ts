@@ -1,7 +1,6 @@
-import type { RawOptions } from '../../spec/field.js';
+import { type RawOptions, setOption } from '../../spec/field.js';
 import { parseGitUrl } from '../../spec/git-url.js';
 import { type Flags, type FlagValues, option } from '../command.js';
-import { setOption } from './options.js';
 
 /** The flags for the Git host's API, and for a login of the cluster's own. */
 
@@ -57,7 +56,7 @@ export function clusterUsesHttp(flags: FlagValues): boolean | undefined {
 export function addCredentials(options: RawOptions, flags: FlagValues, overHttp: boolean): void {
   const group = overHttp ? 'git.cluster.http' : 'git.cluster.ssh';
   setOption(options, `${group}.username`, flags['cluster-username']);
-  // The variable may be set for other clusters than this one.
+  // GIT_CLUSTER_PASSWORD may be meant for another cluster, so it is used only if this login takes a password.
   const takesPassword = overHttp || flags['cluster-private-key-file'];
   setOption(options, `${group}.password`, takesPassword ? clusterPassword(flags) : flags['cluster-password']);
   if (!flags['host-token']) setOption(options, 'git.host.token', process.env.GIT_HOST_TOKEN || undefined);

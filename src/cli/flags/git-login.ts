@@ -1,12 +1,11 @@
 import { isEncryptedKey } from '../../git/ssh/keys.js';
-import type { RawOptions } from '../../spec/field.js';
+import { type RawOptions, setOption } from '../../spec/field.js';
 import { formatGitUrl, type GitUrl, parseGitUrl } from '../../spec/git-url.js';
 import { textAt } from '../../support/data.js';
-import { FluxstrapError } from '../../support/errors.js';
+import { invalidInput } from '../../support/errors.js';
 import { type Flags, type FlagValues, type Invocation, option } from '../command.js';
 import { addCredentials, clusterLoginFlags, clusterUsesHttp, hostFlags } from './credentials.js';
-import { type IdleRule, refuseIdle } from './idle.js';
-import { setOption } from './options.js';
+import { type InapplicableRule, refuseInapplicable } from './inapplicable.js';
 
 export const generationFlags: Flags = {
   'ssh-key-algorithm': option('git.cluster.generateKey.algorithm'),
@@ -52,18 +51,18 @@ export const loginFlags: Flags = {
 export async function addLogin(options: RawOptions, invocation: Invocation): Promise<void> {
   const given = invocation.flags;
   const url = parseGitUrl(String(given.url ?? '').trim());
-  // The spec's own checks name a missing or bad URL.
+  // The spec's own checks report a missing or invalid URL.
   if (!url) return;
   const asksForToken = Boolean(given['token-auth'] || given['with-bearer-token']);
   const overHttp = clusterUsesHttp(given);
   const usesToken = overHttp ?? asksForToken;
   const isEncrypted = isEncryptedKey(textAt(options, 'git', 'ssh', 'privateKey') ?? '');
-  refuseIdleFlags(given, { pushesOverSsh: url.scheme === 'ssh', usesToken, isEncrypted });
+  refuseInapplicableFlags(given, { pushesOverSsh: url.scheme === 'ssh', usesToken, isEncrypted });
   addCredentials(options, given, usesToken);
 
   const password = await findPassword(invocation, asksForToken && overHttp === undefined);
   if (isEncrypted) setOption(options, 'git.ssh.password', password);
-  // GIT_PASSWORD may be set for other uses than this one.
+  // GIT_PASSWORD may be set for another purpose, so it is ignored when a GitHub App is the login.
   const takesPassword = !given['github-app-id'] || (given.password && !isEncrypted);
   if (usesToken || url.scheme !== 'ssh') {
     setOption(options, 'git.http.username', given.username);
@@ -71,7 +70,7 @@ export async function addLogin(options: RawOptions, invocation: Invocation): Pro
       setOption(options, given['with-bearer-token'] ? 'git.http.bearerToken' : 'git.http.password', password);
   }
   setOption(options, 'git.http.allowInsecureHttp', given['allow-insecure-http'] || undefined);
-  // The user of an http(s) URL is the cluster's too, unless the flag names another.
+  // The user in an http(s) URL is also the cluster's SSH user, unless --username names another.
   const sshUser = url.scheme !== 'ssh' && (given.username ?? 'git') === 'git' ? url.username : given.username;
   if (!usesToken) setOption(options, 'git.ssh.username', sshUser);
   // For a deploy key, the SSH address follows from the kind of host.
@@ -85,12 +84,12 @@ interface Mode {
   readonly isEncrypted: boolean;
 }
 
-function refuseIdleFlags(given: FlagValues, { pushesOverSsh, usesToken, isEncrypted }: Mode): void {
+function refuseInapplicableFlags(given: FlagValues, { pushesOverSsh, usesToken, isEncrypted }: Mode): void {
   const generation = Object.keys(generationFlags);
   const httpLogin = clusterUsesHttp(given) ? 'a login for HTTPS' : '--token-auth';
   const onlySsh = pushesOverSsh && !usesToken;
   const mayUseHttp = ['host-type', 'host-api-url', 'deploy-key', 'cluster-url'].some((name) => given[name]);
-  const rules: readonly IdleRule[] = [
+  const rules: readonly InapplicableRule[] = [
     [!usesToken, ['token-auth'], 'the other flags have the cluster fetch over SSH'],
     [given['cluster-url'], ['ssh-hostname'], '--cluster-url gives the whole address'],
     [usesToken, [...generation, 'ssh-hostname'], `with ${httpLogin} the cluster does not use SSH`],
@@ -103,7 +102,7 @@ function refuseIdleFlags(given: FlagValues, { pushesOverSsh, usesToken, isEncryp
     [given['with-bearer-token'], ['username'], 'a bearer token has no user'],
   ];
   // Scripts often pass the default user, `git`, where it has no effect. That is not refused.
-  refuseIdle({ ...given, username: given.username === 'git' ? undefined : given.username }, rules);
+  refuseInapplicable({ ...given, username: given.username === 'git' ? undefined : given.username }, rules);
 }
 
 async function findPassword({ flags, terminal, signal }: Invocation, isNeeded: boolean): Promise<string | undefined> {
@@ -111,10 +110,7 @@ async function findPassword({ flags, terminal, signal }: Invocation, isNeeded: b
   if (given || !isNeeded) return given;
   const answer = flags.silent ? undefined : await terminal.ask('Git password or token:', { signal, secret: true });
   if (answer) return answer;
-  throw new FluxstrapError('invalid-input', {
-    summary: '--token-auth needs a password or token',
-    remedy: 'Set GIT_PASSWORD, or pass --password.',
-  });
+  throw invalidInput('--token-auth needs a password or token', 'Set GIT_PASSWORD, or pass --password.');
 }
 
 function httpsUrl(url: GitUrl): string | undefined {
@@ -125,7 +121,7 @@ export function sshUrl(url: GitUrl, hostname: FlagValues[string]): string | unde
   if (url.scheme === 'ssh' && !hostname) return undefined;
   const server = hostname ? parseGitUrl(`ssh://${hostname}/`) : { host: url.host, port: undefined };
   if (!server || /[/@]/.test(String(hostname ?? ''))) {
-    throw new FluxstrapError('invalid-input', { summary: '--ssh-hostname must look like host or host:port' });
+    throw invalidInput('--ssh-hostname must look like host or host:port');
   }
   return formatGitUrl({ ...url, scheme: 'ssh', host: server.host, port: server.port, username: undefined });
 }

@@ -3,7 +3,6 @@ import { cleanPath } from '../../spec/repository-path.js';
 import { type Flags, type FlagValues, option } from '../command.js';
 import { clusterFlags, clusterOptionsFrom } from './cluster.js';
 import { presetFlags } from './presets.js';
-import { signingFlags } from './signing.js';
 
 /** The flags of every `bootstrap` command. */
 export const installFlags: Flags = {
@@ -39,18 +38,28 @@ export const installFlags: Flags = {
   variable: option('variables', { type: 'repeated', pair: 'NAME=VALUE' }),
   'secret-file': option('secrets', { type: 'repeated', pair: 'NAME/KEY=FILE', isFile: true, isBinary: true }),
   push: option('git.push'),
+  'install-first': option('installFirst'),
   'health-check': option('healthCheck'),
   'wait-for': option('waitFor'),
   'allow-unsupported-kubernetes': option('allowUnsupportedKubernetes'),
   'allow-prune': option('allowPrune'),
   'self-protection': option('selfProtection'),
+  'deletion-guard': option('deletionGuard'),
+  'deletion-guard-kinds': option('deletionGuardKinds'),
+  'deletion-guard-exempt': option('deletionGuardExempt'),
   'change-over': option('changeOver'),
   force: option('force'),
   'author-name': option('git.authorName'),
   'author-email': option('git.authorEmail'),
   'commit-message-template': option('git.commitMessageTemplate'),
   'commit-message-appendix': option('git.commitMessageAppendix'),
-  ...signingFlags,
+  'gpg-key-ring': option('git.gpgKeyRing'),
+  'gpg-passphrase': option('git.gpgPassphrase'),
+  'gpg-key-id': option('git.gpgKeyId'),
+  'ssh-signing-key-file': option('git.sshSigningKey', { isFile: true }),
+  'ssh-signing-password': option('git.sshSigningPassword'),
+  'ssh-signing-passphrase': option('git.sshSigningPassword', { doc: 'Another name for --ssh-signing-password.' }),
+  'ssh-signing-reuse-private-key': option('git.sshSigningReusePrivateKey'),
   'retry-max-attempts': option('git.retry.maxAttempts'),
   'retry-min-backoff': option('git.retry.minBackoff'),
   'retry-max-backoff': option('git.retry.maxBackoff'),

@@ -1,7 +1,7 @@
 import { type Field, snakeCase } from '../../spec/field.js';
 import { presetFields } from '../../spec/presets.js';
 import { isRecord } from '../../support/data.js';
-import { FluxstrapError } from '../../support/errors.js';
+import { invalidInput } from '../../support/errors.js';
 import { parseYaml } from '../../support/yaml.js';
 import { type Flags, flagFor } from '../command.js';
 
@@ -24,13 +24,13 @@ function parseControllers(text: string): unknown {
   const source = 'The file of --controllers';
   const [settings, ...others] = parseYaml(text, source);
   if (isRecord(settings) && others.length === 0) return withOptionNames(presetFields.controllers, settings);
-  throw new FluxstrapError('invalid-input', {
-    summary: `${source} must be one YAML document that holds a mapping`,
-    remedy: 'Write it like `source: { args: [--concurrent=8] }`.',
-  });
+  throw invalidInput(
+    `${source} must be one YAML document that holds a mapping`,
+    'Write it like `source: { args: [--concurrent=8] }`.',
+  );
 }
 
-/** Unknown keys stay, for the check of the options to name. */
+/** Renames snake-case keys to option names. Unknown keys are kept, so that validation reports them. */
 function withOptionNames(field: Field | undefined, value: unknown): unknown {
   if (field?.type !== 'group' || !isRecord(value)) return value;
   const entries = Object.entries(value).map(([key, inner]) => {

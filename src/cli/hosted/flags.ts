@@ -7,10 +7,10 @@ import { installFlags } from '../flags/install.js';
 export interface HostKind {
   readonly type: HostAccess['type'];
   readonly name: string;
-  /** Holds the token. */
+  /** The environment variable that holds the token. */
   readonly variable: string;
   readonly hostname: string;
-  /** What `--team` takes. */
+  /** Describes the value of `--team`, for help and errors. */
   readonly team: string;
 }
 
@@ -47,7 +47,7 @@ export function hostedFlags({ type, variable, hostname, team }: HostKind): Flags
     'read-write-key': { type: 'bool', doc: "Let the cluster's deploy key push." },
     'token-auth': { type: 'bool', doc: `Give the cluster ${variable} itself, to fetch over HTTPS, and no deploy key.` },
     'allow-insecure-http': option('git.http.allowInsecureHttp'),
-    ...borrowed('ca-file', 'ssh-hostname', 'silent'),
+    ...pickLoginFlags('ca-file', 'ssh-hostname', 'silent'),
     ...sshFlags,
     'private-key-file': option('git.ssh.privateKey', {
       isFile: true,
@@ -59,6 +59,6 @@ export function hostedFlags({ type, variable, hostname, team }: HostKind): Flags
   };
 }
 
-function borrowed(...names: readonly string[]): Flags {
+function pickLoginFlags(...names: readonly string[]): Flags {
   return Object.fromEntries(Object.entries(loginFlags).filter(([name]) => names.includes(name)));
 }

@@ -1,14 +1,6 @@
-import type { Check } from '../../bootstrap/engine.js';
-import type { Explanation, Reason } from '../../support/errors.js';
-import { commandDocument, explanationEntry } from './json.js';
+import type { Check } from '../../install/engine.js';
+import { commandDocument, explanationEntry, type Messages } from './json.js';
 import { type Colour, printable, type Terminal } from './terminal.js';
-
-interface RunResult {
-  readonly checks?: readonly Check[];
-  readonly warnings?: readonly Explanation[];
-  /** The errors that prevented the checks from running. */
-  readonly errors?: readonly Reason[];
-}
 
 const marks: Readonly<Record<Check['result'], readonly [Colour, string]>> = {
   passed: ['green', '✔'],
@@ -26,13 +18,8 @@ export function doctorText(checks: readonly Check[], terminal: Terminal): string
   return [...lines, '', totals.join(', ')].join('\n');
 }
 
-export function doctorDocument({ checks = [], warnings, errors = [] }: RunResult): object {
-  const failures = [...errors, ...checks.filter((check) => check.result === 'failed')];
-  return commandDocument(
-    'doctor',
-    { ok: failures.length === 0, warnings, errors: failures },
-    {
-      checks: checks.map((check) => ({ name: check.name, result: check.result, ...explanationEntry(check) })),
-    },
-  );
+export function doctorDocument({ warnings, errors = [] }: Messages, checks: readonly Check[] = []): object {
+  const failed = checks.filter((check) => check.result === 'failed');
+  const entries = checks.map((check) => ({ name: check.name, result: check.result, ...explanationEntry(check) }));
+  return commandDocument('doctor', { warnings, errors: [...errors, ...failed] }, { checks: entries });
 }

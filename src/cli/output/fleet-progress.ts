@@ -1,11 +1,10 @@
-import { someNames } from '../../fleet/attributes.js';
 import type { Member } from '../../fleet/load.js';
 import type { Outcome } from '../../fleet/outcome.js';
 import type { FleetEvent } from '../../fleet/run.js';
 import type { Wave } from '../../fleet/selection.js';
 import { type Explanation, explain } from '../../support/errors.js';
 import type { ProgressEvent } from '../../support/operation.js';
-import { counted } from '../../support/wording.js';
+import { counted, firstLines, firstNames } from '../../support/wording.js';
 import { totals } from './fleet-table.js';
 import type { Terminal } from './terminal.js';
 
@@ -15,6 +14,7 @@ interface Activity {
 }
 
 const maxRows = 12;
+const maxRepeated = 3;
 
 /** On a terminal, a few live lines for any number of clusters. Elsewhere, a line for each event. */
 export class FleetProgress {
@@ -22,7 +22,8 @@ export class FleetProgress {
   readonly #total: number;
   readonly #running = new Map<string, Activity>();
   readonly #finished: Outcome[] = [];
-  readonly #explained = new Set<string>();
+  /** By its text, the cluster for which an error or a warning was printed in full. */
+  readonly #explained = new Map<string, string>();
   #heading = '';
 
   constructor(terminal: Terminal, waves: readonly Wave<Member>[]) {
@@ -37,7 +38,7 @@ export class FleetProgress {
         this.#begin(`Wave ${event.wave.name}: ${counted(event.wave.clusters.length, 'cluster')}`);
         break;
       case 'waiting':
-        this.#begin(`Waiting for wave ${event.wave} of other shards: ${someNames(event.names)}`);
+        this.#begin(`Waiting for wave ${event.wave} of other shards: ${firstNames(event.names, 3)}`);
         break;
       case 'progress':
         this.#progress(event.name, event.event);
@@ -68,17 +69,23 @@ export class FleetProgress {
     // A skip or an interruption is printed once, because the final table lists every cluster that it affects.
     const isShared = result === 'skipped' || error.code === 'interrupted';
     if (isShared && this.#explained.has(explain(error))) return;
-    this.#terminal.complain(this.#once(result === 'skipped' ? `Skipped wave ${cluster.wave}` : cluster.name, error));
+    this.#terminal.showError(this.#once(result === 'skipped' ? `Skipped wave ${cluster.wave}` : cluster.name, error));
   }
 
-  /** An error that many clusters share is printed in full for the first, and as a summary for the others. */
+  /** An error that many clusters share is printed in full for the first, and with its first lines for the others. */
   #once(name: string, explanation: Explanation): Explanation {
-    const isKnown = this.#explained.has(explain(explanation));
-    this.#explained.add(explain(explanation));
-    return { ...(isKnown ? {} : explanation), summary: `${name}: ${explanation.summary}` };
+    const { detail } = explanation;
+    const summary = `${name}: ${explanation.summary}`;
+    const first = this.#explained.get(explain(explanation));
+    if (first === undefined) {
+      this.#explained.set(explain(explanation), name);
+      return { ...explanation, summary };
+    }
+    if (!detail || first === name) return { summary };
+    return { summary, detail: firstLines(detail.split('\n'), maxRepeated), remedy: `See the same for ${first} above.` };
   }
 
-  /** Those that have been at their step the longest come first, since the wave waits for them. */
+  /** The clusters that have been at their step the longest come first, since the wave waits for them. */
   #lines(rows: number): string[] {
     const running = [...this.#running].sort(([, a], [, b]) => (a.since === b.since ? 0 : a.since - b.since));
     const shown = running.slice(0, Math.max(rows - 2, 0));

@@ -12,12 +12,11 @@ export function fleetReport(outcomes: readonly Outcome[], lists: boolean): strin
   return [...diffs, ...sharedChanges(outcomes), fleetTable(outcomes, lists)].join('\n\n');
 }
 
-/** Each line once, under the clusters that have it. */
+/** Lists each change once, under the names of the clusters that have it. */
 function sharedChanges(outcomes: readonly Outcome[]): string[] {
   const clustersOf = new Map<string, string[]>();
-  for (const { cluster, changes = [], failing = [] } of outcomes) {
-    for (const line of new Set([...changes, ...failing.map((text) => `Fails: ${text}`)]))
-      remember(clustersOf, line, () => []).push(cluster.name);
+  for (const { cluster, changes = [], attention = [] } of outcomes) {
+    for (const line of new Set([...changes, ...attention])) remember(clustersOf, line, () => []).push(cluster.name);
   }
   const groups = new Map<string, { names: string[]; lines: string[] }>();
   for (const [line, names] of clustersOf)
@@ -65,7 +64,7 @@ function noteOn({
   files = [],
   objects = [],
   problems = [],
-  failing = [],
+  attention = [],
 }: Outcome): string {
   const commit = revision?.replace(/([\da-f]{7})[\da-f]{33}$/, '$1');
   const isChecked = result === 'unchanged' || result === 'changed';
@@ -75,7 +74,7 @@ function noteOn({
     files.length > 0 && counted(files.length, 'file'),
     objects.length > 0 && counted(objects.length, 'object'),
     isChecked && healthy === false && 'not known to be healthy',
-    failing.length > 0 && `${failing.length} failing under the root`,
+    attention.length > 0 && `${counted(attention.length, 'object')} to look at`,
     problems.length > 1 && counted(problems.length, 'problem'),
     problems[0],
   ]

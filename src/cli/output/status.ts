@@ -1,14 +1,9 @@
-import type { ClusterStatus, Part } from '../../bootstrap/engine.js';
-import type { Explanation, Reason } from '../../support/errors.js';
+import type { ClusterStatus, Part, TreePart } from '../../install/engine.js';
 import { describeObject } from '../../support/kube-object.js';
-import { commandDocument } from './json.js';
+import { counted } from '../../support/wording.js';
+import { commandDocument, type Messages } from './json.js';
+import { treeLines } from './status-tree.js';
 import { oneLine, type Terminal } from './terminal.js';
-
-interface RunResult {
-  readonly found?: ClusterStatus;
-  readonly warnings?: readonly Explanation[];
-  readonly errors?: readonly Reason[];
-}
 
 export function statusText(found: ClusterStatus, terminal: Terminal): string {
   const { health, version, namespace, server, controllers, source, root, problems } = found;
@@ -23,51 +18,73 @@ export function statusText(found: ClusterStatus, terminal: Terminal): string {
     ...(root ? rows(root, { path: root.path, applied: root.revision ?? 'nothing' }) : []),
   ];
   const heading = `Flux${version ? ` ${version}` : ''} in ${namespace} on ${server} is ${verdict}`;
-  const failing = found.failing.flatMap((part) => rows(part, { fails: part.message }));
-  const note =
-    failing.length > 0
-      ? `, but ${found.failing.length} of the objects that it syncs ${found.failing.length > 1 ? 'fail' : 'fails'}`
-      : '';
-  return [[heading + (health === 'healthy' ? note : '')], parts, failing, problems.map(oneLine)]
+  const note = health === 'healthy' ? attentionNote(found) : '';
+  const guarded = [
+    section('Held by the deletion guard, until a revert or fluxstrap approve:', found.held),
+    section('Approved, and so not guarded:', found.approved),
+  ];
+  return [[heading + note], parts, treeLines(found.tree, terminal), ...guarded, problems.map(oneLine)]
     .filter((lines) => lines.length > 0)
     .map((lines) => lines.join('\n'))
     .join('\n\n');
 }
 
-export function statusDocument({ found, warnings, errors = [] }: RunResult): object {
-  const { controllers = [], source, root } = found ?? {};
-  const failure = errors.some(({ code }) => code === 'cluster-unreachable') ? 'unreachable' : 'failed';
-  return commandDocument(
-    'status',
-    { ok: found?.health === 'healthy', warnings, errors },
-    {
-      result: found?.health ?? failure,
-      server: found?.server ?? null,
-      namespace: found?.namespace ?? null,
-      version: found?.version ?? null,
-      controllers: controllers.map((controller) => partEntry(controller, { image: controller.image ?? null })),
-      source: source
-        ? partEntry(source, {
-            url: source.url ?? null,
-            ref: source.gitRef ?? null,
-            revision: source.revision ?? null,
-            suspended: source.suspended,
-          })
-        : null,
-      root: root
-        ? partEntry(root, {
-            path: root.path,
-            revision: root.revision ?? null,
-            suspended: root.suspended,
-            held: root.held,
-          })
-        : null,
-      problems: found?.problems ?? [],
-      failing: (found?.failing ?? []).map((part) => partEntry(part, {})),
-    },
-  );
+function attentionNote({ attention, held }: ClusterStatus): string {
+  const count = attention.length + held.length;
+  return count > 0 ? `, but look at ${counted(count, 'object')} below` : '';
+}
+
+function section(title: string, lines: readonly string[]): string[] {
+  return lines.length > 0 ? [title, ...lines.map((line) => `- ${oneLine(line)}`)] : [];
+}
+
+export function statusDocument(messages: Messages, found?: ClusterStatus): object {
+  const {
+    health,
+    server,
+    namespace,
+    version,
+    controllers = [],
+    source,
+    root,
+    problems = [],
+    failing = [],
+    attention = [],
+    tree = [],
+    held = [],
+    approved = [],
+  } = found ?? {};
+  const failure = messages.errors?.some(({ code }) => code === 'cluster-unreachable') ? 'unreachable' : 'failed';
+  return commandDocument('status', messages, {
+    ok: health === 'healthy',
+    result: health ?? failure,
+    server,
+    namespace,
+    version,
+    controllers: controllers.map((controller) => partEntry(controller, { image: controller.image })),
+    source:
+      source &&
+      partEntry(source, {
+        url: source.url,
+        ref: source.gitRef,
+        revision: source.revision,
+        suspended: source.suspended,
+      }),
+    root:
+      root && partEntry(root, { path: root.path, revision: root.revision, suspended: root.suspended, held: root.held }),
+    problems,
+    failing: failing.map((part) => partEntry(part, {})),
+    attention: attention.map((part) => partEntry(part, { state: part.state })),
+    tree: tree.map(treeEntry),
+    held,
+    approved,
+  });
+}
+
+function treeEntry(part: TreePart): object {
+  return partEntry(part, { state: part.state, children: part.children.map(treeEntry) });
 }
 
 function partEntry({ ref: { kind, metadata }, ready, message }: Part, facts: object): object {
-  return { kind, namespace: metadata.namespace ?? null, name: metadata.name, ready, message, ...facts };
+  return { kind, namespace: metadata.namespace, name: metadata.name, ready, message, ...facts };
 }

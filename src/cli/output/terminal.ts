@@ -1,12 +1,12 @@
 import { createInterface } from 'node:readline';
 import { Writable } from 'node:stream';
 import { styleText } from 'node:util';
-import type { Explanation } from '../../support/errors.js';
+import { type Explanation, explain } from '../../support/errors.js';
 import type { ProgressEvent } from '../../support/operation.js';
 
 export interface TerminalOptions {
   readonly verbose: boolean;
-  /** Puts flag names where a text names library options. */
+  /** Replaces the names of library options in a text with the names of flags. */
   readonly reword: (text: string) => string;
 }
 
@@ -15,7 +15,7 @@ export type Colour = Parameters<typeof styleText>[0];
 interface Step {
   readonly message: string;
   readonly since: number;
-  /** At most `rows` lines. */
+  /** Returns at most `rows` lines to show below the message. */
   readonly details: ((rows: number) => readonly string[]) | undefined;
 }
 
@@ -24,24 +24,26 @@ const frames = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 /** Progress and questions go to standard error, live on a terminal and as plain lines elsewhere. */
 export class Terminal {
   readonly isLive: boolean = process.stderr.isTTY && process.env.TERM !== 'dumb';
-  readonly #options: TerminalOptions;
+  readonly reword: TerminalOptions['reword'];
+  readonly #verbose: boolean;
   readonly #warnings = new Map<string, Explanation>();
   #step: Step | undefined;
   #height = 0;
   #spinner: NodeJS.Timeout | undefined;
 
-  constructor(options: TerminalOptions) {
-    this.#options = options;
+  constructor({ verbose, reword }: TerminalOptions) {
+    this.reword = reword;
+    this.#verbose = verbose;
   }
 
-  /** Those shown so far. */
+  /** The warnings shown so far. */
   get warnings(): Explanation[] {
     return [...this.#warnings.values()];
   }
 
   show(event: ProgressEvent): void {
     if (event.type === 'step') this.begin(event.message);
-    if (event.type === 'debug' && this.#options.verbose)
+    if (event.type === 'debug' && this.#verbose)
       this.#line(this.#paintProgress('dim', `  ${printable(event.message)}`));
     if (event.type === 'done') {
       this.stop();
@@ -53,12 +55,13 @@ export class Terminal {
     }
   }
 
-  complain(explanation: Explanation): void {
+  showError(explanation: Explanation): void {
     this.#explain(this.#paintProgress('red', '✗'), explanation);
   }
 
-  /** A result, for standard output. */
+  /** Ends the live lines, and prints a result on standard output. */
   print(text: string): void {
+    this.stop();
     process.stdout.write(`${text}\n`);
   }
 
@@ -71,20 +74,16 @@ export class Terminal {
     return isWanted ? coloured(colour, text) : text;
   }
 
-  /** Puts flag names where text that is bound for standard output names library options. */
-  reword(text: string): string {
-    return this.#options.reword(text);
-  }
-
+  /** Prints undefined as null, because programs that read the document rely on every key being present. */
   printJson(document: object): void {
     const reworded = (key: string, value: unknown): unknown =>
-      typeof value === 'string' && ['summary', 'detail', 'remedy'].includes(key) ? this.#options.reword(value) : value;
+      typeof value === 'string' && ['summary', 'detail', 'remedy'].includes(key) ? this.reword(value) : (value ?? null);
     // JSON.stringify leaves these control characters as they are.
     const escaped = (character: string): string => `\\u00${character.charCodeAt(0).toString(16)}`;
     this.print(JSON.stringify(document, reworded, 2).replace(/[\u007f-\u009f]/g, escaped));
   }
 
-  /** One line from the user or a pipe; undefined when input is closed. */
+  /** Reads a line from the user or a pipe. Returns undefined if input is closed. */
   async ask(question: string, { signal, secret }: { signal: AbortSignal; secret?: true }): Promise<string | undefined> {
     this.stop();
     process.stderr.write(`${question} `);
@@ -144,8 +143,8 @@ export class Terminal {
     return height === 0 ? '' : `\r\x1b[K${'\x1b[A\x1b[K'.repeat(height - 1)}`;
   }
 
-  #explain(mark: string, { summary, detail, remedy }: Explanation): void {
-    const text = printable(this.#options.reword([summary, detail, remedy].filter(Boolean).join('\n')));
+  #explain(mark: string, explanation: Explanation): void {
+    const text = printable(this.reword(explain(explanation)));
     this.#line(`${mark} ${text.replaceAll('\n', '\n  ')}`);
   }
 

@@ -1,4 +1,4 @@
-import type { Discovered } from '../../bootstrap/engine.js';
+import type { Discovered } from '../../install/engine.js';
 import { controllerSettings } from '../../spec/controllers.js';
 import { extraComponents } from '../../spec/flux.js';
 import { formatGitUrl, parseGitUrl, sameRepository } from '../../spec/git-url.js';
@@ -27,7 +27,7 @@ export function differencesOfBootstrap({ git, install }: Spec, found: Discovered
     return isSameSetting(option, value, stated[option]);
   };
   const values = new Map<string, unknown>(Object.entries(real).filter(([option, value]) => !isSame(option, value)));
-  // Setting by setting, as a cluster inherits them.
+  // Each controller setting is compared separately, because a cluster inherits them separately.
   const statedControllers = controllerSettings(presetsOf(install).controllers);
   for (const [option, value] of controllerSettings(controllers)) {
     if (!isSameSetting(option, value, statedControllers.get(option))) values.set(option, value);
@@ -51,7 +51,7 @@ export function differencesOfBootstrap({ git, install }: Spec, found: Discovered
     }
     values.set('git.cluster.url', url);
   }
-  // The file has no login of that kind, so the cluster keeps the one that it has.
+  // If the fleet file has no login of the kind that the cluster uses, leave the cluster's Secret alone.
   const changesLogin =
     found.git.provider === 'github'
       ? values.has('git.cluster.provider')

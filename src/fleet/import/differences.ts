@@ -1,4 +1,4 @@
-import type { Discovered } from '../../bootstrap/engine.js';
+import type { Discovered } from '../../install/engine.js';
 import type { AnySpec } from '../../spec/direct.js';
 import { differencesOfBootstrap } from './bootstrap.js';
 import type { Values } from './compare.js';

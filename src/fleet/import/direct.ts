@@ -1,4 +1,4 @@
-import type { Discovered } from '../../bootstrap/engine.js';
+import type { Discovered } from '../../install/engine.js';
 import { type DirectSpec, recordedFields } from '../../spec/direct.js';
 import type { Fields } from '../../spec/field.js';
 import { givesLogin } from '../../spec/sync.js';
@@ -22,7 +22,7 @@ export function differencesOfDirect({ settings, sync, install }: DirectSpec, fou
   return values;
 }
 
-/** A group that the cluster lacks is cleared whole, since an empty one may be invalid. */
+/** A group that the cluster lacks is unset as a whole, since an empty group may be invalid. */
 function differences(fields: Fields, real: unknown, stated: unknown, prefix = ''): [string, unknown][] {
   return Object.entries(fields).flatMap(([name, field]): [string, unknown][] => {
     const [option, value, given] = [prefix + name, valueAt(real, name), valueAt(stated, name)];
@@ -31,7 +31,7 @@ function differences(fields: Fields, real: unknown, stated: unknown, prefix = ''
   });
 }
 
-/** It goes by words, because patches nest as text to any depth. One that only refers to a Secret passes. */
+/** Searches for keywords, because patches nest as text to any depth. A patch that only refers to a Secret passes. */
 function refuseSecrets(patches: string): void {
   const hasSecretData = /\bSecret\b/.test(patches) && /\bdata\b/.test(patches);
   if (!hasSecretData && !/\b(stringData|secretGenerator)\b/.test(patches)) return;

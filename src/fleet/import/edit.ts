@@ -16,7 +16,7 @@ export function entryOf(document: Document, { name, index }: Member): YAMLMap {
   throw unwritable(name, 'Its entry, or the list of clusters, is an alias.');
 }
 
-/** Gives the aliases of a node, and of all within it, their present values, so that a change to it reaches no other cluster. */
+/** Inlines the aliases of a node (with `isDeep`, of its descendants too), so an edit affects no other cluster. */
 function expandAliases(document: Document, node: unknown, isDeep: boolean): void {
   const anchored = new Set<unknown>([node]);
   if (isDeep && isNode(node)) visit(node, (_, inner) => void anchored.add(inner));
@@ -50,7 +50,7 @@ export function setValue(
   if (!isMap(node)) {
     const own = new YAMLMap();
     if (isAlias(node)) own.add(new Pair(new Scalar('<<'), node));
-    // What a merge key brought would be hidden by the new mapping.
+    // The new mapping would hide the values inherited through a merge key, so it starts with a copy of them.
     const merged = node === undefined ? valueAt(parent.toJS(document), key) : undefined;
     const pair = new Pair(new Scalar(key), merged ? document.createNode(merged) : own);
     const before =
@@ -76,6 +76,6 @@ export function unwritable(subject: string, detail: string): FluxstrapError {
   return new FluxstrapError('refused', {
     summary: `The settings of ${subject} cannot be written`,
     detail,
-    remedy: 'Mend that, and import again. The file is unchanged.',
+    remedy: 'Fix that, and import again. The file is unchanged.',
   });
 }

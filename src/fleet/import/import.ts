@@ -1,5 +1,5 @@
 import { parseDocument } from 'yaml';
-import type { Discovered } from '../../bootstrap/engine.js';
+import type { Discovered } from '../../install/engine.js';
 import { snakeCase } from '../../spec/field.js';
 import { InvalidOptionsError } from '../../spec/problems.js';
 import { listAt, valueAt } from '../../support/data.js';
@@ -18,7 +18,7 @@ type Differences = readonly (readonly [Member, Values])[];
 interface Import {
   readonly source: FleetDocument;
   readonly options: LoadOptions;
-  /** What each cluster runs, by its name. */
+  /** The settings found on each cluster, by its name. */
   readonly found: ReadonlyMap<string, Discovered>;
 }
 
@@ -28,13 +28,13 @@ interface Rewritten {
   readonly waves: Waves;
 }
 
-/** A new default can reach a cluster that had the right value, which then gets its own in the next pass. */
+/** A new default can change a cluster whose value was right. The next pass gives that cluster an override. */
 const maxPasses = 4;
 
-/** They never become defaults: each belongs to one cluster, or says how that one logs in. */
-const ownOptions: readonly string[] = ['path', 'sync.path', 'git.cluster.provider'];
+/** Options that never become defaults, because they give one cluster's path or login. */
+const perClusterOptions: readonly string[] = ['path', 'sync.path', 'git.cluster.provider'];
 
-/** Writes what the clusters really run into the fleet file, and tells of whatever a plan would still change. */
+/** Writes the clusters' live settings into the fleet file, and reports anything that a plan would still change. */
 export async function importFleet(
   file: string,
   options: LoadOptions,
@@ -48,11 +48,10 @@ export async function importFleet(
   const source = await readDocument(file);
   const differences = differencesIn(waves, found);
   const changed = new Map(differences.map(([{ name }, values]) => [name, [...values.keys()].map(snakeCase)]));
-  const rewritten =
-    changed.size > 0 ? await rewrite({ source, options, found }, differences) : { text: source.text, waves };
-  if (changed.size > 0) await save(file, source.text, rewritten.text);
+  const rewritten = changed.size > 0 ? await rewrite({ source, options, found }, differences) : undefined;
+  if (rewritten) await save(file, source.text, rewritten.text);
 
-  const imported = rewritten.waves.map((wave) => ({
+  const imported = (rewritten?.waves ?? waves).map((wave) => ({
     ...wave,
     clusters: wave.clusters.filter(({ name }) => found.has(name)),
   }));
@@ -89,8 +88,8 @@ function differencesIn(waves: Waves, found: Import['found']): Differences {
 
 async function rewrite(run: Import, differences: Differences): Promise<Rewritten> {
   const { source, found } = run;
-  const isWhole = found.size === listAt(source.data, 'clusters').length;
-  const defaults = sharedValues(isWhole ? differences.map(([, values]) => values) : [], found.size);
+  const hasAllClusters = found.size === listAt(source.data, 'clusters').length;
+  const defaults = sharedValues(hasAllClusters ? differences.map(([, values]) => values) : [], found.size);
   try {
     return await rewriteWith(run, differences, defaults);
   } catch (error) {
@@ -125,7 +124,7 @@ async function rewriteWith(
     differences = differencesIn(waves, found);
     if (differences.length === 0) return { text, waves };
   }
-  throw unwritable(source.file, 'Something in it keeps overriding the values.');
+  throw unwritable(source.file, 'Something in the file keeps overriding the imported values.');
 }
 
 /** The values that more than half of the clusters need, and at least two. */
@@ -136,7 +135,7 @@ function sharedValues(all: readonly Values[], clusters: number): Values {
     const key = JSON.stringify([option, value]);
     const count = (counts.get(key) ?? 0) + 1;
     counts.set(key, count);
-    if (count > Math.max(1, clusters / 2) && !ownOptions.includes(option)) shared.set(option, value);
+    if (count > Math.max(1, clusters / 2) && !perClusterOptions.includes(option)) shared.set(option, value);
   }
   return shared;
 }

@@ -25,7 +25,7 @@ export async function createCommit({ tree, parents, author, signer, message }: C
 }
 
 /** The ids that a commit or tag gives under one header. */
-export function linksOf({ content }: GitObject, header: 'tree' | 'parent' | 'object'): string[] {
+export function linksOf({ content }: GitObject, header: 'tree' | 'parent' | 'object' | 'committer'): string[] {
   const end = content.indexOf('\n\n');
   return content
     .toString('latin1', 0, end < 0 ? undefined : end)

@@ -1,25 +1,22 @@
 import { FluxstrapError } from '../../support/errors.js';
 import type { Move } from '../types.js';
-import { emptyTreeId, find, folderMode, keyOf, notAFile, type Tree, type Trees, typeOf } from './tree.js';
-
-export interface WritableTrees extends Trees {
-  addTree(tree: Tree): string;
-}
+import type { NewObjects } from './new-objects.js';
+import { emptyTreeId, find, folderMode, keyOf, notAFile, type Tree, typeOf } from './tree.js';
 
 /** The blob id that each path is to have; null removes the file. */
 export type Writes = ReadonlyMap<string, string | null>;
 
-const fileMode = 0o100644;
+const newModes = { file: 0o100644, folder: folderMode };
 const maxPathLength = 4096;
 
 /** Returns the id of the new root. Files keep their modes, and emptied folders vanish. */
-export function editTree(trees: WritableTrees, root: string, writes: Writes): string {
+export function editTree(trees: NewObjects, root: string, writes: Writes): string {
   for (const path of writes.keys()) checkPath(path);
-  return trees.addTree(editFolder(trees, root, '', writes));
+  return trees.addTree(editFolder(trees, root, '', writes, 'file'));
 }
 
 /** Returns the id of the new root. The folder keeps its id, so none of its files is read. */
-export function moveFolder(trees: WritableTrees, root: string, { from, to }: Move): string {
+export function moveFolder(trees: NewObjects, root: string, { from, to }: Move): string {
   checkPath(to);
   const folder = find(trees, root, from);
   if (folder?.path !== from || folder.type !== 'folder') {
@@ -28,32 +25,25 @@ export function moveFolder(trees: WritableTrees, root: string, { from, to }: Mov
       remedy: 'Run again.',
     });
   }
-  const withFolder = (id: string, [name = '', ...rest]: readonly string[], content: string | undefined): Tree => {
-    const tree = new Map(trees.tree(id));
-    const old = tree.get(keyOf(name));
-    if (old && typeOf(old) !== 'folder') throw notAFile(to, { path: name, type: typeOf(old) });
-    const inner = rest.length > 0 ? withFolder(old?.id ?? emptyTreeId, rest, content) : undefined;
-    const next = inner ? inner.size > 0 && trees.addTree(inner) : content;
-    if (next) tree.set(keyOf(name), { mode: folderMode, id: next });
-    else tree.delete(keyOf(name));
-    return tree;
-  };
-  const copied = trees.addTree(withFolder(root, to.split('/'), folder.id));
-  return trees.addTree(withFolder(copied, from.split('/'), undefined));
+  const writes = new Map<string, string | null>().set(from, null).set(to, folder.id);
+  return trees.addTree(editFolder(trees, root, '', writes, 'folder'));
 }
 
-/** Removes first and writes last, so that one edit can turn a file into a folder or a folder into a file. */
-function editFolder(trees: WritableTrees, id: string, prefix: string, writes: Writes): Tree {
+/**
+ * `type` says what the ids in `writes` are. Removals come first and writes last, so that one edit can turn a file into a
+ * folder or a folder into a file.
+ */
+function editFolder(trees: NewObjects, id: string, prefix: string, writes: Writes, type: 'file' | 'folder'): Tree {
   const tree = new Map(trees.tree(id));
-  const { files, folders } = byFirstName(writes, prefix);
-  const setFile = (name: string, blob: string | null): void => {
+  const { entries, folders } = byFirstName(writes, prefix);
+  const setEntry = (name: string, object: string | null): void => {
     const old = tree.get(keyOf(name));
-    if (old && typeOf(old) !== 'file') throw notAFile(prefix + name, { path: prefix + name, type: typeOf(old) });
-    if (blob) tree.set(keyOf(name), { mode: old?.mode ?? fileMode, id: blob });
+    if (old && typeOf(old) !== type) throw notAFile(prefix + name, { path: prefix + name, type: typeOf(old) });
+    if (object) tree.set(keyOf(name), { mode: old?.mode ?? newModes[type], id: object });
     else tree.delete(keyOf(name));
   };
 
-  for (const [name, blob] of files) if (!blob) setFile(name, blob);
+  for (const [name, object] of entries) if (!object) setEntry(name, object);
   for (const [name, inner] of folders) {
     const old = tree.get(keyOf(name));
     if (old && typeOf(old) !== 'folder') {
@@ -61,23 +51,23 @@ function editFolder(trees: WritableTrees, id: string, prefix: string, writes: Wr
       if (written) throw notAFile(written[0], { path: prefix + name, type: typeOf(old) });
       continue;
     }
-    const folder = editFolder(trees, old?.id ?? emptyTreeId, `${prefix}${name}/`, inner);
+    const folder = editFolder(trees, old?.id ?? emptyTreeId, `${prefix}${name}/`, inner, type);
     if (folder.size) tree.set(keyOf(name), { mode: folderMode, id: trees.addTree(folder) });
     else tree.delete(keyOf(name));
   }
-  for (const [name, blob] of files) if (blob) setFile(name, blob);
+  for (const [name, object] of entries) if (object) setEntry(name, object);
   return tree;
 }
 
-function byFirstName(writes: Writes, prefix: string): { files: Writes; folders: ReadonlyMap<string, Writes> } {
-  const files = new Map<string, string | null>();
+function byFirstName(writes: Writes, prefix: string): { entries: Writes; folders: ReadonlyMap<string, Writes> } {
+  const entries = new Map<string, string | null>();
   const folders = new Map<string, Map<string, string | null>>();
   for (const [path, blob] of writes) {
     const [name = '', ...rest] = path.slice(prefix.length).split('/');
     if (rest.length) folders.set(name, (folders.get(name) ?? new Map()).set(path, blob));
-    else files.set(name, blob);
+    else entries.set(name, blob);
   }
-  return { files, folders };
+  return { entries, folders };
 }
 
 /** A tree with such a name cannot be checked out, which would break the branch for everybody. */

@@ -1,20 +1,15 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { constants, deflateSync, inflateSync } from 'node:zlib';
-import type { WritableTrees } from './edit-tree.js';
 import { type GitObject, headerOf, idOf } from './object.js';
 import { decodeTree, encodeTree, type Tree, type Trees } from './tree.js';
 
-const maxRecentTrees = 32;
-
 /** The objects of one push, written as loose files on top of those that were fetched. */
-export class NewObjects implements WritableTrees {
+export class NewObjects implements Trees {
   hasMovedFolder = false;
   readonly #path: string;
   readonly #fetched: Trees;
   readonly #written = new Set<string>();
-  /** Each commit of a batch edits the upper folders that the one before it wrote. Older versions stay on disk only. */
-  readonly #recent = new Map<string, Tree>();
 
   constructor(path: string, fetched: Trees) {
     this.#path = path;
@@ -33,16 +28,11 @@ export class NewObjects implements WritableTrees {
   }
 
   addTree(tree: Tree): string {
-    const id = this.add(encodeTree(tree));
-    if (this.#recent.size >= maxRecentTrees) this.#recent.clear();
-    this.#recent.set(id, tree);
-    return id;
+    return this.add(encodeTree(tree));
   }
 
   tree(id: string): Tree {
     if (!this.#written.has(id)) return this.#fetched.tree(id);
-    const recent = this.#recent.get(id);
-    if (recent) return recent;
     const bytes = inflateSync(readFileSync(this.#fileOf(id)));
     return decodeTree(bytes.subarray(bytes.indexOf(0) + 1));
   }

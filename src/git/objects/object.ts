@@ -1,6 +1,5 @@
 import { createHash } from 'node:crypto';
 import { FluxstrapError } from '../../support/errors.js';
-import { bytesOf } from '../../support/utf8.js';
 
 export type ObjectType = 'commit' | 'tree' | 'blob' | 'tag';
 
@@ -10,14 +9,14 @@ export interface GitObject {
 }
 
 export const idBytes = 20;
-const maxObjectBytes = 32 * 1024 * 1024;
+export const maxObjectBytes = 32 * 1024 * 1024;
 
 export function idOf(object: GitObject): string {
   return createHash('sha1').update(headerOf(object)).update(object.content).digest('hex');
 }
 
 export function blobOf(text: string): GitObject {
-  return { type: 'blob', content: bytesOf(text) };
+  return { type: 'blob', content: Buffer.from(text) };
 }
 
 export function headerOf({ type, content }: GitObject): Buffer {

@@ -81,15 +81,8 @@ export function encodeTree(tree: Tree): GitObject {
   const rows = [...tree]
     .map(([key, node]) => ({
       rank: typeOf(node) === 'folder' ? `${key}/` : key,
-      label: `${node.mode.toString(8)} ${key}\0`,
-      id: node.id,
+      bytes: `${node.mode.toString(8)} ${key}\0${Buffer.from(node.id, 'hex').toString('latin1')}`,
     }))
     .sort((a, b) => (a.rank < b.rank ? -1 : 1));
-  const content = Buffer.alloc(rows.reduce((bytes, { label }) => bytes + label.length + idBytes, 0));
-  let at = 0;
-  for (const { label, id } of rows) {
-    at += content.write(label, at, 'latin1');
-    at += content.write(id, at, 'hex');
-  }
-  return { type: 'tree', content };
+  return { type: 'tree', content: Buffer.from(rows.map(({ bytes }) => bytes).join(''), 'latin1') };
 }

@@ -1,5 +1,6 @@
 import { type Key, type PrivateKey, SecretKeyPacket, SecretSubkeyPacket, type Subkey } from 'openpgp';
-import { FluxstrapError, messageOf } from '../../support/errors.js';
+import { invalidOption } from '../../spec/problems.js';
+import { type FluxstrapError, messageOf } from '../../support/errors.js';
 import { firstLines } from '../../support/wording.js';
 import { exportAdvice, ringError } from './gpg-ring.js';
 
@@ -65,10 +66,7 @@ function reasonOf(message: string): string {
 
 function unknownId(ring: readonly Key[], keyId: string | undefined): FluxstrapError {
   const present = ring.map((key) => [idOf(key), ...key.subkeys.map((subkey) => `subkey ${idOf(subkey)}`)].join(', '));
-  return new FluxstrapError('invalid-input', {
-    field: 'git.gpgKeyId',
-    summary: `\`git.gpgKeyId\` ${keyId} is not in \`git.gpgKeyRing\``,
-    detail: `It holds:\n${firstLines(present, maxListed)}`,
-    remedy: 'Name one of these, or leave the id out.',
-  });
+  const remedy = 'Name one of these, or leave the id out.';
+  const detail = `It holds:\n${firstLines(present, maxListed)}`;
+  return invalidOption('git.gpgKeyId', `${keyId} is not in \`git.gpgKeyRing\``, remedy, detail);
 }

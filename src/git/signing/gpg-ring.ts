@@ -1,15 +1,13 @@
-import { createReadStream } from 'node:fs';
 import { type Key, readKeys } from 'openpgp';
-import { collectWithin } from '../../support/bounded.js';
-import { FluxstrapError, systemCodeOf } from '../../support/errors.js';
-import { decodeText, localPath } from '../../support/text-file.js';
+import { invalidOption } from '../../spec/problems.js';
+import { type FluxstrapError, systemCodeOf } from '../../support/errors.js';
+import { decodeText, localPath, readFileBytes } from '../../support/text-file.js';
 
-const maxBytes = 4 * 1024 * 1024;
 export const exportAdvice = 'Export the key with gpg --export-secret-keys.';
 
 /**
- * The keys of a ring, given as a path or as armoured text. What looks like a path may be a mangled key,
- * so no error quotes it, nor keeps a cause that would.
+ * The keys of a ring, given as a path or as armoured text. A damaged key can look like a path,
+ * so errors neither quote the path nor keep a cause that quotes it.
  */
 export async function readRing(ring: string): Promise<Key[]> {
   const bytes = ring.includes('-----BEGIN ') ? Buffer.from(ring) : await readRingFile(ring);
@@ -25,20 +23,15 @@ export async function readRing(ring: string): Promise<Key[]> {
 }
 
 export function ringError(complaint: string, remedy: string, detail?: string): FluxstrapError {
-  const field = 'git.gpgKeyRing';
-  return new FluxstrapError('invalid-input', { field, summary: `\`${field}\` ${complaint}`, detail, remedy });
+  return invalidOption('git.gpgKeyRing', complaint, remedy, detail);
 }
 
-/** It may be a pipe, so its size is not known beforehand. */
-async function readRingFile(path: string): Promise<Buffer> {
-  const bytes = await collectWithin(createReadStream(localPath(path)), maxBytes).catch((error: unknown) => {
-    throw ringError(
-      `names no file that can be read (${systemCodeOf(error)})`,
-      'Give the path of an exported key, or its armoured text.',
-    );
+function readRingFile(path: string): Promise<Buffer> {
+  return readFileBytes(localPath(path), 4).catch((error: unknown) => {
+    if (!systemCodeOf(error)) throw ringError('is larger than 4 MiB', 'Export only the key that signs.');
+    const remedy = 'Give the path of an exported key, or its armoured text.';
+    throw ringError(`names no file that can be read (${systemCodeOf(error)})`, remedy);
   });
-  if (!bytes) throw ringError('is larger than 4 MiB', 'Export only the key that signs.');
-  return bytes;
 }
 
 /** Exports may be joined in one file, and indented by the configuration that holds them. */

@@ -1,19 +1,12 @@
 import { createMessage, sign } from 'openpgp';
+import type { GpgSigning } from '../../spec/signing.js';
 import { FluxstrapError, messageOf } from '../../support/errors.js';
 import type { Signer } from '../types.js';
 import { type Choice, chooseKey, idOf } from './gpg-choice.js';
 import { exportAdvice, readRing, ringError } from './gpg-ring.js';
 
-interface GpgKey {
-  /** A path, or armoured text. */
-  readonly keyRing: string;
-  /** An id or fingerprint in upper case. */
-  readonly keyId: string | undefined;
-  readonly passphrase: string | undefined;
-}
-
 /** Reads, chooses and unlocks the key. The signer keeps it, in memory only. */
-export async function gpgSigner({ keyRing, keyId, passphrase }: GpgKey): Promise<Signer> {
+export async function gpgSigner({ keyRing, keyId, passphrase }: GpgSigning): Promise<Signer> {
   const { key, packet } = await chooseKey(await readRing(keyRing), keyId);
   const unusable = (error: unknown): never => {
     if (error instanceof FluxstrapError) throw error;

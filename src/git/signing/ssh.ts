@@ -1,15 +1,9 @@
 import { createHash, type KeyObject, sign } from 'node:crypto';
-import { FluxstrapError } from '../../support/errors.js';
+import { invalidOption } from '../../spec/problems.js';
+import type { SshSigning } from '../../spec/signing.js';
 import { loadPrivateKey } from '../ssh/keys.js';
 import { mpint, strings, uint32 } from '../ssh/wire.js';
 import type { Signer } from '../types.js';
-
-interface SshKey {
-  readonly privateKey: string;
-  readonly passphrase: string | undefined;
-  /** The names of the options for the key and its passphrase, for errors. */
-  readonly fields: { readonly key: string; readonly passphrase: string };
-}
 
 const magic = Buffer.from('SSHSIG');
 const formatVersion = 1;
@@ -24,15 +18,12 @@ const ecdsaHashes: Readonly<Record<string, string>> = {
 };
 
 /** Unlocks the key. The signer writes SSHSIG, the format of `ssh-keygen -Y sign`. */
-export async function sshSigner({ privateKey, passphrase, fields }: SshKey): Promise<Signer> {
+export async function sshSigner({ privateKey, passphrase, fields }: SshSigning): Promise<Signer> {
   const { key, publicLine } = await loadPrivateKey(privateKey, passphrase, fields.key, fields.passphrase);
   const bits = key.asymmetricKeyDetails?.modulusLength;
   if (bits !== undefined && bits < minRsaBits) {
-    throw new FluxstrapError('invalid-input', {
-      field: fields.key,
-      summary: `\`${fields.key}\` is an RSA key of ${bits} bits, too weak to sign commits`,
-      remedy: `Use Ed25519, ECDSA, or RSA of at least ${minRsaBits} bits.`,
-    });
+    const remedy = `Use Ed25519, ECDSA, or RSA of at least ${minRsaBits} bits.`;
+    throw invalidOption(fields.key, `is an RSA key of ${bits} bits, too weak to sign commits`, remedy);
   }
   const [type = '', publicKey = ''] = publicLine.split(' ');
   const head = Buffer.concat([magic, uint32(formatVersion), strings(Buffer.from(publicKey, 'base64')), purpose]);

@@ -1,5 +1,6 @@
 import { createPrivateKey, type KeyObject } from 'node:crypto';
 import type { SshLogin } from '../../spec/git-access.js';
+import { invalidOption } from '../../spec/problems.js';
 import { FluxstrapError, messageOf } from '../../support/errors.js';
 import { formatEd25519, openOpensshFile, readOpensshFile } from './openssh-key.js';
 import { publicLineOf } from './public-key.js';
@@ -8,11 +9,11 @@ export interface PrivateKey {
   readonly key: KeyObject;
   /** `type base64`, as in authorized_keys. */
   readonly publicLine: string;
-  /** A form that Flux can read: the given text where it can, else a plain copy. */
+  /** The key for Flux: the given text if Flux can read that format, or else an unencrypted copy. */
   readonly forFlux: { readonly identity: string; readonly passphrase?: string | undefined };
 }
 
-interface Envelope {
+interface KeyFile {
   readonly isEncrypted: boolean;
   readonly fluxReadsIt: boolean;
   /** Undefined when the passphrase is wrong. */
@@ -22,7 +23,7 @@ interface Envelope {
 /** An 8192-bit RSA key takes 7 KiB. */
 const maxKeyLength = 64 * 1024;
 /** The identifier that marks a curve given by its numbers and not by its name, as LibreSSL writes it. */
-const spelledOutCurve = Buffer.from('06072a8648ce3d0101', 'hex');
+const explicitCurveOid = Buffer.from('06072a8648ce3d0101', 'hex');
 
 /** Reads an RSA, ECDSA or Ed25519 key as OpenSSH, PKCS#1, PKCS#8 or SEC1. The fields name the options, for errors. */
 export async function loadPrivateKey(
@@ -31,23 +32,22 @@ export async function loadPrivateKey(
   field: string,
   passphraseField?: string,
 ): Promise<PrivateKey> {
-  const refusal = (complaint: string, remedy: string, detail?: string): FluxstrapError =>
-    new FluxstrapError('invalid-input', { field, summary: `\`${field}\` ${complaint}`, detail, remedy });
   const passphraseName = passphraseField ? `\`${passphraseField}\`` : 'its passphrase';
   try {
     const pem = privateBlockOf(text);
-    const { isEncrypted, fluxReadsIt, open } = envelopeOf(pem);
-    if (isEncrypted && !passphrase) throw refusal('is encrypted, and has no passphrase', `Set ${passphraseName}.`);
+    const { isEncrypted, fluxReadsIt, open } = parseKeyFile(pem);
+    if (isEncrypted && !passphrase)
+      throw invalidOption(field, 'is encrypted, and has no passphrase', `Set ${passphraseName}.`);
     const opened = await open(passphrase ?? '');
-    if (!opened) throw refusal('does not open: the passphrase is wrong', `Correct ${passphraseName}.`);
+    if (!opened) throw invalidOption(field, 'does not open: the passphrase is wrong', `Correct ${passphraseName}.`);
     const key = createPrivateKey({ format: 'jwk', key: opened.export({ format: 'jwk' }) });
-    const asGiven = fluxReadsIt && !opened.export({ format: 'der', type: 'pkcs8' }).includes(spelledOutCurve);
+    const asGiven = fluxReadsIt && !opened.export({ format: 'der', type: 'pkcs8' }).includes(explicitCurveOid);
     const given = { identity: pem, passphrase: isEncrypted ? passphrase : undefined };
     return { key, publicLine: publicLineOf(key), forFlux: asGiven ? given : { identity: plainText(key) } };
   } catch (error) {
     if (error instanceof FluxstrapError) throw error;
     const remedy = 'Give the whole of an RSA, ECDSA or Ed25519 private key, as OpenSSH, PKCS#1, PKCS#8 or SEC1.';
-    throw refusal('is not a usable private key', remedy, messageOf(error));
+    throw invalidOption(field, 'is not a usable private key', remedy, messageOf(error));
   }
 }
 
@@ -55,23 +55,23 @@ export function loadLoginKey({ text, passphrase, group }: NonNullable<SshLogin['
   return loadPrivateKey(text, passphrase, `${group}.privateKey`, `${group}.password`);
 }
 
-/** False too for text that is no key. */
+/** Also false if the text is not a key. */
 export function isEncryptedKey(text: string): boolean {
   try {
-    return envelopeOf(privateBlockOf(text)).isEncrypted;
+    return parseKeyFile(privateBlockOf(text)).isEncrypted;
   } catch {
     return false;
   }
 }
 
-/** Unencrypted, for both OpenSSH and Flux. OpenSSH before 9.6 reads no Ed25519 key as PKCS#8. */
+/** The key, unencrypted, as both OpenSSH and Flux read it. OpenSSH before 9.6 cannot read Ed25519 as PKCS#8. */
 export function plainText(key: KeyObject): string {
   return key.asymmetricKeyType === 'ed25519'
     ? formatEd25519(key)
     : key.export({ format: 'pem', type: 'pkcs8' }).toString();
 }
 
-/** Without what may surround it: a byte order mark, indentation, curve parameters or a certificate. */
+/** The key's PEM block, without any byte order mark, indentation, curve parameters or a certificate. */
 function privateBlockOf(text: string): string {
   if (text.length > maxKeyLength) throw new Error('It is larger than 64 KiB');
   const lines = text.split('\n').map((line) => line.trim());
@@ -82,7 +82,7 @@ function privateBlockOf(text: string): string {
   return `${lines.slice(begin, end + 1).join('\n')}\n`;
 }
 
-function envelopeOf(pem: string): Envelope {
+function parseKeyFile(pem: string): KeyFile {
   if (pem.startsWith('-----BEGIN OPENSSH ')) {
     const file = readOpensshFile(Buffer.from(pem.replace(/^-----.*$/gm, ''), 'base64'));
     const isEncrypted = file.cipher !== 'none';

@@ -1,6 +1,7 @@
 import { createHmac } from 'node:crypto';
 import { certificateSuffix, hostKeyAlgorithms } from '../../spec/git-login.js';
-import { hostOf } from '../../support/tunnel.js';
+import { hostOf } from '../../support/address.js';
+import { matchesGlob } from '../../support/glob.js';
 import type { HostKey } from '../types.js';
 
 /** What known_hosts calls the server of an SSH URL. */
@@ -13,7 +14,7 @@ export function hostName(host: string, port: number): string {
   return port === 22 ? host : `[${host}]:${port}`;
 }
 
-/** The entries for a host, whether by name, pattern or hash. Lines that are no entries are passed over. */
+/** The entries for a host, whether by name, pattern or hash. Other lines are skipped. */
 export function keysFor(knownHosts: string, name: string): HostKey[] {
   return knownHosts.split('\n').flatMap((line) => {
     const words = line.trim().split(/\s+/);
@@ -21,7 +22,7 @@ export function keysFor(knownHosts: string, name: string): HostKey[] {
     const [hosts = '', type, blob] = marker ? words.slice(1) : words;
     if (!blob || hosts.startsWith('#')) return [];
     // A revoked key is bad for every host, as Flux sees it.
-    return marker === '@revoked' || names(hosts, name) ? [{ marker, publicLine: `${type} ${blob}` }] : [];
+    return marker === '@revoked' || matchesHost(hosts, name) ? [{ marker, publicLine: `${type} ${blob}` }] : [];
   });
 }
 
@@ -44,7 +45,7 @@ export function keyTypeOf(algorithm: string): string {
   return algorithm.replace(certificateSuffix, '').replace(/^rsa-sha2-\d+$/, 'ssh-rsa');
 }
 
-function names(hosts: string, name: string): boolean {
+function matchesHost(hosts: string, name: string): boolean {
   if (hosts.startsWith('|1|')) {
     const [, , salt = '', hash] = hosts.split('|');
     return createHmac('sha1', Buffer.from(salt, 'base64')).update(name.toLowerCase()).digest('base64') === hash;
@@ -52,20 +53,6 @@ function names(hosts: string, name: string): boolean {
   const matching = hosts
     .toLowerCase()
     .split(',')
-    .filter((pattern) => matchesGlob(pattern.replace(/^!|^\[(.*)\]:22$/, '$1'), name.toLowerCase()));
+    .filter((pattern) => matchesGlob(pattern.replace(/^!|^\[(.*)\]:22$/, '$1'), name.toLowerCase(), '?'));
   return matching.length > 0 && !matching.some((pattern) => pattern.startsWith('!'));
-}
-
-/** Not a regular expression, which a pattern of many stars would keep busy for ever. */
-function matchesGlob(pattern: string, text: string): boolean {
-  let ends = [0];
-  for (const symbol of pattern) {
-    const [first] = ends;
-    if (first === undefined) return false;
-    ends =
-      symbol === '*'
-        ? Array.from({ length: text.length - first + 1 }, (_, index) => first + index)
-        : ends.filter((end) => end < text.length && (symbol === '?' || symbol === text[end])).map((end) => end + 1);
-  }
-  return ends.includes(text.length);
 }

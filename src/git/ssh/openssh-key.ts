@@ -31,7 +31,7 @@ export async function openOpensshFile(file: OpensshFile, passphrase: string): Pr
   return check === sameCheck ? createPrivateKey({ format: 'jwk', key: readKey(reader) }) : undefined;
 }
 
-/** Unencrypted, and the same text every time. */
+/** Writes an unencrypted OpenSSH key file. The same key always gives the same text. */
 export function formatEd25519(key: KeyObject): string {
   const { x = '', d = '' } = key.export({ format: 'jwk' });
   const [point, seed] = [Buffer.from(x, 'base64url'), Buffer.from(d, 'base64url')];
@@ -54,7 +54,7 @@ async function decrypt({ cipher, kdfOptions, sealed }: OpensshFile, passphrase: 
     bcrypt.pbkdf(secret, secret.length, salt, salt.length, derived, length, rounds);
     return derived;
   };
-  // Bun lacks it.
+  // Bun has no chacha20.
   if (cipher === 'chacha20-poly1305@openssh.com' && getCiphers().includes('chacha20')) {
     const fromSecondBlock = Buffer.concat([Buffer.from([1]), Buffer.alloc(15)]);
     return createDecipheriv('chacha20', derive(64).subarray(0, 32), fromSecondBlock).update(sealed);

@@ -1,8 +1,9 @@
+import { hostOf } from '../../support/address.js';
+import { proxyInEnvironment } from '../../support/proxy.js';
 import { shellWords } from '../../support/shell.js';
-import { hostOf } from '../../support/tunnel.js';
 import type { Answer } from '../transport.js';
 import { readSshAnswer } from './answer.js';
-import { proxyFor, startRelay } from './proxy-relay.js';
+import { startRelay } from './proxy-relay.js';
 import type { UserConfig } from './user-config.js';
 
 /** Undefined leaves an option as it is. */
@@ -10,12 +11,12 @@ export type SshOptions = Readonly<Record<string, string | undefined>>;
 
 /** How to connect to one server. The host key scan and Git transfers share it. */
 export interface Route {
-  /** For ssh. They hold the whole route, so they also work without the user's configuration. */
+  /** The arguments for ssh. They hold the whole route, so they also work without the user's configuration. */
   argumentsWith(options: SshOptions): string[];
   answerIn(output: string): Answer;
 }
 
-/** In ssh's working folder. */
+/** The file with the trusted host keys, in ssh's working folder. */
 export const knownHostsFile = 'ssh-known-hosts';
 export const sshEnvironment: NodeJS.ProcessEnv = { SSH_ASKPASS_REQUIRE: 'never', LC_ALL: 'C' };
 
@@ -58,7 +59,7 @@ const carriedOptions = [
 export async function openRoute(url: URL, config: UserConfig, signal: AbortSignal): Promise<Route> {
   const jumps = config.get('proxyjump');
   const command = jumps ? jumpCommand(jumps) : config.get('proxycommand');
-  const proxy = command ? undefined : proxyFor(config);
+  const proxy = command ? undefined : proxyInEnvironment(['ALL_PROXY', 'all_proxy'], config);
   const relay = proxy && (await startRelay(proxy, { host: config.host, port: config.port }, signal));
   const route: SshOptions = {
     ...fixedOptions,

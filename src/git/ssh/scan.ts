@@ -1,10 +1,10 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { plainHostKeyAlgorithms } from '../../spec/git-login.js';
-import type { Operation } from '../../support/operation.js';
+import { hostOf } from '../../support/address.js';
+import { type Operation, withOwnSignal } from '../../support/operation.js';
 import { runProgram } from '../../support/program.js';
 import { withScratch } from '../../support/scratch.js';
-import { hostOf } from '../../support/tunnel.js';
 import { checkDiskSpace } from '../disk-space.js';
 import { faultOf, GitFault, TrustError } from '../fault.js';
 import type { Answer } from '../transport.js';
@@ -21,7 +21,7 @@ export interface HostQuery {
   readonly asksUser: boolean;
 }
 
-const nobody = { credential: 'no login', loginAdvice: (): string => 'Check your login at the jump host or proxy.' };
+const noLogin = { credential: 'no login', loginAdvice: (): string => 'Check your login at the jump host or proxy.' };
 
 /** Learns a server's keys. ssh-keyscan is of no use here, as it knows neither proxies nor the user's configuration. */
 export async function discoverHostKeys(query: HostQuery, operation: Operation): Promise<HostTrust> {
@@ -30,18 +30,15 @@ export async function discoverHostKeys(query: HostQuery, operation: Operation): 
   const known = query.asksUser ? await config.knownKeys() : [];
   if (algorithmsFor(known, query.algorithms).length > 0) return { keys: known, origin: 'user' };
 
-  const ended = new AbortController();
-  try {
-    const route = await openRoute(url, config, ended.signal);
+  return withOwnSignal(operation.signal, async (signal) => {
+    const route = await openRoute(url, config, signal);
     const families = byFamily(query.algorithms ?? plainHostKeyAlgorithms);
-    const results = await Promise.all(families.map((family) => handshake(url, route, family, operation.signal)));
+    const results = await Promise.all(families.map((family) => handshake(url, route, family, signal)));
     const keys = keysIn(results, query.url);
     const fingerprints = keys.map(({ publicLine }) => fingerprintOf(publicLine)).join(', ');
     operation.report({ type: 'done', message: `Trusting ${hostNameOf(query.url)} on first use: ${fingerprints}` });
     return { keys: [...keys, ...known.filter(({ marker }) => marker === '@revoked')], origin: 'scan' };
-  } finally {
-    ended.abort();
-  }
+  });
 }
 
 interface Handshake {
@@ -76,7 +73,7 @@ function handshake(url: URL, route: Route, algorithms: readonly string[], signal
 function keysIn(results: readonly Handshake[], url: string): HostKey[] {
   const failed = results.find(({ keys, answer }) => keys.length === 0 && !answer.text.includes('no matching host key'));
   if (failed) {
-    const fault = faultOf(failed.answer, { url, access: 'read', transport: nobody, reachedBefore: false });
+    const fault = faultOf(failed.answer, { url, access: 'read', transport: noLogin, reachedBefore: false });
     throw new GitFault(fault.kind, fault.code, {
       summary: `Could not get the host keys of ${url}`,
       detail: fault.detail,

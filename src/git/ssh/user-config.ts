@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { userInfo } from 'node:os';
+import { hostOf } from '../../support/address.js';
 import { FluxstrapError } from '../../support/errors.js';
 import { runProgram } from '../../support/program.js';
-import { hostOf } from '../../support/tunnel.js';
 import type { HostKey } from '../types.js';
 import { hostName, keysFor } from './known-hosts.js';
 
@@ -63,12 +63,12 @@ export class UserConfig {
   }
 }
 
-/** The last arguments of an ssh command. A port that the URL leaves out is the configuration's to choose. */
+/** The last arguments of an ssh command. If the URL has no port, the user's configuration sets it. */
 export function destinationOf(url: URL): string[] {
   return [...(url.port ? ['-p', url.port] : []), '-l', decodeURIComponent(url.username), '--', hostOf(url)];
 }
 
-/** `ssh -G` joins paths with spaces and quotes none, so any run of words may be one. */
+/** `ssh -G` joins paths with spaces and quotes none, so any run of words may be a path. */
 function possiblePaths(list: string): string[] {
   const words = list.split(' ');
   return words.flatMap((_, start) =>

@@ -6,7 +6,7 @@ export function uint32(value: number): Buffer {
   return bytes;
 }
 
-/** Each part behind its length. */
+/** Encodes each part as an SSH string: its length, and then its bytes. */
 export function strings(...parts: readonly (string | Uint8Array)[]): Buffer {
   return Buffer.concat(parts.map((part) => Buffer.from(part)).flatMap((bytes) => [uint32(bytes.length), bytes]));
 }

@@ -10,6 +10,7 @@ import { resize } from './size.js';
 import { accountAnnotationsOf, tuneDeployment, tuningsOf, withIdentity } from './tuning.js';
 
 export interface Instance {
+  readonly version: string;
   readonly namespace: string;
   readonly components: readonly string[];
   /** Those that every object of the install has. */
@@ -19,7 +20,7 @@ export interface Instance {
 /** The presets change what the release holds and keep no copy of it, so they follow its version. */
 export function applyPresets(manifests: readonly Manifest[], presets: Presets, instance: Instance): Manifest[] {
   const result = manifests.flatMap(({ object, crdSpec }): Manifest[] => {
-    const changed = applyTo(object, presets);
+    const changed = applyTo(object, presets, instance.version);
     return (presets.shards ? withShards(changed, presets.shards) : [changed]).map((each) => ({
       object:
         each.kind === 'Deployment' && each.metadata.name === 'kustomize-controller' ? withRecord(each, presets) : each,
@@ -32,13 +33,13 @@ export function applyPresets(manifests: readonly Manifest[], presets: Presets, i
 }
 
 /** The user's own settings come last, and so win. */
-function applyTo(original: KubeObject, presets: Presets): KubeObject {
+function applyTo(original: KubeObject, presets: Presets, version: string): KubeObject {
   const tunings = tuningsOf(presets, original.metadata.name);
   const annotations = accountAnnotationsOf(tunings);
   let object = presets.openshift ? forOpenShift(original) : original;
   if (object.kind === 'ServiceAccount' && annotations) return patched(object, { metadata: { annotations } });
   if (object.kind !== 'Deployment') return object;
-  if (presets.multitenant) object = lockDown(object);
+  if (presets.multitenant) object = lockDown(object, version);
   if (presets.size) object = resize(object, presets.size);
   return withIdentity(tunings.reduce(tuneDeployment, object), annotations);
 }

@@ -1,3 +1,4 @@
+import { isAtLeast } from '../../spec/flux.js';
 import type { KubeObject } from '../../support/kube-object.js';
 import { tuneDeployment } from './tuning.js';
 
@@ -11,10 +12,12 @@ const lockdownArgs: Readonly<Record<string, readonly string[]>> = {
   'notification-controller': [ownNamespaceOnly],
   'image-reflector-controller': [ownNamespaceOnly],
   'image-automation-controller': [ownNamespaceOnly],
-  // Flux's guide leaves this one out, though an ArtifactGenerator could otherwise copy another tenant's source.
+  // An ArtifactGenerator could otherwise copy another tenant's source.
   'source-watcher': [ownNamespaceOnly],
 };
 
-export function lockDown(deployment: KubeObject): KubeObject {
-  return tuneDeployment(deployment, { args: lockdownArgs[deployment.metadata.name] });
+export function lockDown(deployment: KubeObject, version: string): KubeObject {
+  const { name } = deployment.metadata;
+  const impersonates = name === 'source-watcher' && isAtLeast(version, 'v2.10');
+  return tuneDeployment(deployment, { args: impersonates ? [ownNamespaceOnly, defaultAccount] : lockdownArgs[name] });
 }

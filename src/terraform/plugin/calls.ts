@@ -34,7 +34,7 @@ export class Calls {
     } catch (error) {
       diagnostics.push(...this.explain(error));
       // Without an error, Terraform would take the empty reply for success.
-      if (!diagnostics.some(isError)) diagnostics.push(unexplained);
+      if (!diagnostics.some(isError)) diagnostics.push(unexplainedError);
       return { result: undefined, diagnostics };
     } finally {
       this.#running.delete(controller);
@@ -45,7 +45,7 @@ export class Calls {
     try {
       return error instanceof Problem ? [error.diagnostic] : this.#provider.explain(error);
     } catch {
-      return [unexplained];
+      return [unexplainedError];
     }
   }
 
@@ -60,7 +60,7 @@ export class Calls {
   }
 }
 
-const unexplained: Diagnostic = {
+const unexplainedError: Diagnostic = {
   severity: 'error',
   summary: 'The provider failed and could not say why',
   detail: 'Report this as a bug in the provider.',

@@ -33,7 +33,7 @@ export function createIdentity(): Identity {
   const algorithm = sequence(objectId('ecdsaWithSha256'));
   const name = sequence(der('set', sequence(objectId('commonName'), der('text', host))));
   const altName = sequence(objectId('subjectAltName'), der('octets', sequence(der('dnsName', host))));
-  // The key dies with the process, so the dates protect nothing; these suit any clock.
+  // The key dies with the process, so the dates protect nothing; these are valid whatever the clock says.
   const validity = sequence(
     der('shortTime', Buffer.from('700101000000Z')),
     der('longTime', Buffer.from('99991231235959Z')),

@@ -27,7 +27,7 @@ export function decodeSavedState(json: Uint8Array | undefined, attributes: Attri
   });
 }
 
-// Left to itself, the library drops a byte order mark from long strings and refuses the key `__proto__`.
+// By default, the msgpack library drops a byte order mark from long strings and refuses the key `__proto__`.
 // So we decode all text ourselves, and give keys a prefix that `fromWire` removes.
 const losslessText = {
   rawStrings: true,
@@ -39,7 +39,7 @@ const losslessText = {
 };
 
 function fromWire(data: unknown): unknown {
-  // Extension 0 is an unknown value, and others are unknown values of which something is known, such as a prefix.
+  // Extension 0 is an unknown value, and the others are unknown values with refinements, such as a known prefix.
   if (data instanceof ExtData) return unknown;
   if (data instanceof Uint8Array) return textOf(data);
   if (Array.isArray(data)) return data.map(fromWire);

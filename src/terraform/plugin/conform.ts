@@ -3,7 +3,7 @@ import { Problem } from './problem.js';
 import type { Attributes, ValueType } from './types.js';
 import { type ObjectValue, unknown, type Value } from './value.js';
 
-/** Fits data to the schema: absent attributes become null, undeclared ones go, and a wrong type is refused. */
+/** Fits data to the schema: absent attributes become null, undeclared ones are dropped, and a wrong type is refused. */
 export function conform(data: unknown, attributes: Attributes, path: readonly string[] = []): ObjectValue {
   if (!isRecord(data)) throw mismatch('object', path);
   return mapValues(attributes, ({ type, nested }, name) => {
@@ -39,7 +39,7 @@ function conformValue(data: unknown, type: ValueType, path: readonly string[]): 
   throw mismatch(type, path);
 }
 
-// The value is not quoted, for it may be a secret.
+// The value is not quoted, because it may be a secret.
 function mismatch(expected: string, path: readonly string[]): Problem {
   return new Problem({
     summary: 'A value does not match the schema',

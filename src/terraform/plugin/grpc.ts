@@ -2,13 +2,13 @@
 // the provider loads, and Terraform starts it three times for each command.
 import type { Http2Server, ServerHttp2Stream, ServerOptions } from 'node:http2';
 
-/** `controller` aborts when the caller gives up or goes. */
+/** `controller` aborts when the caller cancels or disconnects. */
 export type Procedure = (request: Buffer, controller: AbortController) => Promise<Uint8Array>;
 
 export interface Service {
   /** By path, such as `/plugin.GRPCController/Shutdown`. */
   readonly procedures: ReadonlyMap<string, Procedure>;
-  /** For what a procedure throws. The reply does not quote it, since it may hold a secret. */
+  /** Logs an error that a procedure throws. The reply does not quote it, since it may hold a secret. */
   readonly logError: (error: unknown) => void;
 }
 
@@ -55,7 +55,7 @@ function receive(stream: ServerHttp2Stream, use: (request: Buffer) => void): voi
   };
   const finish = (): void => {
     const frame = Buffer.concat(parts.splice(0));
-    // A stream also ends when it is cut off, and part of a request can look like a whole one that asks for something else.
+    // A stream also ends when it is cut off, and a truncated request can decode as a different, valid request.
     const isWhole = size >= prefixBytes && frame[0] === 0 && frame.readUInt32BE(1) === size - prefixBytes;
     if (isWhole) use(frame.subarray(prefixBytes));
     else fail(stream, 'internal', 'The request is not one whole, uncompressed message');
@@ -83,6 +83,6 @@ async function answer(stream: ServerHttp2Stream, procedure: Procedure, request: 
 function fail(stream: ServerHttp2Stream, status: keyof typeof statuses, message: string): void {
   if (stream.closed || stream.headersSent) return;
   stream.respond({ ...replyHeaders, 'grpc-status': statuses[status], 'grpc-message': message }, { endStream: true });
-  // What is still on its way must be read, or it would use up the connection's window.
+  // The rest of the request must be read, or it would use up the connection's window.
   stream.resume();
 }

@@ -8,10 +8,23 @@ type Memory = Stored['memory'];
 
 // Keys that start with a dot belong to the server, here as in the framework.
 const priorKey = '.prior';
+const destroyKey = '.destroy';
 
 /** A plan also carries the `prior` private state, because Terraform passes only the planned one to apply. */
 export function encodeMemory(memory: Memory, prior?: Memory): Uint8Array {
-  const entries: Readonly<Record<string, unknown>> = prior ? { ...memory, [priorKey]: prior } : memory;
+  return encodeEntries(prior ? { ...memory, [priorKey]: prior } : memory);
+}
+
+/** The private part of a destroy's plan. The note never reaches a state, since `decodeMemory` drops it. */
+export function withDestroyNote(bytes: Uint8Array, note: unknown): Uint8Array {
+  return note === undefined ? bytes : encodeEntries({ ...decodePriorMemory(bytes), [destroyKey]: note });
+}
+
+export function destroyNoteIn(bytes: Uint8Array): unknown {
+  return decodeEntries(bytes)[destroyKey];
+}
+
+function encodeEntries(entries: Readonly<Record<string, unknown>>): Uint8Array {
   if (Object.keys(entries).length === 0) return new Uint8Array();
   return Buffer.from(
     JSON.stringify(mapValues(entries, (value) => Buffer.from(JSON.stringify(value)).toString('base64'))),

@@ -1,13 +1,12 @@
-import { isDeepStrictEqual } from 'node:util';
 import type { MessageInitShape, MessageShape } from '@bufbuild/protobuf';
 import { valueAt } from '../../support/data.js';
 import { decodeObject, decodeSavedState, encodeObject } from './codec.js';
 import { conform } from './conform.js';
-import { decodeMemory, decodePriorMemory, encodeMemory } from './memory.js';
+import { decodeMemory, decodePriorMemory, destroyNoteIn, encodeMemory, withDestroyNote } from './memory.js';
 import { Problem } from './problem.js';
 import type * as wire from './protocol.generated.js';
 import { describeIdentities, describeProvider } from './schema.js';
-import type { Attributes, Call, DataSource, Provider, Resource, Stored } from './types.js';
+import type { Attributes, Block, Call, DataSource, Provider, Resource, Stored } from './types.js';
 import { isKnown, type ObjectValue } from './value.js';
 
 type Rpcs = typeof wire.Provider.method;
@@ -16,52 +15,124 @@ export type Request<Name extends MethodName> = MessageShape<Rpcs[Name]['input']>
 type Response<Name extends MethodName> = MessageInitShape<Rpcs[Name]['output']>;
 
 export type Methods = {
-  readonly [Name in MethodName]: {
-    readonly answer: (request: Request<Name>, call: Call) => Response<Name> | Promise<Response<Name>>;
-    /** What to send with the diagnostics after a failure, if anything. */
-    readonly afterFailure?: (request: Request<Name>) => Response<Name>;
-  };
+  readonly [Name in MethodName]: (request: Request<Name>, call: Call) => Promise<Response<Name> | undefined>;
+};
+
+/** The responses to send with the diagnostics after a failure. The other methods send only the diagnostics. */
+export const afterFailure: { readonly [Name in MethodName]?: (request: Request<Name>) => Response<Name> } = {
+  // Terraform saves what a failed apply returns. The prior state of a create is null, so nothing is tainted.
+  applyResourceChange: ({ priorState, plannedMemory }) => ({
+    state: priorState,
+    memory: encodeMemory(decodeMemory(plannedMemory)),
+  }),
 };
 
 /** Translates each method of the protocol for the provider. */
 export function createMethods(provider: Provider, stop: () => void): Methods {
-  const forResource =
-    <R extends { readonly typeName: string }, T>(answer: (resource: Resource, request: R, call: Call) => T) =>
-    (request: R, call: Call): T =>
-      answer(find(provider.resources, 'resource type', request.typeName), request, call);
-  const dataSource = (typeName: string): DataSource => find(provider.dataSources, 'data source', typeName);
-  const acknowledge = (act: () => void): Record<string, never> => {
-    act();
-    return {};
-  };
+  const resourceNamed = (typeName: string): Resource => find(provider.resources, 'resource type', typeName);
+  const dataSourceNamed = (typeName: string): DataSource => find(provider.dataSources, 'data source', typeName);
+
   return {
-    getProviderSchema: { answer: () => describeProvider(provider) },
-    getResourceIdentitySchemas: { answer: () => describeIdentities(provider) },
-    validateProviderConfig: {
-      answer: ({ config }, call) => acknowledge(() => provider.validate(unpack(config, provider), call)),
+    getProviderSchema: async () => describeProvider(provider),
+    getResourceIdentitySchemas: async () => describeIdentities(provider),
+    validateProviderConfig: async ({ config }, call) => void provider.validate(unpack(config, provider), call),
+    configureProvider: async ({ config }, call) => void provider.configure(unpack(config, provider), call),
+    stopProvider: async () => void stop(),
+
+    async validateDataResourceConfig({ typeName, config }, call) {
+      const source = dataSourceNamed(typeName);
+      source.validate(unpack(config, source), call);
     },
-    configureProvider: {
-      answer: ({ config }, call) => acknowledge(() => provider.configure(unpack(config, provider), call)),
+
+    async readDataSource(request, call) {
+      const source = dataSourceNamed(request.typeName);
+      const config = unpack(request.config, source);
+      return { state: pack({ ...config, ...(await source.read(config, call)) }, source) };
     },
-    stopProvider: { answer: () => acknowledge(stop) },
-    validateDataResourceConfig: {
-      answer: ({ typeName, config }, call) =>
-        acknowledge(() => dataSource(typeName).validate(unpack(config, dataSource(typeName)), call)),
+
+    async validateResourceConfig(request, call) {
+      const resource = resourceNamed(request.typeName);
+      const config = unpack(request.config, resource);
+      if (!request.capabilities?.writeOnly) refuseWriteOnly(config, resource.attributes, [], call);
+      resource.validate(config, call);
     },
-    readDataSource: { answer: (request, call) => readData(dataSource(request.typeName), request, call) },
-    validateResourceConfig: { answer: forResource(validate) },
-    upgradeResourceState: { answer: forResource(upgrade) },
-    moveResourceState: { answer: forResource(move) },
-    importResourceState: { answer: forResource(importResource) },
-    readResource: { answer: forResource(read) },
-    planResourceChange: { answer: forResource(plan) },
-    applyResourceChange: {
-      answer: forResource(apply),
-      // Terraform saves what a failed apply returns. The prior state of a create is null, so nothing is tainted.
-      afterFailure: ({ priorState, plannedMemory }) => ({
-        state: priorState,
-        memory: encodeMemory(decodeMemory(plannedMemory)),
-      }),
+
+    async upgradeResourceState(request, call) {
+      const resource = resourceNamed(request.typeName);
+      if (request.version > resource.schemaVersion) {
+        throw new Problem({
+          summary: 'The state was written by a newer version of this provider',
+          detail: `It has version ${request.version} of the schema of ${request.typeName}, and this provider knows up to version ${resource.schemaVersion}. Upgrade the provider.`,
+        });
+      }
+      return {
+        state: pack(resource.upgrade(decodeSavedState(request.state?.json, resource.attributes), call), resource),
+      };
+    },
+
+    async moveResourceState(request) {
+      const resource = resourceNamed(request.typeName);
+      const { sourceProviderAddress: providerAddress, sourceTypeName: typeName } = request;
+      const schemaVersion = Number(request.sourceVersion);
+      const read = (attributes: Attributes): Stored => ({
+        state: decodeSavedState(request.sourceState?.json, attributes),
+        memory: decodeMemory(request.sourceMemory),
+      });
+      const moved = resource.move({ providerAddress, typeName, schemaVersion, read });
+      if (!moved) {
+        throw new Problem({
+          summary: `The state of ${typeName} cannot be moved to ${request.typeName}`,
+          detail: `This provider does not take over states of ${typeName} with schema version ${schemaVersion} from ${providerAddress}. Use a removed block and an import block instead.`,
+        });
+      }
+      return packStored(moved, resource);
+    },
+
+    async importResourceState({ id, identity, typeName }, call) {
+      const resource = resourceNamed(typeName);
+      const target = decodeObject(identity?.value?.msgpack, resource.identity.attributes) ?? id;
+      return { resources: [{ typeName, ...packStored(await resource.import(target, call), resource) }] };
+    },
+
+    async readResource(request, call) {
+      const resource = resourceNamed(request.typeName);
+      const stored = unpackPrior(request.state, request.memory, resource);
+      if (!stored) return { state: request.state };
+      return packStored(await resource.read(stored, call), resource);
+    },
+
+    async planResourceChange(request, call) {
+      const resource = resourceNamed(request.typeName);
+      const config = decodeObject(request.config?.msgpack, resource.attributes);
+      const prior = unpackPrior(request.priorState, request.priorMemory, resource);
+      if (!config) {
+        const note = prior && (await resource.planDestroy?.(prior, call));
+        return { state: pack(undefined, resource), memory: withDestroyNote(request.priorMemory, note) };
+      }
+      const { state, memory, replace } = await resource.plan({ config, prior }, call);
+      return {
+        state: pack(state, resource),
+        // A replacement is planned a second time as a create, and that plan's memory is what its destroy gets.
+        // So the prior memory is passed on even where there is no prior state.
+        memory: encodeMemory(memory, decodePriorMemory(request.priorMemory)),
+        identity: packIdentity({ state, memory }, resource),
+        replace: replace.map((attributeName) => ({ steps: [{ attributeName }] })),
+      };
+    },
+
+    async applyResourceChange(request, call) {
+      const resource = resourceNamed(request.typeName);
+      const prior = unpackPrior(request.priorState, request.plannedMemory, resource);
+      const state = decodeObject(request.plannedState?.msgpack, resource.attributes);
+      if (!state) {
+        if (prior) await resource.destroy(prior, call, destroyNoteIn(request.plannedMemory));
+        return { state: pack(undefined, resource) };
+      }
+      const planned = { state, memory: decodeMemory(request.plannedMemory) };
+      return packStored(
+        await resource.apply({ config: unpack(request.config, resource), planned, prior }, call),
+        resource,
+      );
     },
   };
 }
@@ -73,26 +144,6 @@ function find<T>(types: Readonly<Record<string, T>>, kind: string, typeName: str
     summary: `This provider has no ${kind} ${typeName}`,
     detail: `It has ${Object.keys(types).join(', ')}.`,
   });
-}
-
-async function readData(
-  source: DataSource,
-  request: wire.DataRequest,
-  call: Call,
-): Promise<Response<'readDataSource'>> {
-  const config = unpack(request.config, source);
-  return { state: pack({ ...config, ...(await source.read(config, call)) }, source) };
-}
-
-function validate(
-  resource: Resource,
-  request: wire.ValidateResourceRequest,
-  call: Call,
-): Response<'validateResourceConfig'> {
-  const config = unpack(request.config, resource);
-  if (!request.capabilities?.writeOnly) refuseWriteOnly(config, resource.attributes, [], call);
-  resource.validate(config, call);
-  return {};
 }
 
 function refuseWriteOnly(config: ObjectValue, attributes: Attributes, parent: readonly string[], call: Call): void {
@@ -109,95 +160,9 @@ function refuseWriteOnly(config: ObjectValue, attributes: Attributes, parent: re
   }
 }
 
-function upgrade(resource: Resource, request: wire.UpgradeRequest, call: Call): Response<'upgradeResourceState'> {
-  if (request.version > resource.schemaVersion) {
-    throw new Problem({
-      summary: 'The state was written by a newer version of this provider',
-      detail: `It has version ${request.version} of the schema of ${request.typeName}, and this provider knows up to version ${resource.schemaVersion}. Upgrade the provider.`,
-    });
-  }
-  return { state: pack(resource.upgrade(decodeSavedState(request.state?.json, resource.attributes), call), resource) };
-}
+type Packed = Pick<wire.PackedValue, 'msgpack'>;
 
-function move(resource: Resource, request: wire.MoveRequest): Response<'moveResourceState'> {
-  const { sourceProviderAddress: providerAddress, sourceTypeName: typeName } = request;
-  const schemaVersion = Number(request.sourceVersion);
-  const read = (attributes: Attributes): Stored => ({
-    state: decodeSavedState(request.sourceState?.json, attributes),
-    memory: decodeMemory(request.sourceMemory),
-  });
-  const moved = resource.move({ providerAddress, typeName, schemaVersion, read });
-  if (!moved) {
-    throw new Problem({
-      summary: `The state of ${typeName} cannot be moved to ${request.typeName}`,
-      detail: `This provider does not take over states of ${typeName} with schema version ${schemaVersion} from ${providerAddress}. Use a removed block and an import block instead.`,
-    });
-  }
-  return packStored(moved, resource);
-}
-
-async function importResource(
-  resource: Resource,
-  { id, identity, typeName }: wire.ImportRequest,
-  call: Call,
-): Promise<Response<'importResourceState'>> {
-  const target = decodeObject(identity?.value?.msgpack, resource.identity.attributes) ?? id;
-  return { resources: [{ typeName, ...packStored(await resource.import(target, call), resource) }] };
-}
-
-async function read(resource: Resource, request: wire.ReadRequest, call: Call): Promise<Response<'readResource'>> {
-  const stored = unpackPrior(request.state, request.memory, resource);
-  if (!stored) return { state: request.state };
-  const found = await resource.read(stored, call);
-  return packStored(found, resource, repack(found.state, { state: stored.state, packed: request.state }, resource));
-}
-
-async function plan(
-  resource: Resource,
-  request: wire.PlanRequest,
-  call: Call,
-): Promise<Response<'planResourceChange'>> {
-  const config = decodeObject(request.config?.msgpack, resource.attributes);
-  const prior = unpackPrior(request.priorState, request.priorMemory, resource);
-  if (!config) {
-    if (prior) await resource.planDestroy?.(prior, call);
-    return { state: pack(undefined, resource), memory: request.priorMemory };
-  }
-  const { state, memory, replace } = await resource.plan({ config, prior }, call);
-  return {
-    state: repack(state, { state: prior?.state, packed: request.priorState }, resource),
-    // A replacement is planned a second time as a create, and that plan's memory is what its destroy gets.
-    // So the prior memory is passed on even where there is no prior state.
-    memory: encodeMemory(memory, decodePriorMemory(request.priorMemory)),
-    identity: packIdentity({ state, memory }, resource),
-    replace: replace.map((attributeName) => ({ steps: [{ attributeName }] })),
-  };
-}
-
-async function apply(
-  resource: Resource,
-  request: wire.ApplyRequest,
-  call: Call,
-): Promise<Response<'applyResourceChange'>> {
-  const prior = unpackPrior(request.priorState, request.plannedMemory, resource);
-  const state = decodeObject(request.plannedState?.msgpack, resource.attributes);
-  if (!state) {
-    if (prior) await resource.destroy(prior, call);
-    return { state: pack(undefined, resource) };
-  }
-  const planned = { state, memory: decodeMemory(request.plannedMemory) };
-  return packStored(await resource.apply({ config: unpack(request.config, resource), planned, prior }, call), resource);
-}
-
-interface Packed {
-  readonly msgpack: Uint8Array;
-}
-
-interface Described {
-  readonly attributes: Attributes;
-}
-
-function unpack(config: Packed | undefined, { attributes }: Described): ObjectValue {
+function unpack(config: Packed | undefined, { attributes }: Pick<Block, 'attributes'>): ObjectValue {
   return decodeObject(config?.msgpack, attributes) ?? conform({}, attributes);
 }
 
@@ -206,17 +171,8 @@ function unpackPrior(packed: Packed | undefined, memory: Uint8Array, { attribute
   return state && { state, memory: decodePriorMemory(memory) };
 }
 
-function pack(value: ObjectValue | undefined, { attributes }: Described): Packed {
+function pack(value: ObjectValue | undefined, { attributes }: Pick<Block, 'attributes'>): Packed {
   return { msgpack: encodeObject(value, attributes) };
-}
-
-/** A state holds Flux's manifests, and mostly goes back as it came. */
-function repack(
-  value: ObjectValue,
-  received: { readonly state: ObjectValue | undefined; readonly packed: Packed | undefined },
-  resource: Resource,
-): Packed {
-  return received.packed && isDeepStrictEqual(value, received.state) ? received.packed : pack(value, resource);
 }
 
 /** Terraform refuses an identity that is not known in the plan of an update. */
@@ -228,9 +184,8 @@ function packIdentity(stored: Stored, { identity }: Resource): { value: Packed }
 function packStored(
   { state, memory }: Stored,
   resource: Resource,
-  packed: Packed = pack(state, resource),
 ): { state: Packed; memory: Uint8Array; identity: { value: Packed } | undefined } {
-  // Terraform would save such a state all the same, as tainted, and destroy the resource on the next run.
+  // Terraform would still save a state with unknown values, as tainted, and destroy the resource on the next run.
   if (!isKnown(state)) {
     throw new Problem({
       summary: 'The provider left a value unknown in the state',
@@ -238,7 +193,7 @@ function packStored(
     });
   }
   return {
-    state: packed,
+    state: pack(state, resource),
     memory: encodeMemory(memory),
     identity: packIdentity({ state, memory }, resource),
   };

@@ -6,7 +6,7 @@ import type {
   SchemaResponseSchema,
   SchemaSchema,
 } from './protocol.generated.js';
-import type { Attributes, Provider } from './types.js';
+import type { Attributes, Block, Provider } from './types.js';
 
 type AttributeInit = Exclude<MessageInitShape<typeof AttributeSchema>, { $typeName: string }>;
 
@@ -27,10 +27,7 @@ export function describeIdentities({ resources }: Provider): MessageInitShape<ty
   };
 }
 
-function describeBlock(
-  { description, attributes }: { readonly description: string; readonly attributes: Attributes },
-  version: number,
-): MessageInitShape<typeof SchemaSchema> {
+function describeBlock({ description, attributes }: Block, version: number): MessageInitShape<typeof SchemaSchema> {
   return {
     version: BigInt(version),
     block: { description, markdown: true, attributes: describeAttributes(attributes) },

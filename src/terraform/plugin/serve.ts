@@ -7,9 +7,9 @@ import { createMethods } from './methods.js';
 import { createProcedures } from './services.js';
 import type { Provider } from './types.js';
 
-// Not a secret: it only tells a start by Terraform from a start by hand.
+// Not a secret: it only shows that Terraform, and not a user, started the program.
 const magicCookie = 'd602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2';
-// Terraform kills a provider two seconds after asking it to go, and that would leave temporary folders behind.
+// Terraform kills a provider two seconds after asking it to exit, and that would leave temporary folders behind.
 const shutdownStepTimeoutMs = 750;
 const parentCheckIntervalMs = 1000;
 
@@ -36,7 +36,7 @@ export async function serve(provider: Provider): Promise<void> {
     for (const step of [() => calls.settled(), () => provider.close()]) {
       await Promise.race([step(), sleep(shutdownStepTimeoutMs)]).catch(logError);
     }
-    // A turn of the event loop lets the last replies leave.
+    // A turn of the event loop lets the last replies be sent.
     await sleep(0);
     process.exit(0);
   };

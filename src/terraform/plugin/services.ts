@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { create, type DescMethod, fromBinary, type MessageInitShape, toBinary } from '@bufbuild/protobuf';
 import type { Calls } from './calls.js';
 import type { Procedure } from './grpc.js';
-import type { MethodName, Methods, Request } from './methods.js';
+import { afterFailure, type MethodName, type Methods, type Request } from './methods.js';
 import { type DiagnosticSchema, Provider as service } from './protocol.generated.js';
 import type { Diagnostic } from './types.js';
 
@@ -10,7 +10,7 @@ const severities = { error: 1, warning: 2 } as const;
 
 const emptyMessage = new Uint8Array();
 
-/** All that Terraform may call. `shutDown` is called when Terraform is done with the provider, or gone. */
+/** The RPCs that Terraform may call. `shutDown` is called when Terraform is done with the provider, or has died. */
 export function createProcedures(methods: Methods, calls: Calls, shutDown: () => void): Map<string, Procedure> {
   const procedures = new Map((Object.keys(methods) as MethodName[]).map((name) => procedureFor(name, methods, calls)));
   procedures.set('/plugin.GRPCController/Shutdown', async () => {
@@ -27,12 +27,11 @@ export function createProcedures(methods: Methods, calls: Calls, shutDown: () =>
 }
 
 function procedureFor<Name extends MethodName>(name: Name, methods: Methods, calls: Calls): [string, Procedure] {
-  const { answer, afterFailure } = methods[name];
   const { name: rpc, input, output }: DescMethod = service.method[name];
   const procedure: Procedure = async (bytes, controller) => {
     const request = fromBinary(input, bytes, { readUnknownFields: false }) as Request<Name>;
-    const { result, diagnostics } = await calls.run(controller, (call) => answer(request, call));
-    const response = { ...(result ?? afterFailure?.(request)), diagnostics: diagnostics.map(toWire) };
+    const { result, diagnostics } = await calls.run(controller, (call) => methods[name](request, call));
+    const response = { ...(result ?? afterFailure[name]?.(request)), diagnostics: diagnostics.map(toWire) };
     return toBinary(output, create(output, response));
   };
   return [`/${service.typeName}/${rpc}`, procedure];

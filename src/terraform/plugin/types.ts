@@ -45,11 +45,11 @@ export interface Stored {
   readonly memory: Readonly<Record<string, string>>;
 }
 
-/** What an `import` block may give in place of an ID. Terraform lets it change, and lets a state lack it. */
+/** A resource identity: an `import` block's alternative to an ID. Terraform lets it change or be absent. */
 export interface Identity {
   /** Scalars and lists, each `required` or `optional` in an import. */
   readonly attributes: Attributes;
-  /** What to keep beside this state, if anything. What was imported by identity must have one. */
+  /** The identity to store with this state, if any. A resource that was imported by identity must have one. */
   of(stored: Stored): ObjectValue | undefined;
 }
 
@@ -63,10 +63,14 @@ export interface MoveSource {
   read(attributes: Attributes): Stored;
 }
 
-/** Attributes that are missing from a returned object are null. */
-export interface Resource {
+/** The schema of a provider, resource or data source block. */
+export interface Block {
   readonly description: string;
   readonly attributes: Attributes;
+}
+
+/** Attributes that are missing from a returned object are null. */
+export interface Resource extends Block {
   readonly schemaVersion: number;
   readonly identity: Identity;
   validate(config: ObjectValue, call: Call): void;
@@ -80,27 +84,23 @@ export interface Resource {
   ): Promise<Stored & { replace: readonly string[] }>;
   /** After a throw or an error diagnostic, a create saves nothing; an update keeps the prior state, with the planned memory. */
   apply(request: { config: ObjectValue; planned: Stored; prior: Stored | undefined }, call: Call): Promise<Stored>;
-  /** It can only tell of a destroy. */
-  planDestroy?(prior: Stored, call: Call): Promise<void>;
-  /** After a failure, the stored state is kept. */
-  destroy(prior: Stored, call: Call): Promise<void>;
+  /** Reports diagnostics for a planned destroy. It cannot change the plan, but may return a note for `destroy`. */
+  planDestroy?(prior: Stored, call: Call): Promise<unknown>;
+  /** The destroy of a replacement has no plan of its own, and so no `note`. After a failure, the stored state is kept. */
+  destroy(prior: Stored, call: Call, note: unknown): Promise<void>;
   /** By ID or by identity. */
   import(target: string | ObjectValue, call: Call): Promise<Stored>;
-  /** Undefined if it does not take that resource over. The provider is not configured yet. */
+  /** Returns undefined if a move from that resource is not supported. The provider is not configured yet. */
   move(source: MoveSource): Stored | undefined;
 }
 
-export interface DataSource {
-  readonly description: string;
-  readonly attributes: Attributes;
+export interface DataSource extends Block {
   validate(config: ObjectValue, call: Call): void;
-  /** The configuration is known, though the provider's may not be. Gives the attributes to add to it. */
+  /** The configuration is known, though the provider's may not be. Returns the attributes to add to it. */
   read(config: ObjectValue, call: Call): Promise<ObjectValue>;
 }
 
-export interface Provider {
-  readonly description: string;
-  readonly attributes: Attributes;
+export interface Provider extends Block {
   readonly resources: Readonly<Record<string, Resource>>;
   readonly dataSources: Readonly<Record<string, DataSource>>;
   validate(config: ObjectValue, call: Call): void;

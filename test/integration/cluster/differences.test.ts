@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { beforeAll, expect, test } from 'vitest';
+import { beforeAll, beforeEach, expect, test } from 'vitest';
 import { ApiError } from '../../../src/cluster/api-error.js';
 import { applyInStages } from '../../../src/cluster/apply.js';
 import type { Cluster } from '../../../src/cluster/client.js';
@@ -22,6 +22,15 @@ beforeAll(async () => {
   install = parseManifests(await outputOf(await program('flux'), args, { env: { HOME: site.lab.dir } }));
   await asAdmin((client) => applyInStages(client, install));
 });
+
+const isEdited = ({ kind }: Manifest) => kind !== 'Namespace' && kind !== 'CustomResourceDefinition';
+beforeEach(() =>
+  asAdmin(async (client) => {
+    const objects = install.filter(isEdited);
+    await Promise.all(objects.map((object) => client.delete(object)));
+    await applyInStages(client, objects);
+  }),
+);
 
 const liveOf = async (client: Cluster, object: Manifest) => (await client.get(object)) as Manifest;
 
@@ -58,7 +67,7 @@ test('no change that a server-side dry run finds is missed', () =>
   asAdmin(async (client) => {
     const counts = { changed: 0, same: 0, needless: 0 };
     const missed: object[] = [];
-    const candidates = install.filter(({ kind }) => kind !== 'Namespace' && kind !== 'CustomResourceDefinition');
+    const candidates = install.filter(isEdited);
     const deployments = candidates.filter(({ kind }) => kind === 'Deployment');
     for (let seed = 0; seed < 100; seed++) {
       const random = seeded(seed);

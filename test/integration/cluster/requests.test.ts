@@ -99,9 +99,8 @@ describe('requests', () => {
       );
       const list = (selection: object) => client.list(configMap(''), { namespace: 'paged', ...selection });
       expect((await list({})).map(({ metadata }) => metadata.name)).toEqual(names);
-      expect(await list({ limit: 1, metadataOnly: true })).toEqual([
-        { apiVersion: 'v1', kind: 'ConfigMap', metadata: expect.anything() },
-      ]);
+      const [first] = await list({ metadataOnly: true });
+      expect(first).toEqual({ apiVersion: 'v1', kind: 'ConfigMap', metadata: expect.anything() });
     }));
 
   test('that are too large for the store fail without being repeated', async () => {

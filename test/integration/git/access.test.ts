@@ -33,7 +33,7 @@ describe('logins', () => {
     when(always, { status: 401, headers, body: 'The token wrong-secret has expired.' }, Infinity);
     const error = await failureOf(connect({ login: { ...login, password: 'wrong-secret' } }).snapshot(operation));
     expect(error).toMatchObject({ code: 'git-login', summary: `${repository.url} denied read access` });
-    expect(error.detail).toMatch(/user "deploy" with a password.*HTTP 401 Unauthorized.*The token \*\*\* has expired/s);
+    expect(error.detail).toMatch(/a user name with a password.*HTTP 401 Unauthorized.*The token \*\*\* has expired/s);
     expect(error.remedy).toContain('`git.http.password`');
     expect(server.requests).toHaveLength(2);
   });

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { editTree } from '../../../src/git/objects/edit-tree.js';
-import { FetchedObjects } from '../../../src/git/objects/fetched-objects.js';
+import { type CatFile, FetchedObjects, readObjects } from '../../../src/git/objects/fetched-objects.js';
 import { NewObjects } from '../../../src/git/objects/new-objects.js';
 import { blobOf, idOf } from '../../../src/git/objects/object.js';
 import { createScratch } from '../../../src/support/scratch.js';
@@ -16,16 +16,18 @@ function createRepository() {
   const git = (args: string[], input?: string | Buffer) => execFileSync('git', args, { env, input }).toString().trim();
   git(['init', '--quiet', '--bare', '--template=']);
   const fetched = new FetchedObjects(join(path, 'objects'));
-  const packAll = (...options: string[]) => {
+  const catFile: CatFile = async (args, input) =>
+    execFileSync('git', ['cat-file', ...args], { env, input, maxBuffer: 2 ** 24 });
+  const packAll = async () => {
     const ids = git(['cat-file', '--batch-all-objects', '--batch-check=%(objectname)']);
-    git(['pack-objects', '--quiet', ...options, join(fetched.path, 'pack', 'pack')], `${ids}\n`);
-    fetched.findNewPacks();
+    git(['pack-objects', '--quiet', join(fetched.path, 'pack', 'pack')], `${ids}\n`);
+    await fetched.loadNew(catFile);
     return ids.split('\n');
   };
-  return { git, fetched, packAll, added: new NewObjects(fetched.path, fetched) };
+  return { git, catFile, fetched, packAll, added: new NewObjects(fetched.path, fetched) };
 }
 
-test.each([1, 2, 3, 4])('edits give the trees that git gives (seed %i)', (seed) => {
+test.each([1, 2, 3, 4])('edits give the trees that git gives (seed %i)', async (seed) => {
   const random = seeded(seed);
   const { git, added, packAll } = createRepository();
   // These sort differently as files and as folders, and as UTF-8 and as UTF-16.
@@ -43,7 +45,7 @@ test.each([1, 2, 3, 4])('edits give the trees that git gives (seed %i)', (seed) 
   for (const path of Array.from({ length: 12 }, randomPath)) if (fits(path)) modes.set(path, '100755');
   treeAfter([`120000 ${blobs[1]}\tlink`, `160000 ${'1'.repeat(40)}\tmodule`, `100644 ${blobs[1]}\t\xff\xfe`], 'latin1');
   let root = treeAfter([...modes].map(([path, mode]) => `${mode} ${blobs[0]}\t${path}`));
-  packAll();
+  await packAll();
 
   for (let step = 0; step < 20; step++) {
     const writes = new Map<string, string | null>();
@@ -68,22 +70,21 @@ test.each([1, 2, 3, 4])('edits give the trees that git gives (seed %i)', (seed) 
   git(['fsck', '--strict', '--no-dangling', '--no-progress', root]);
 });
 
-test.each([
-  { deltas: 'by offset', options: ['--delta-base-offset'] },
-  { deltas: 'by id', options: [] },
-  { deltas: 'with long offsets in the index', options: ['--delta-base-offset', '--index-version=2,100'] },
-])('every object is read back from a pack with deltas $deltas', ({ options }) => {
+test('every object is read back from a pack with deltas', async () => {
   const random = seeded('packs');
-  const { git, added, fetched, packAll } = createRepository();
+  const { git, catFile, added, fetched, packAll } = createRepository();
   let text = Array.from({ length: 12_000 }, random.fraction).join('\n');
   for (let version = 0; version < 12; version++) {
     const at = random.integer(0, text.length);
     text = text.slice(0, at) + random.text('abc\n', 0, 200) + text.slice(at + random.integer(0, 500));
     added.add(blobOf(text));
   }
-  const ids = packAll(...options);
+  for (const content of ['', '\n', 'a blob 1\n\0']) added.add(blobOf(content));
+  const ids = await packAll();
   git(['prune-packed']);
   expect(git(['cat-file', '--batch-all-objects', '--batch-check=%(deltabase)'])).toMatch(/[1-9]/);
-  expect(ids.map((id) => idOf(fetched.read(id)))).toEqual(ids);
+  expect([...(await readObjects(catFile, ids)).values()].map(idOf)).toEqual(ids);
+  expect(ids.every((id) => fetched.has(id))).toBe(true);
   expect(fetched.has(idOf(blobOf('absent')))).toBe(false);
+  await expect(readObjects(catFile, [idOf(blobOf('absent'))])).rejects.toThrow('is missing');
 });

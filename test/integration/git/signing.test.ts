@@ -2,7 +2,7 @@ import { readFile, rm } from 'node:fs/promises';
 import { basename } from 'node:path';
 import { inspect } from 'node:util';
 import { describe, expect, test, vi } from 'vitest';
-import { committer } from '../../../src/bootstrap/committer.js';
+import { committer } from '../../../src/install/bootstrap/execute/deliver.js';
 import { resolveSpec } from '../../../src/spec/spec.js';
 import { useSigningKeys } from '../../support/signing-keys.js';
 import { control, failureOf, isPush, useGitServer, write } from './fixture.js';

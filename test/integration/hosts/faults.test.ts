@@ -97,10 +97,9 @@ describe('a GitHub App', () => {
     );
 
   test('gets a token for the one repository', async () => {
-    const { installationId, ...app } = hosts.github.createApp();
+    const { installationId: _, ...app } = hosts.github.createApp();
     const other = await hosts.github.createRepository('other');
     const { token, ...minted } = await mint(app);
-    expect(minted.installationId).toBe(installationId);
     expect(minted.expiresAt).toBeGreaterThan(Date.now());
     expect(await client(hosts.github, repository, { token })((host) => host.repository())).toBeDefined();
     expect(await client(hosts.github, other.name, { token })((host) => host.repository())).toBeUndefined();

@@ -52,7 +52,7 @@ async function addApp(name: string, files: Record<string, string>) {
   return repository;
 }
 
-beforeAll(async () => {
+async function installWithFluxCli() {
   lab = await startLab();
   [cluster, server] = await Promise.all([lab.cluster(), lab.gitServer({ tls: true, login })]);
   fleet = await server.createRepository('fleet', { files: { 'clusters/one/app.yaml': configMapFile('workload') } });
@@ -68,13 +68,14 @@ beforeAll(async () => {
   await outputOf(await program('flux'), ['bootstrap', 'git', ...flags], {
     env: { HOME: lab.dir, KUBECONFIG: cluster.kubeconfig, GIT_PASSWORD: login.password },
   });
-});
+}
 
-afterAll(() => lab.stop());
 afterEach(() => void vi.unstubAllEnvs());
 
-// These share one install and run in order; the last one destroys it.
 describe('an install made by flux bootstrap git', () => {
+  beforeAll(installWithFluxCli);
+  afterAll(() => lab.stop());
+
   test('syncs the pushed commit and owns what it applied', async () => {
     await untilReady(kustomization('flux-system'));
     const root = await cluster.get(kustomization('flux-system'));
@@ -320,7 +321,7 @@ describe('an install made by flux bootstrap git', () => {
     const folder = join(lab.dir, 'controllers');
     await mkdir(folder);
     const script = '#!/bin/sh\necho "$KUBECONFIG $*" > "$0.$RUNTIME_NAMESPACE"\nexec sleep 600\n';
-    for (const name of ['source-controller', 'kustomize-controller']) {
+    for (const name of ['source-controller', 'kustomize-controller', 'helm-controller', 'source-watcher']) {
       await writeFile(join(folder, name), script, { mode: 0o755 });
     }
     await cluster.stopControllers();
@@ -347,6 +348,11 @@ describe('an install made by flux bootstrap git', () => {
     await addApp('restarted', { 'app.yaml': configMapFile('restarted') });
     await untilReady(kustomization('restarted'));
   });
+});
+
+describe('an install that is pruned', () => {
+  beforeAll(installWithFluxCli);
+  afterAll(() => lab.stop());
 
   test('an empty gotk-sync.yaml prunes the workloads and Flux itself', async () => {
     expect(await cluster.get(configMap('workload'))).toBeDefined();

@@ -55,8 +55,19 @@ describe('what flux push artifact made', () => {
   test('comes back whole, with a Basic login, a token or neither', async () => {
     for (const [registry, digest] of digests) {
       const expected = new Map(Object.entries(files).map(([path, text]) => [path, Buffer.from(text)]));
-      expect(await pull(registry)).toEqual({ digest, files: expected });
+      expect(await pull(registry)).toEqual({ digest, files: expected, folders: expect.any(Array) });
     }
+  });
+
+  test('is asked for with the scope that the challenge names', async () => {
+    const scope = 'repository:mapped/app:pull';
+    const challenge = `Bearer realm="${bearer.url('').replace('oci:', 'https:')}token",service="lab",scope="${scope}"`;
+    during(bearer, ({ path, headers }) => {
+      const claims = Buffer.from(headers.authorization?.split('.')[1] ?? '', 'base64url');
+      const isRefused = path.includes('/manifests/') && !claims.includes('mapped/app');
+      return isRefused ? { status: 401, headers: { 'www-authenticate': challenge } } : undefined;
+    });
+    expect((await pull(bearer))?.digest).toBe(digests.get(bearer));
   });
 
   test('is chosen by digest before range before tag, and by default is latest', async () => {
@@ -195,7 +206,7 @@ describe('registries that page, fail or lie', () => {
     const platform = (architecture: string) => ({ platform: { os: 'linux', architecture } });
     const index = { manifests: [refer({}, platform('arm64')), refer({ layers }, platform('amd64'))] };
     const made = serve(first, second, { layers }, index);
-    expect(await pull(plain, made)).toEqual({ ...refer(index), files: new Map([['first', Buffer.of()]]) });
+    expect(await pull(plain, made)).toEqual({ ...refer(index), files: new Map([['first', Buffer.of()]]), folders: [] });
     expect((await pull(plain, { ...made, layerMediaType: 'b' }))?.files.has('second')).toBe(true);
     await expect(pull(plain, { ...made, layerMediaType: 'c' })).rejects.toThrow('larger than 64 MiB');
     await expect(pull(plain, { ...made, layerMediaType: 'd' })).rejects.toThrow('no layer of the type d');

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import type { KubeApi, Manifest } from '../kube-api.js';
+import { ignoreAbsent, type KubeApi, type Manifest } from '../kube-api.js';
 import { untilDefined } from '../manifests.js';
 import { isDefinition, isLeftAlone, isMarked, ownerLabels } from './inventory.js';
 import type { SharedDefinitions } from './shared-definitions.js';
@@ -41,7 +41,14 @@ export async function applyInStages(
       if (live && shared.joins(owner, object, live)) return [];
       if (live) await adoptStrayFields(api, path, live);
       // A dry run of Flux's CRDs would double the cost of an install.
-      if (!isFirstStage) await api.applyAs(fieldManager, object, { dryRun: true });
+      if (isFirstStage) return [object];
+      await api.applyAs(fieldManager, object, { dryRun: true }).catch(async (error) => {
+        const isForced = owner.spec.force || isMarked(object, 'force', 'enabled');
+        if (!live || !isForced || error.status !== 422) throw error;
+        await api.delete(path);
+        // No controller runs that would release a claim.
+        await api.patch(path, { metadata: { finalizers: null } }).catch(ignoreAbsent);
+      });
       return [object];
     }).catch(withLog);
     await forAll(due, async (object) => {

@@ -1,11 +1,21 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeApi, Manifest } from '../kube-api.js';
-import { type Collection, kustomizations, requestOf } from './flux-object.js';
-import { kustomizationReconciler, sourceKeyOf } from './kustomization.js';
+import {
+  artifactGenerators,
+  type Collection,
+  externalArtifacts,
+  helmReleases,
+  kustomizations,
+  requestOf,
+} from './flux-object.js';
+import { generatorReconciler } from './generator.js';
+import { chartSourceOf, releaseReconciler } from './helm-release.js';
+import { chartMetadataOf } from './helm-sources.js';
+import { kustomizationReconciler } from './kustomization.js';
 import { type Controller, type ControllerName, flagOf, type Runtime } from './pods.js';
 import { createQueue, type Queue, type Work } from './queue.js';
 import { reconcileSource } from './source.js';
-import { sourceKinds } from './source-kinds.js';
+import { keyOfSource, type SourceRef, sourceKinds } from './source-kinds.js';
 import type { StandInSettings } from './start.js';
 import { keyOf, watch } from './watch.js';
 
@@ -18,47 +28,87 @@ interface Served {
   readonly name: ControllerName;
   readonly queue: Queue;
   readonly objects: ReadonlyMap<string, Manifest>;
+  /** The sources whose new revisions wake an object. */
+  readonly sourcesOf: (object: Manifest) => (SourceRef | undefined)[];
 }
 
-/** Imitates source-controller and kustomize-controller. An object is served while any instance covers it. */
+/** Imitates Flux's controllers. An object is served while any instance covers it. */
 export function imitateControllers(api: KubeApi, settings: StandInSettings): Runtime {
   const running = new Set<Controller>();
+  /** A new source-controller starts with an empty disk, and so cannot hand out what the last one fetched. */
+  const unfetched = new Set<string>();
   const serverOf = (name: ControllerName, key: string, object?: Manifest): Controller | undefined =>
     [...running].findLast((each) => each.name === name && covers(each, key) && (!object || selects(each, object)));
-  const isNeeded = (): boolean => running.size > 0;
 
-  const serve = (name: ControllerName, kind: string, { all }: Collection, work: Work): Served => {
+  const serve = (
+    name: ControllerName,
+    kind: string,
+    { all }: Collection,
+    work: Work,
+    sourcesOf: Served['sourcesOf'] = () => [],
+  ): Served => {
     const queue = createQueue(name, async (key) => (serverOf(name, key, objects.get(key)) ? work(key) : undefined));
     const onChange = (now: Manifest | undefined, before: Manifest | undefined): void => {
       if (!now) return;
       if (asksForWork(now, before)) queue.add(keyOf(now));
       const revision = now.status?.artifact?.revision;
       if (!revision || revision === before?.status?.artifact?.revision) return;
-      for (const [key, reader] of readers.objects) {
-        if (reader.spec.sourceRef.kind === kind && sourceKeyOf(reader) === keyOf(now)) readers.queue.add(key);
+      for (const readers of served) {
+        for (const [key, reader] of readers.objects) {
+          const reads = readers
+            .sourcesOf(reader)
+            .some((ref) => ref?.kind === kind && keyOfSource(ref, reader) === keyOf(now));
+          if (reads) readers.queue.add(key);
+        }
       }
     };
+    const isNeeded = (): boolean => [...running].some((each) => each.name === name);
     // Some lean releases have no other kinds, so those are seldom asked for while they are absent.
     const absentPauseMs = ['GitRepository', 'Kustomization'].includes(kind) ? 200 : 2000;
     const objects = watch(api, all, onChange, isNeeded, absentPauseMs);
-    return { name, queue, objects };
+    return { name, queue, objects, sourcesOf };
   };
 
   const sync = kustomizationReconciler(api, settings, {
-    isServed: (sourceKey) => serverOf('source-controller', sourceKey) !== undefined,
+    isServed: (sourceKey) => serverOf('source-controller', sourceKey) !== undefined && !unfetched.has(sourceKey),
     controllerOf: (kustomization) => serverOf('kustomize-controller', keyOf(kustomization), kustomization),
   });
-  const readers = serve('kustomize-controller', 'Kustomization', kustomizations, sync);
-  const sources = Object.entries(sourceKinds).map(([name, kind]) =>
-    serve('source-controller', name, kind.collection, (key) => reconcileSource(api, settings, kind, key)),
-  );
+  const served: Served[] = [
+    serve('kustomize-controller', 'Kustomization', kustomizations, sync, ({ spec }) => [spec.sourceRef]),
+    serve('helm-controller', 'HelmRelease', helmReleases, releaseReconciler(api, settings), (each) => [
+      chartSourceOf(each),
+      { kind: 'HelmChart', ...chartMetadataOf(each) },
+    ]),
+    serve(
+      'source-watcher',
+      'ArtifactGenerator',
+      artifactGenerators,
+      generatorReconciler(api, settings),
+      ({ spec }) => spec.sources,
+    ),
+    serve('source-watcher', 'ExternalArtifact', externalArtifacts, async () => undefined),
+    ...Object.entries(sourceKinds).map(([name, kind]) =>
+      serve(
+        'source-controller',
+        name,
+        kind.collection,
+        (key) => reconcileSource(api, settings, kind, key).finally(() => unfetched.delete(key)),
+        ({ spec }) => [spec?.sourceRef],
+      ),
+    ),
+  ];
 
   return {
     start(controller) {
-      const own = [readers, ...sources].filter(({ name }) => name === controller.name);
+      const own = served.filter(({ name }) => name === controller.name);
       const isCovered = (key: string): boolean => covers(controller, key);
       running.add(controller);
-      for (const { queue, objects } of own) for (const key of objects.keys()) if (isCovered(key)) queue.add(key);
+      for (const { name, queue, objects } of own) {
+        for (const [key, object] of objects) {
+          if (name === 'source-controller' && isCovered(key) && selects(controller, object)) unfetched.add(key);
+          if (isCovered(key)) queue.add(key);
+        }
+      }
       return async () => {
         running.delete(controller);
         await Promise.race([Promise.all(own.map(({ queue }) => queue.drain(isCovered))), sleep(shutdownMs)]);

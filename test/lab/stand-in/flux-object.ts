@@ -4,6 +4,11 @@ import { ignoreAbsent, type KubeApi, type Manifest } from '../kube-api.js';
 export const gitRepositories = collection('source.toolkit.fluxcd.io', 'gitrepositories');
 export const ociRepositories = collection('source.toolkit.fluxcd.io', 'ocirepositories', ['v1', 'v1beta2']);
 export const kustomizations = collection('kustomize.toolkit.fluxcd.io', 'kustomizations');
+export const helmReleases = collection('helm.toolkit.fluxcd.io', 'helmreleases', ['v2']);
+export const helmRepositories = collection('source.toolkit.fluxcd.io', 'helmrepositories');
+export const helmCharts = collection('source.toolkit.fluxcd.io', 'helmcharts');
+export const externalArtifacts = collection('source.toolkit.fluxcd.io', 'externalartifacts');
+export const artifactGenerators = collection('source.extensions.fluxcd.io', 'artifactgenerators', ['v1beta1']);
 
 const finalizer = 'finalizers.fluxcd.io';
 

@@ -43,13 +43,15 @@ export async function prune(
   shared: SharedDefinitions,
 ): Promise<void> {
   const objects = entries.map(objectFor).sort((a, b) => Number(isDefinition(a)) - Number(isDefinition(b)));
+  const errors: string[] = [];
   for (const object of objects) {
     const path = await api.pathOf(object).catch(ignoreAbsent);
     const live = path && (await api.get(path));
     if (!live || isLeftAlone(live) || isMarked(live, 'prune', 'disabled')) continue;
     const isOwned = Object.entries(ownerLabels(owner)).every(([key, value]) => live.metadata.labels?.[key] === value);
-    if (isOwned || shared.wouldOwn(owner, live)) await api.delete(path);
+    if (isOwned || shared.wouldOwn(owner, live)) await api.delete(path).catch((error) => errors.push(error.message));
   }
+  if (errors.length > 0) throw new Error(`delete failed, errors: ${errors.join(';')}`);
 }
 
 function objectFor({ id, v }: InventoryEntry): Manifest {

@@ -9,9 +9,12 @@ import { entryFor, type InventoryEntry, prune } from './inventory.js';
 import { type Controller, flagOf } from './pods.js';
 import type { Work } from './queue.js';
 import { SharedDefinitions } from './shared-definitions.js';
-import { sourceKinds } from './source-kinds.js';
+import { artifactOf } from './source-kinds.js';
 import type { StandInSettings } from './start.js';
 import { substitute } from './substitute.js';
+
+/** Flux waits 30 s. */
+const dependencyRetryMs = 500;
 
 export function sourceKeyOf({ metadata, spec }: Manifest): string {
   return `${spec.sourceRef.namespace ?? metadata.namespace}/${spec.sourceRef.name}`;
@@ -41,15 +44,22 @@ export function kustomizationReconciler(
     return objects;
   };
 
+  // Admission policies tell Flux by its account. Its own rights are not what the tests are about.
+  const own = api.as('system:serviceaccount:flux-system:kustomize-controller', 'system:masters');
+  const actingFor = (manifest: Manifest): KubeApi => {
+    const account = manifest.spec.serviceAccountName ?? flagOf(controllerOf(manifest), 'default-service-account');
+    return account ? api.as(`system:serviceaccount:${manifest.metadata.namespace}:${account}`) : own;
+  };
+
   const sync = async (kustomization: FluxObject): Promise<void> => {
     const { manifest, status } = kustomization;
     const { namespace } = manifest.metadata;
     const controller = controllerOf(manifest);
     if (flagOf(controller, 'no-cross-namespace-refs') === 'true' && !sourceKeyOf(manifest).startsWith(`${namespace}/`))
       throw new Failure('AccessDenied', 'cross-namespace references have been blocked');
-    const account = manifest.spec.serviceAccountName ?? flagOf(controller, 'default-service-account');
-    const applier = account ? api.as(`system:serviceaccount:${namespace}:${account}`) : api;
-    const { revision, digest } = await artifactOf(api, manifest);
+    const applier = actingFor(manifest);
+    const { revision, digest } = await artifactOf(api, manifest.spec.sourceRef, manifest);
+    await checkDependencies(api, manifest, revision);
     const progress = (step: string): Promise<void> => {
       kustomization.mark('Reconciling', 'True', 'Progressing', `${step} for revision ${revision}`);
       return kustomization.save();
@@ -71,7 +81,7 @@ export function kustomizationReconciler(
     const entries = objects.map(entryFor);
     const stale = entriesOf(kustomization).filter(({ id }) => !entries.some((entry) => entry.id === id));
     status.inventory = { entries };
-    if (manifest.spec.prune) await failingAs('PruneFailed', prune(api, manifest, stale, shared));
+    if (manifest.spec.prune) await failingAs('PruneFailed', prune(applier, manifest, stale, shared));
     status.lastAppliedRevision = revision;
     kustomization.mark('Ready', 'True', 'ReconciliationSucceeded', `Applied revision: ${revision}`);
   };
@@ -82,7 +92,7 @@ export function kustomizationReconciler(
     const { manifest } = kustomization;
     const { metadata, spec } = manifest;
     if (metadata.deletionTimestamp) {
-      if (prunesOnDeletion(manifest)) await prune(api, manifest, entriesOf(kustomization), shared);
+      if (prunesOnDeletion(manifest)) await prune(own, manifest, entriesOf(kustomization), shared);
       lastBuilds.delete(metadata.uid);
       return void (await kustomization.setFinalizer(false));
     }
@@ -97,7 +107,8 @@ export function kustomizationReconciler(
         if (!(error instanceof Failure)) throw error;
         kustomization.mark('Ready', 'False', error.reason, error.message);
         kustomization.markRetrying();
-        delay = milliseconds(spec.retryInterval ?? spec.interval);
+        const isWaiting = error.reason === 'DependencyNotReady';
+        delay = isWaiting ? dependencyRetryMs : milliseconds(spec.retryInterval ?? spec.interval);
       });
     }
     // After a failure the status keeps its old `observedGeneration`; only the condition's own one moves.
@@ -108,13 +119,19 @@ export function kustomizationReconciler(
   };
 }
 
-/** A source's last artifact is used even while the source is failing or suspended. */
-async function artifactOf(api: KubeApi, kustomization: Manifest): Promise<{ revision: string; digest: string }> {
-  const { kind, name } = kustomization.spec.sourceRef;
-  const source = await FluxObject.load(api, sourceKinds[kind]?.collection.at(sourceKeyOf(kustomization)) ?? []);
-  if (!source) throw new Failure('ArtifactFailed', `${kind}.source.toolkit.fluxcd.io "${name}" not found`);
-  if (!source.status.artifact) throw new Failure('ArtifactFailed', 'Source artifact not found, retrying in 30s');
-  return source.status.artifact;
+/** Each must be Ready, and on the same revision if it reads the same source. */
+async function checkDependencies(api: KubeApi, manifest: Manifest, revision: string): Promise<void> {
+  for (const { name, namespace = manifest.metadata.namespace } of manifest.spec.dependsOn ?? []) {
+    const key = `${namespace}/${name}`;
+    const dependency = await FluxObject.load(api, kustomizations.at(key));
+    const unready = (problem: string) => new Failure('DependencyNotReady', `dependency '${key}' ${problem}`);
+    if (!dependency) throw unready('not found');
+    const { status, manifest: other } = dependency;
+    if (dependency.condition('Ready')?.status !== 'True' || status.observedGeneration !== other.metadata.generation)
+      throw unready('is not ready');
+    if (sourceKeyOf(other) === sourceKeyOf(manifest) && status.lastAppliedRevision !== revision)
+      throw unready('revision is not up to date');
+  }
 }
 
 function entriesOf({ status }: FluxObject): InventoryEntry[] {

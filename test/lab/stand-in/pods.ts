@@ -4,7 +4,13 @@ import type { KubeApi, Manifest } from '../kube-api.js';
 /** Names the Deployment that a pod was made for. An owner reference would have the pod collected with no grace. */
 const deploymentAnnotation = 'stand-in.lab/deployment';
 
-export type ControllerName = 'source-controller' | 'kustomize-controller';
+export const controllerNames = [
+  'source-controller',
+  'kustomize-controller',
+  'helm-controller',
+  'source-watcher',
+] as const;
+export type ControllerName = (typeof controllerNames)[number];
 
 export interface Controller {
   readonly name: ControllerName;
@@ -52,7 +58,7 @@ export function podPath({ metadata }: Manifest): string {
 export function controllerIn(pod: Manifest): Controller | undefined {
   const { namespace = '', labels } = pod.metadata;
   const containers: { image: string; args?: string[] }[] = pod.spec.containers;
-  const name = (['source-controller', 'kustomize-controller'] as const).find(
+  const name = controllerNames.find(
     (candidate) => labels?.app === candidate || containers.some(({ image }) => image.includes(`/${candidate}`)),
   );
   const args = containers[0]?.args ?? [];

@@ -20,6 +20,12 @@ const maxStarts = 100;
 export function runRealControllers(folder: string, api: KubeApi, { dir, connection }: StandInSettings): Runtime {
   const artifactPorts = new Map<string, Promise<Port>>();
 
+  const addressOf = async (key: string): Promise<string> => {
+    const port = artifactPorts.get(key) ?? reservePort();
+    artifactPorts.set(key, port);
+    return `127.0.0.1:${(await port).number}`;
+  };
+
   const launch = async (controller: Controller): Promise<Daemon> => {
     const { name, namespace, deployment, serviceAccount } = controller;
     const token = await tokenOf(api, namespace, serviceAccount);
@@ -35,12 +41,13 @@ export function runRealControllers(folder: string, api: KubeApi, { dir, connecti
     // A shard's two controllers share a selector, and so an address. That of an earlier stand-in may linger in a status.
     const selector = flagOf(controller, 'watch-label-selector') ?? '';
     const key = `${namespace}/${selector.startsWith('!') ? '' : selector}`;
-    const artifactPort = artifactPorts.get(key) ?? reservePort();
-    artifactPorts.set(key, artifactPort);
-    const artifacts = `127.0.0.1:${(await artifactPort).number}`;
-    if (name === 'source-controller') {
+    const [artifacts, generated] = await Promise.all([addressOf(key), addressOf(`${key} generated`)]);
+    if (name === 'source-controller' || name === 'source-watcher') {
       const storage = await mkdtemp(join(home, 'storage-'));
-      args.push(`--storage-path=${storage}`, `--storage-addr=${artifacts}`, `--storage-adv-addr=${artifacts}`);
+      // The readers tell source-watcher's artifacts by their host's name, and then put the address from `env` in its place.
+      const [address, advertised] =
+        name === 'source-watcher' ? [generated, 'source-watcher.localhost'] : [artifacts, artifacts];
+      args.push(`--storage-path=${storage}`, `--storage-addr=${address}`, `--storage-adv-addr=${advertised}`);
     }
     const env = {
       PATH: process.env.PATH,
@@ -51,6 +58,7 @@ export function runRealControllers(folder: string, api: KubeApi, { dir, connecti
       KUBECONFIG: kubeconfig,
       RUNTIME_NAMESPACE: namespace,
       SOURCE_CONTROLLER_LOCALHOST: artifacts,
+      SOURCE_WATCHER_LOCALHOST: generated,
     };
     return startDaemon(join(folder, name), args, { env, log: join(dir, `${namespace}.${deployment}.log`) });
   };

@@ -8,7 +8,12 @@ export interface SourceKind {
   /** What its messages call a revision. */
   readonly noun: string;
   /** Leaves the files in the `artifactFolder` of the digest that it returns. */
-  fetch(api: KubeApi, settings: StandInSettings, source: Manifest): Promise<{ revision: string; digest: string }>;
+  fetch(
+    api: KubeApi,
+    settings: StandInSettings,
+    source: Manifest,
+    status: FluxObject['status'],
+  ): Promise<{ revision: string; digest: string }>;
 }
 
 /** One turn of source-controller. Returns the delay until the next, and throws to be retried with back-off. */
@@ -19,7 +24,8 @@ export async function reconcileSource(
   key: string,
 ): Promise<number | undefined> {
   const source = await FluxObject.load(api, kind.collection.at(key));
-  if (!source) return undefined;
+  // An OCI HelmRepository is only an address.
+  if (!source || source.manifest.spec?.type === 'oci') return undefined;
   const { metadata, spec } = source.manifest;
   if (metadata.deletionTimestamp) return void (await source.setFinalizer(false));
   if (!source.hasFinalizer) {
@@ -33,7 +39,7 @@ export async function reconcileSource(
     await updateArtifact(api, settings, kind, source);
   } catch (error) {
     if (!(error instanceof Failure)) throw error;
-    const isStalled = error.reason === 'URLInvalid';
+    const isStalled = ['URLInvalid', 'InvalidChartReference'].includes(error.reason);
     source.mark('FetchFailed', 'True', error.reason, error.message);
     source.markRetrying();
     source.unmark(isStalled ? 'Reconciling' : 'Stalled');
@@ -62,7 +68,7 @@ async function updateArtifact(
   }
   if (!status.artifact) await progress(source, 'building artifact', { isOutdated: true });
 
-  const { revision, digest } = await kind.fetch(api, settings, manifest);
+  const { revision, digest } = await kind.fetch(api, settings, manifest, status);
   source.unmark('FetchFailed');
 
   if (revision !== status.artifact?.revision || digest !== status.artifact.digest) {

@@ -6,6 +6,7 @@ import type { Credentials } from '../credentials.js';
 import type { Connection } from '../kube-api.js';
 import { startDaemon } from '../processes.js';
 import { program } from '../programs.js';
+import { controllerNames } from './pods.js';
 
 export interface StandInSettings {
   readonly connection: Connection;
@@ -15,6 +16,7 @@ export interface StandInSettings {
   /** Checked-out commits by digest, shared by the lab's clusters. */
   readonly artifacts: string;
   readonly kustomize: string;
+  readonly helm: string;
   readonly flux: string;
   /** A folder of real controllers to run in place of the imitations. */
   readonly realControllers: string | undefined;
@@ -32,6 +34,7 @@ export async function startStandIn(dir: string, credentials: Credentials): Promi
     dir,
     artifacts: join(dirname(dir), 'artifacts'),
     kustomize: await program('kustomize'),
+    helm: await program('helm'),
     flux: await program('flux'),
     realControllers: realControllersFolder(),
     readyFile: join(dir, 'stand-in.ready'),
@@ -54,7 +57,7 @@ export async function startStandIn(dir: string, credentials: Credentials): Promi
 function realControllersFolder(): string | undefined {
   const folder = process.env.FLUXSTRAP_LAB_CONTROLLERS;
   if (!folder) return undefined;
-  const missing = ['source-controller', 'kustomize-controller'].filter((name) => !existsSync(join(folder, name)));
+  const missing = controllerNames.filter((name) => !existsSync(join(folder, name)));
   if (missing.length > 0)
     throw new Error(`FLUXSTRAP_LAB_CONTROLLERS is ${folder}, which has no ${missing.join(' or ')}.`);
   return resolve(folder);

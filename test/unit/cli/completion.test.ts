@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { commands } from '../../../src/cli/commands/all.js';
+import { commandForms } from '../../../src/cli/commands/all.js';
 import { complete } from '../../../src/cli/commands/completion.js';
 
 test.each([
@@ -13,9 +13,10 @@ test.each([
   ['bootstrap git --health-check =', ['wait', 'warn', 'skip']],
   ['bootstrap git --components source-controller,k', ['source-controller,kustomize-controller']],
   ['bootstrap git --ca-file ', []],
+  ['doctor install --buc', ['--bucket']],
   ['fleet apply ', []],
   ['completion ', ['bash', 'zsh', 'fish']],
   ['nonsense ', []],
 ])('"%s" completes to %j', (line, expected) => {
-  expect(complete(commands, line.split(' '))).toEqual(expected);
+  expect(complete(commandForms, line.split(' '))).toEqual(expected);
 });

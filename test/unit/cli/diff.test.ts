@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import type { ObjectChange } from '../../../src/bootstrap/views/dry-run.js';
 import { dryRunDiff } from '../../../src/cli/diff/dry-run-diff.js';
+import type { ObjectChange } from '../../../src/install/views/object-changes.js';
 
 type Texts = Record<string, string>;
 
@@ -38,7 +38,7 @@ test.each([
   ['kustomization.yaml', patch('[{"op": "add", "path": "/data", "value": {"key": "VALUE"}}]'), 'key: ***'],
   ['kustomization.yaml', patch('stringData: {key: VALUE'), 'patch: ***'],
   ['kustomization.yaml', `${kustomization}patchesStrategicMerge:\n- "stringData: {key: VALUE}"\n`, 'key: ***'],
-  ['a.yaml', `${configMap}data: {proxy: "http://me:VALUE@proxy:3128", n: NUMBER}\n`, 'http://me:***@proxy'],
+  ['a.yaml', `${configMap}data: {proxy: "http://me:VALUE@proxy:3128", n: NUMBER}\n`, 'http://***@proxy'],
   ['db.env', '# VALUE\nKEY=VALUE\n', 'KEY=***'],
   ['db.env', 'KEY="first\nVALUE"\n', withheld],
   ['tls.key', 'VALUE=\n', withheld],

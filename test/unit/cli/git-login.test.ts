@@ -2,8 +2,9 @@ import { generateKeyPairSync } from 'node:crypto';
 import { expect, test, vi } from 'vitest';
 import type { FlagValues } from '../../../src/cli/command.js';
 import { addLogin, loginFlags } from '../../../src/cli/flags/git-login.js';
-import { optionsFrom, setOption } from '../../../src/cli/flags/options.js';
+import { optionsFrom } from '../../../src/cli/flags/options.js';
 import { Terminal } from '../../../src/cli/output/terminal.js';
+import { setOption } from '../../../src/spec/field.js';
 import { resolveSpec } from '../../../src/spec/spec.js';
 
 vi.stubEnv('GIT_PASSWORD', undefined);

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { bootstrapGit } from '../../../src/cli/commands/bootstrap-git.js';
+import { bootstrapGit } from '../../../src/cli/commands/bootstrap.js';
 import { uninstall } from '../../../src/cli/commands/uninstall.js';
 import { findCommand, parseFlags } from '../../../src/cli/parse.js';
 

@@ -1,8 +1,13 @@
-import { expect, test } from 'vitest';
+import { afterEach, expect, test, vi } from 'vitest';
 import { chooseProxy } from '../../../src/support/proxy.js';
 
-const choose = (target: string, env: NodeJS.ProcessEnv, explicit?: string) =>
-  chooseProxy(new URL(target), explicit, env)?.href;
+const variables = ['HTTP_PROXY', 'HTTPS_PROXY', 'NO_PROXY'].flatMap((name) => [name, name.toLowerCase()]);
+afterEach(() => vi.unstubAllEnvs());
+
+function choose(target: string, env: NodeJS.ProcessEnv, explicit?: string) {
+  for (const name of variables) vi.stubEnv(name, env[name]);
+  return chooseProxy(new URL(target), explicit)?.href;
+}
 
 test('the variable follows the scheme, and capitals win', () => {
   const env = { HTTPS_PROXY: ' upper:1 ', https_proxy: 'lower:1', http_proxy: 'socks5://plain:1' };

@@ -1,8 +1,9 @@
 import { setMaxListeners } from 'node:events';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { createReadSlots } from '../../../src/cluster/read-slots.js';
-import { createThrottle } from '../../../src/cluster/throttle.js';
+import { createReadLimit, createThrottle } from '../../../src/cluster/throttle.js';
 
+// The fake clock does not reach node:timers/promises.
+vi.mock('node:timers/promises', () => ({ setTimeout: (ms) => new Promise((resolve) => setTimeout(resolve, ms)) }));
 beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());
 const { signal } = new AbortController();
@@ -31,35 +32,15 @@ test('sixteen run at once, and those that fail or give up free their places', as
   expect(running).toBe(16);
 });
 
-test('one cluster reads in parallel, many read one by one, and a read that hangs holds up no other for long', async () => {
-  const started = async (clusters: number, reads: number, waitMs: number) => {
-    const ended = new AbortController();
-    setMaxListeners(0, ended.signal);
-    const [withSlot] = Array.from({ length: clusters }, () => createReadSlots(ended.signal));
+test('reads run two at a time, more if many wait, and one that hangs holds up no other for long', async () => {
+  const started = async (reads: number, waitMs: number) => {
+    const withSlot = createReadLimit();
     let running = 0;
     for (let n = 0; n < reads; n++) void withSlot(signal, () => new Promise(() => running++));
     await vi.advanceTimersByTimeAsync(waitMs);
-    const seen = running;
-    ended.abort();
-    await vi.advanceTimersByTimeAsync(1000);
-    return seen;
+    return running;
   };
-  expect(await started(100, 10, 0)).toBe(1);
-  expect(await started(100, 40, 0)).toBe(4);
-  expect(await started(100, 10, 2500)).toBe(3);
-  expect(await started(1, 3, 0)).toBe(3);
-  expect(await started(1, 30, 0)).toBe(10);
-});
-
-test('clusters that have only just been read still count, so a fleet that comes a few at a time opens few connections', async () => {
-  for (let n = 0; n < 20; n++) {
-    const ended = new AbortController();
-    createReadSlots(ended.signal);
-    ended.abort();
-  }
-  const withSlot = createReadSlots(signal);
-  let running = 0;
-  for (let n = 0; n < 10; n++) void withSlot(signal, () => new Promise(() => running++));
-  await vi.advanceTimersByTimeAsync(0);
-  expect(running).toBe(1);
+  expect(await started(10, 0)).toBe(2);
+  expect(await started(60, 0)).toBe(10);
+  expect(await started(10, 2500)).toBe(6);
 });

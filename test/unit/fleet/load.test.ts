@@ -136,7 +136,7 @@ test.each([
       /^4:5: `git.http.password` is a secret.*env: NAME/,
       /^6:3: `interval` must be a duration/,
       /^8:3: `log_level` must be one of/,
-      /^9:3: "networkPolicy" is not an attribute \| Write network_policy/,
+      /^9:3: "networkPolicy" is not an attribute \| Did you mean network_policy/,
       /^14:5: `wave` is canery.*The waves are canary/,
       /^15:5: `name` is a for an earlier cluster too/,
       /^17:5: `version` must be text.*quotes/,
@@ -240,3 +240,12 @@ test.each([
 ])('an attribute that would reach no cluster is refused: %s', async (text, words) => {
   expect(await problems(text)).toEqual([expect.stringContaining(words)]);
 });
+
+test.each([
+  ['intervall', 'Did you mean interval?'],
+  ['wiat_for', 'Did you mean wait_for?'],
+  ['component_extra', 'Did you mean components_extra?'],
+  ['colour', 'The attributes here are name, wave,'],
+])('the mistyped attribute %s gets the nearest name, if one is near', async (key, remedy) =>
+  expect(await problems(`${git}clusters: [{ name: a, ${key}: x }]`)).toEqual([expect.stringContaining(remedy)]),
+);

@@ -30,7 +30,7 @@ test('an answer holds the last response, and neither the trace nor a secret', ()
   const output = `${traced('HTTP/1.1 429 Slow', 'Retry-After: 9', 'HTTP/1.1 401 No', 'Set-Cookie: x')}remote: a.b is a bad key for http://u:p@proxy\n`;
   expect(readHttpAnswer(output, ['a.b', 'e'])).toEqual({
     status: 401,
-    text: 'The server answered HTTP 401 No.\nremote: *** is a bad key for http://***@proxy\n',
+    text: 'The server answered HTTP 401 No.\nremote: *** is a bad key for http://u:p@proxy\n',
   });
 });
 

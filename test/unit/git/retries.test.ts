@@ -1,5 +1,6 @@
-import { expect, test } from 'vitest';
-import { backoffDelay } from '../../../src/git/retries.js';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { GitFault } from '../../../src/git/fault.js';
+import { backoffDelay, retryRead } from '../../../src/git/retries.js';
 import { seeded } from '../../support/random.js';
 
 test('the window grows with the time of an attempt, and in a long race narrows again', () => {
@@ -8,6 +9,23 @@ test('the window grows with the time of an attempt, and in a long race narrows a
   expect([1, 2, 5, 8, 99].map((failures) => longest(failures, 100))).toEqual([200, 800, 6400, 800, 800]);
   expect([1, 2, 5, 99].map((failures) => longest(failures, 5000))).toEqual([10_000, 40_000, 64_000, 40_000]);
   expect(longest(99, 45_000)).toBe(120_000);
+});
+
+test.each([
+  ['a quick failure is repeated at once', 1000, '100ms'],
+  ['a fetch that stalled leaves the server alone for a while', 30_000, '1m'],
+])('%s', async (_name, took, longestWait) => {
+  let now = 0;
+  const clock = vi.spyOn(performance, 'now').mockImplementation(() => now);
+  onTestFinished(() => clock.mockRestore());
+  const read = async () => {
+    now += took;
+    throw Object.assign(new GitFault('transient', 'git', { summary: 'No reply', detail: '' }), { jitter: 1 });
+  };
+  const stop = new AbortController();
+  const report = vi.fn(() => stop.abort());
+  await expect(retryRead({}, { report, signal: stop.signal }, read)).rejects.toThrow();
+  expect(report.mock.calls[0][0].message).toMatch(`No reply; waiting ${longestWait}`);
 });
 
 test('every wait is within the policy, unless the server asks for more', () => {

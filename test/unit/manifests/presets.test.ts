@@ -1,6 +1,6 @@
 import { dump } from 'js-yaml';
 import { expect, test } from 'vitest';
-import { componentSettings } from '../../../src/bootstrap/render/settings.js';
+import { componentSettings } from '../../../src/install/render/settings.js';
 import { renderComponents } from '../../../src/manifests/components.js';
 import { parseObjects } from '../../../src/manifests/objects.js';
 import { presetsIn } from '../../../src/manifests/presets/record.js';

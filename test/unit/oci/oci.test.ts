@@ -55,8 +55,11 @@ describe('layers', () => {
       { path: 'a/b', type: 'SymbolicLink', linkpath: 'c' },
       { path: 'hard', type: 'Link', linkpath: 'a/b' },
     ]);
-    expect(Object.fromEntries(await extractLayer(layer))).toEqual({ 'a/b': Buffer.from('new'), hard: Buffer.of() });
-    expect((await extractLayer(pack([]))).size).toBe(0);
+    expect(Object.fromEntries((await extractLayer(layer)).files)).toEqual({
+      'a/b': Buffer.from('new'),
+      hard: Buffer.of(),
+    });
+    expect((await extractLayer(pack([]))).files.size).toBe(0);
   });
 
   test.each<Parameters<typeof pack>>([

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { syncLogin } from '../../../src/bootstrap/render/sync-login.js';
+import { bootstrapSync } from '../../../src/install/bootstrap/render/files.js';
 import { resolveSpec } from '../../../src/spec/spec.js';
 
 const url = 'https://github.com/acme/fleet.git';
@@ -70,15 +70,18 @@ test.each([
 
 test('a Secret that the user writes suits an App, but not a deploy key', () => {
   const install = { disableSecretCreation: true };
-  const login = syncLogin(resolve({ http, cluster: { provider: 'github' } }, install), '');
-  expect(login).toEqual({ provider: 'github', secretName: 'flux-system' });
+  const login = bootstrapSync(resolve({ http, cluster: { provider: 'github' } }, install), '');
+  expect(login).toMatchObject({ provider: 'github', secretName: 'flux-system' });
   expect(() => resolve({ http, cluster: { deployKey: 'read-only' } }, install)).toThrow('`disableSecretCreation`');
 });
 
 test('a login that the Flux release cannot use is refused', () => {
-  const loginAt = (version: string, git: object) => () => syncLogin(resolve(git), `# Flux Version: ${version}\n`);
+  const loginAt = (version: string, git: object) => () => bootstrapSync(resolve(git), `# Flux Version: ${version}\n`);
   expect(loginAt('v2.8.8', { cluster: { provider: 'aws' } })).toThrow('needs Flux v2.9.0');
-  expect(loginAt('v2.9.1', { cluster: { provider: 'aws' } })()).toEqual({ provider: 'aws' });
+  expect(loginAt('v2.9.1', { cluster: { provider: 'aws' } })()).toMatchObject({
+    provider: 'aws',
+    secretName: undefined,
+  });
   expect(loginAt('v2.7.5', { githubApp: app })).toThrow('installation ID');
 });
 
@@ -87,4 +90,11 @@ test('a token loses the spaces around it, and a password keeps them', () => {
     resolveSpec({ kubernetes: {}, git: { url: 'https://host/fleet', http } }).git.access.login;
   expect(Object.values(loginOf({ bearerToken: '\uFEFFtoken \r\n \r\n' }))).toContain('token');
   expect(Object.values(loginOf({ password: '\uFEFFword \r\n  \r\n' }))).toContain('word ');
+});
+
+test('so does a token that is given as the password', () => {
+  const token = `ghp_${'a1B2'.repeat(9)}`;
+  const git = { url: 'https://host/fleet', http: { password: `${token} \r\n` } };
+  const { access, clusterAccess } = resolveSpec({ kubernetes: {}, git }).git;
+  expect([access.login, clusterAccess.login]).toMatchObject([{ password: token }, { password: token }]);
 });

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { annotationsOf, recordIn } from '../../../src/bootstrap/model/record.js';
-import { syncSecrets } from '../../../src/bootstrap/plan/sync-secrets.js';
 import { renderManifests } from '../../../src/index.js';
+import { syncSecrets } from '../../../src/install/direct/observe.js';
+import { annotationsOf, recordIn } from '../../../src/install/model/record.js';
 import { parseObjects } from '../../../src/manifests/objects.js';
 import { idlePatches } from '../../../src/manifests/patch-targets.js';
 import { resolveDirectSpec, resolveManifests } from '../../../src/spec/direct.js';
@@ -147,4 +147,16 @@ test('a patch whose target fits nothing is found', () => {
       objects,
     ),
   ).toEqual([3, 5]);
+});
+
+test("a target's namespace and labels count, and a generated name's hash does not", () => {
+  const metadata = { name: 'values-5g7h9k2m4b', namespace: 'flux-system', labels: { app: 'shop' } };
+  const targets = [
+    { name: 'values', labelSelector: 'app=shop,tier notin (a,b)' },
+    { labelSelector: 'app=shpo' },
+    { labelSelector: 'app!=shpo' },
+    { namespace: 'flux' },
+  ];
+  const patches = targets.map((target) => ({ target }));
+  expect(idlePatches(patches, [{ kind: 'ConfigMap', metadata }])).toEqual([2, 4]);
 });

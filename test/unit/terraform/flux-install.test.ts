@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 // The provider loads it on first use, which would count towards a test's timeout.
-import '../../../src/bootstrap/engine.js';
+import '../../../src/install/engine.js';
 import { FluxstrapError } from '../../../src/support/errors.js';
 import { Connection } from '../../../src/terraform/connection.js';
 import { deferRendering } from '../../../src/terraform/deferred-errors.js';
@@ -88,7 +88,7 @@ test('it does not wait for a `git` that is not known', () => {
   expect(new Connection({ git: unknown, kubernetes: {} }).forResource({}, directInstall).isKnown).toBe(true);
 });
 
-test('a replacement looks for the workloads in the cluster that it destroys, not in the new one', async () => {
+test('a replacement lists no workloads, since it removes none', async () => {
   const values = (name: string) => ({
     namespace: name,
     kubernetes: { config_path: `absent-${name}` },
@@ -101,5 +101,5 @@ test('a replacement looks for the workloads in the cluster that it destroys, not
     { ...call, diagnose: ({ summary, detail }) => void shown.push(`${summary}\n${detail}`) },
   );
   expect(replace).toEqual(['namespace']);
-  expect(shown).toEqual([expect.stringMatching(/^Destroying old in absent-old also.*absent-old/s)]);
+  expect(shown).toEqual([]);
 });

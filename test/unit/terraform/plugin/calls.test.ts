@@ -32,14 +32,14 @@ test('a stop aborts the running calls and the later ones', async () => {
 test('a state from a newer schema is refused', async () => {
   const state = { json: Buffer.from('{}') };
   const request = create(wire.UpgradeRequestSchema, { typeName: 'flux_note', version: 2n, state });
-  expect(await errorsOf((call) => methods.upgradeResourceState.answer(request, call))).toMatchObject([
+  expect(await errorsOf((call) => methods.upgradeResourceState(request, call))).toMatchObject([
     { summary: expect.stringContaining('newer version') },
   ]);
 });
 
 test('a move that the resource does not accept is refused', async () => {
   const request = create(wire.MoveRequestSchema, { typeName: 'flux_note', sourceTypeName: 'other_thing' });
-  expect(await errorsOf((call) => methods.moveResourceState.answer(request, call))).toMatchObject([
+  expect(await errorsOf((call) => methods.moveResourceState(request, call))).toMatchObject([
     { summary: 'The state of other_thing cannot be moved to flux_note' },
   ]);
 });
@@ -47,7 +47,7 @@ test('a move that the resource does not accept is refused', async () => {
 test('a Terraform that would save write-only values may not set them', async () => {
   const config = { msgpack: encode({ name: 'a', login: { password: 'p' } }) };
   const request = create(wire.ValidateResourceRequestSchema, { typeName: 'flux_note', config });
-  expect(await errorsOf((call) => methods.validateResourceConfig.answer(request, call))).toMatchObject([
+  expect(await errorsOf((call) => methods.validateResourceConfig(request, call))).toMatchObject([
     { path: ['login', 'password'] },
   ]);
 });

@@ -1,0 +1,2 @@
+- target: { kind: Kustomization }
+  patch: '[{ "op": "add", "path": "/spec/timeout", "value": "3m" }]'
