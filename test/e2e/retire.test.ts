@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { twoControllers } from '../support/components.js';
 import { expectUninstalled, fluxFiles, login, paths, workload } from '../support/flux.js';
 import { runCli } from '../support/product.js';
+import { grantNobody } from '../support/roles.js';
 import { useScene } from './scene.js';
 
 const scene = useScene();
@@ -40,19 +41,9 @@ test('destroy without --url retires a direct install, with its workloads', async
 test('a bootstrap is not destroyed without --url, or by a user who could delete only a part of it', async () => {
   const git = ['--token-auth', '--allow-insecure-http'];
   const { cluster, repository, run, source } = await installed('bootstrap', 'git', ...git);
-  const rbac = { apiVersion: 'rbac.authorization.k8s.io/v1', metadata: { name: 'partial' } };
-  const rules = [
+  await grantNobody(cluster, 'partial', [
     { apiGroups: ['*'], resources: ['*'], verbs: ['get', 'list', 'watch', 'patch', 'create'] },
     { apiGroups: ['apps', 'coordination.k8s.io'], resources: ['*'], verbs: ['delete'] },
-  ];
-  await cluster.apply([
-    { ...rbac, kind: 'ClusterRole', rules },
-    {
-      ...rbac,
-      kind: 'ClusterRoleBinding',
-      roleRef: { kind: 'ClusterRole', name: 'partial' },
-      subjects: [{ kind: 'User', name: 'nobody' }],
-    },
   ]);
   const writes = await cluster.writes();
   expect(await run('destroy', '-s')).toMatchObject({ status: 1, stderr: expect.stringContaining('was bootstrapped') });

@@ -7,6 +7,7 @@ import { outputOf } from '../lab/processes.js';
 import { gitEnvironment } from '../lab/repository.js';
 import { child } from './layout.js';
 import { filesOf } from './objects.js';
+import { grantNobody } from './roles.js';
 
 /** What the tests of `diff` share. */
 
@@ -66,17 +67,8 @@ export const syncOf = (path: string, branch = 'main') => ({
 /** Gives the user `nobody` the example's role, and returns that user's kubeconfig. */
 export async function readerOf(cluster: Cluster) {
   const example = await readFile(new URL('../../examples/pull-request/reader-role.yaml', import.meta.url), 'utf8');
-  const rbac = 'rbac.authorization.k8s.io';
-  await cluster.apply([
-    ...parseManifests(example).filter(({ kind }) => kind === 'ClusterRole'),
-    {
-      apiVersion: `${rbac}/v1`,
-      kind: 'ClusterRoleBinding',
-      metadata: { name: 'reader' },
-      roleRef: { apiGroup: rbac, kind: 'ClusterRole', name: 'fluxstrap-reader' },
-      subjects: [{ apiGroup: rbac, kind: 'User', name: 'nobody' }],
-    },
-  ]);
+  const [role] = parseManifests(example).filter(({ kind }) => kind === 'ClusterRole');
+  await grantNobody(cluster, role.metadata.name, role.rules);
   const path = join(cluster.dir, 'reader.kubeconfig');
   await writeFile(path, kubeconfigFor('nobody', { ...cluster, token: cluster.nobodyToken }));
   return path;

@@ -4,6 +4,7 @@ import { startApiFront } from '../../lab/api-front.js';
 import { eventually } from '../../lab/lab.js';
 import { twoControllers } from '../../support/components.js';
 import { expectReady, identities, patched, paths, setting, syncNow } from '../../support/flux.js';
+import { grantNobody } from '../../support/roles.js';
 import { story } from '../../support/story.js';
 import { dryRun } from './dry-run.js';
 import { useScene } from './scene.js';
@@ -20,19 +21,10 @@ const step = story('an install meets obstacles before the push, in its wait and 
 
 step('missing rights are listed', async () => {
   const { cluster } = scene;
-  const rbac = { apiVersion: 'rbac.authorization.k8s.io/v1', metadata: { name: 'almost' } };
   const readsAll = { apiGroups: ['*'], resources: ['*'], verbs: ['get', 'list'] };
   const groups = ['', 'apiextensions.k8s.io', 'rbac.authorization.k8s.io', 'networking.k8s.io'];
   const writesMost = { apiGroups: [...groups, 'source.toolkit.fluxcd.io'], resources: ['*'], verbs: ['*'] };
-  await cluster.apply([
-    { ...rbac, kind: 'ClusterRole', rules: [readsAll, writesMost] },
-    {
-      ...rbac,
-      kind: 'ClusterRoleBinding',
-      roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind: 'ClusterRole', name: 'almost' },
-      subjects: [{ kind: 'User', name: 'nobody' }],
-    },
-  ]);
+  await grantNobody(cluster, 'almost', [readsAll, writesMost]);
   const kubernetes = { host: cluster.url, clusterCaCertificate: cluster.ca, token: cluster.nobodyToken };
   const message = await scene.refusal({ ...small, kubernetes });
   expect(message.split('\n').filter((line) => line.startsWith('  '))).toEqual([

@@ -7,6 +7,7 @@ import { resolveSpec } from '../../../src/spec/spec.js';
 import { eventually } from '../../lab/lab.js';
 import { twoControllers } from '../../support/components.js';
 import { containerOf, login, patched, paths, setting, syncNow } from '../../support/flux.js';
+import { grantNobody } from '../../support/roles.js';
 import { story } from '../../support/story.js';
 import { dryRun } from './dry-run.js';
 import { useScene } from './scene.js';
@@ -62,12 +63,7 @@ step('a Secret that cannot be written stops the push', async () => {
     resources: ['*'],
     verbs: ['*'],
   };
-  const rbac = { apiVersion: 'rbac.authorization.k8s.io/v1', metadata: { name: 'no-secrets' } };
-  const roleRef = { apiGroup: 'rbac.authorization.k8s.io', kind: 'ClusterRole', name: 'no-secrets' };
-  await cluster.apply([
-    { ...rbac, kind: 'ClusterRole', rules: [reading, writing] },
-    { ...rbac, kind: 'ClusterRoleBinding', roleRef, subjects: [{ kind: 'User', name: 'nobody' }] },
-  ]);
+  await grantNobody(cluster, 'no-secrets', [reading, writing]);
   const configPath = join(lab.dir, 'nobody.yaml');
   await writeFile(
     configPath,

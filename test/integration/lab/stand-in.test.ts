@@ -43,6 +43,8 @@ const addSource = (name: string, repository: Repository, spec = {}) =>
 async function addApp(name: string, files: Record<string, string>) {
   const repository = await server.createRepository(name, { files });
   await addSource(name, repository);
+  // A source that became ready later would wake the Kustomization again, which undoes a test's own edits.
+  await untilReady(source(name));
   await cluster.apply({
     apiVersion: 'kustomize.toolkit.fluxcd.io/v1',
     kind: 'Kustomization',
@@ -273,8 +275,11 @@ describe('an install made by flux bootstrap git', () => {
     await eventually(async () => expect(await podsOf('kustomize-controller')).toEqual([]));
 
     await addApp('late', { 'app.yaml': configMapFile('late') });
-    // A running controller would have set its finalizer long before the source is fetched.
-    await untilReady(source('late'));
+    // A running controller would have set its finalizer long before the source is fetched again.
+    const requestedAt = await request(source('late'));
+    await eventually(async () =>
+      expect((await cluster.get(source('late')))?.status.lastHandledReconcileAt).toBe(requestedAt),
+    );
     expect((await cluster.get(kustomization('late')))?.metadata.finalizers).toBeUndefined();
 
     const metadata = { name: 'kustomize-controller', namespace: 'flux-system' };
