@@ -19,9 +19,11 @@ export function trustContext({ ca, cert, key }: Pick<SecureContextOptions, 'ca' 
 export function machineAuthorities(): string[] {
   const system = systemBundles.map(readIfReadable).find(Boolean) ?? '';
   const texts = [...namedAuthorityFiles().map(readIfReadable), system, ...rootCertificates];
-  return [
-    ...new Set(texts.flatMap((text) => text.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [])),
-  ];
+  const certificates = texts.flatMap(
+    (text) => text.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [],
+  );
+  // Node and the system have mostly the same ones, with other line lengths, and every Git command parses them all.
+  return [...new Map(certificates.map((pem) => [pem.replace(/\s/g, ''), pem])).values()];
 }
 
 export function namedAuthorityFiles(): string[] {

@@ -1,10 +1,11 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { createServer } from 'node:https';
-import { join } from 'node:path';
+import { delimiter, join } from 'node:path';
 import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
 import { connect } from '../../src/cluster/client.js';
 import { GitRemotes } from '../../src/git/remotes.js';
 import { openHost } from '../../src/hosts/host.js';
+import { machineAuthorities } from '../../src/support/authorities.js';
 import { runOperation } from '../../src/support/operation.js';
 import { createAuthority } from '../lab/certificates.js';
 import { startLab } from '../lab/lab.js';
@@ -66,4 +67,14 @@ describe.each(Object.entries(clients))('%s', (_, client) => {
     vi.stubEnv(name, value);
     expect(await ask()).toBeDefined();
   });
+});
+
+test('an authority counts once, however its file is wrapped', async () => {
+  const rewrapped = authority.ca.replace(/^[\w+/]{32}/gm, '$&\n');
+  expect(rewrapped).not.toBe(authority.ca);
+  vi.stubEnv('SSL_CERT_DIR', folder);
+  const once = machineAuthorities().length;
+  await writeFile(join(lab.dir, 'rewrapped.pem'), rewrapped);
+  vi.stubEnv('SSL_CERT_DIR', [folder, lab.dir].join(delimiter));
+  expect(machineAuthorities()).toHaveLength(once);
 });
