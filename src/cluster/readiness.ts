@@ -70,7 +70,8 @@ function fluxReadiness(object: KubeObject): Readiness {
     return { state: 'failed', reason: 'Suspended', message: 'It is suspended.' };
   }
   const ready = conditionOf(object, 'Ready');
-  const observed = numberAt(object, 'status', 'observedGeneration');
+  // ArtifactGenerators and ExternalArtifacts name their generation only in their conditions.
+  const observed = numberAt(object, 'status', 'observedGeneration') ?? ready?.observedGeneration;
   if (!ready || !isCurrent(object, ready.observedGeneration ?? observed)) return unobserved;
   // A controller that is retrying does not update `status.observedGeneration`, so a failure is reported without it.
   if (ready.status === 'False') return verdict('failed', ready);

@@ -1,6 +1,6 @@
 import { conditionOf, readiness } from '../cluster/readiness.js';
 import type { KubeObject } from '../support/kube-object.js';
-import { helmReleases, isKind, isSource, kustomizations } from './objects.js';
+import { artifactGenerators, helmReleases, isKind, isSource, kustomizations } from './objects.js';
 
 /** Flux retries most failures for ever, and marks only a few as Stalled. These are the others that need new inputs. */
 
@@ -12,6 +12,7 @@ const ofKustomizations: Readonly<Record<string, RegExp>> = {
 };
 
 const malformedValues = /error converting YAML|error unmarshaling JSON/;
+const missingFiles = /no files match pattern|does not exist|no such file|invalid (copy|exclude|glob)/;
 const missingRef =
   /couldn't find remote ref|reference not found|unable to resolve (tag|commit)|no match found for semver|MANIFEST_UNKNOWN/;
 const badSignature = /^(VerificationError|ChartVerificationError|Invalid\w+Signature)$/;
@@ -29,6 +30,7 @@ export function failsForGood(object: KubeObject): boolean {
   if (state !== 'failed' || passing.test(message)) return false;
   if (isKind(object, kustomizations)) return ofKustomizations[reason]?.test(message) ?? false;
   if (isKind(object, helmReleases)) return reason === 'ValuesError' && malformedValues.test(message);
+  if (isKind(object, artifactGenerators)) return reason === 'BuildFailed' && missingFiles.test(message);
   return isSource(object) && (badSignature.test(reason) || missingRef.test(message));
 }
 

@@ -62,8 +62,10 @@ export function isTerminating(object: KubeObject | undefined): boolean {
   return object?.metadata.deletionTimestamp !== undefined;
 }
 
+/** An ArtifactGenerator has no `suspend`, and is stopped with an annotation. */
 export function isSuspended(object: KubeObject): boolean {
-  return valueAt(object, 'spec', 'suspend') === true;
+  if (!isKind(object, artifactGenerators)) return valueAt(object, 'spec', 'suspend') === true;
+  return object.metadata.annotations?.['source.extensions.fluxcd.io/reconcile']?.toLowerCase() === 'disabled';
 }
 
 /** Empty where the Secret or the key is absent. */

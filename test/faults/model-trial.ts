@@ -1,14 +1,17 @@
 import { join } from 'node:path';
+import { expect } from 'vitest';
 import { connect } from '../../src/cluster/client.js';
 import { compare } from '../../src/flux/compare.js';
 import { liveCluster, programRenderer } from '../../src/flux/live.js';
 import { fetchedSources } from '../../src/flux/source/fetch.js';
 import { GitRemotes } from '../../src/git/remotes.js';
 import { diff, install } from '../../src/index.js';
+import { withEngine } from '../../src/install/engine.js';
+import { resolveStatus } from '../../src/spec/diagnosis.js';
 import { describeObject } from '../../src/support/kube-object.js';
 import { runOperation } from '../../src/support/operation.js';
 import type { Manifest } from '../lab/kube-api.js';
-import { type Cluster, startLab } from '../lab/lab.js';
+import { type Cluster, eventually, startLab } from '../lab/lab.js';
 import { publishedCharts } from '../support/charts.js';
 import { createCheckout, readerOf } from '../support/checkout.js';
 import { asTexts, drawModelCase, sharedRepository } from './model-cases.js';
@@ -73,6 +76,7 @@ export async function startModelCases(seeds: readonly number[], options = {}) {
 export async function tryModelCases(seeds: readonly number[]) {
   const { lab, cluster, places, cases } = await startModelCases(seeds);
   try {
+    await expectAllCurrent(cluster);
     const before = await listObjects(cluster);
     const forecasts = await forecastAll(
       cluster,
@@ -112,6 +116,21 @@ export async function tryModelCases(seeds: readonly number[]) {
   } finally {
     await lab.stop();
   }
+}
+
+/** The cases have every kind of chain, so this shows that waits and `status` can read the real controllers' statuses. */
+function expectAllCurrent(cluster: Cluster) {
+  const spec = resolveStatus({ kubernetes: { configPath: cluster.kubeconfig } });
+  const unreadyIn = (parts) =>
+    parts.flatMap(({ ref, state, message, children }) => [
+      ...(['ready', 'suspended'].includes(state) ? [] : [`${describeObject(ref)}: ${message}`]),
+      ...unreadyIn(children),
+    ]);
+  return eventually(async () => {
+    const { tree } = await withEngine((engine) => engine.clusterStatus(spec, { timeout: 60_000 }));
+    expect(tree).not.toEqual([]);
+    expect(unreadyIn(tree)).toEqual([]);
+  });
 }
 
 function forecastAll(cluster: Cluster, urls: readonly string[], cacheDir: string) {

@@ -191,13 +191,7 @@ export class SourceResolver {
       }
       throw new Unrendered('waiting', `${describeObject(ref)} is not generated`);
     };
-    const parts = inputs.flatMap(({ generator, sources }) => [
-      {
-        ...partOf(generator),
-        isSuspended: generator.metadata.annotations?.['source.extensions.fluxcd.io/reconcile'] === 'disabled',
-      },
-      ...sources.values(),
-    ]);
+    const parts = inputs.flatMap(({ generator, sources }) => [partOf(generator), ...sources.values()]);
     return derived(name, parts, open);
   }
 

@@ -24,7 +24,7 @@ export function generatorReconciler(api: KubeApi, settings: StandInSettings): Wo
       for (const { from, to } of existsSync(staging) ? [] : copy) {
         const [, alias = '', path = '', contents] = /^@([^/]+)\/(.*?)(\/\*\*)?$/.exec(from) ?? [];
         const target = join(staging, to.replace('@artifact/', ''), !contents && to.endsWith('/') ? basename(path) : '');
-        await failingAs('ReconciliationFailed', cp(join(folders.get(alias) ?? '', path), target, { recursive: true }));
+        await failingAs('BuildFailed', cp(join(folders.get(alias) ?? '', path), target, { recursive: true }));
       }
       const { apiVersion, kind } = generator;
       await api.applyAs('source-watcher', {

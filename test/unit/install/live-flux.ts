@@ -59,6 +59,27 @@ export const chart = (name = 'web', { version = '1.0.0', index = 'index', ...mor
 export const charts = (more = {}) =>
   flux('HelmRepository', 'charts', { owner: 'apps', status: { artifact: { revision: 'index' } }, ...more });
 
+const withoutObservedGeneration = ({ status: { observedGeneration: _, ...status }, ...object }) => ({
+  ...object,
+  status,
+});
+
+export const generator = ({ annotations, ...more } = {}) => {
+  const spec = { sources: [{ alias: 'repo', kind: 'GitRepository', name: 'git' }] };
+  const { metadata, ...rest } = withoutObservedGeneration(flux('ArtifactGenerator', 'cutter', { spec, ...more }));
+  return { ...rest, apiVersion: 'source.extensions.fluxcd.io/v1beta1', metadata: { ...metadata, annotations } };
+};
+
+/** The artifact of `generator`, and `apps` as its reader. */
+export const generated = (revision = 'new') => {
+  const { apiVersion, kind, metadata } = generator();
+  const made = { spec: { sourceRef: { apiVersion, kind, name: metadata.name } }, status: { artifact: { revision } } };
+  return [
+    withoutObservedGeneration(flux('ExternalArtifact', 'cut', made)),
+    syncing('apps', { spec: { sourceRef: { kind: 'ExternalArtifact', name: 'cut' } } }),
+  ];
+};
+
 export const failed = (reason, message = 'why') => ({ ready: ['False', reason, message] });
 export const stalled = (reason, message) => ({
   ...failed(reason, message),
