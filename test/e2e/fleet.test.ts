@@ -1,11 +1,12 @@
-import { writeFile } from 'node:fs/promises';
+import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { beforeAll, expect, test } from 'vitest';
 import { type Cluster, eventually } from '../lab/lab.js';
 import { reservePort } from '../lab/ports.js';
 import { twoControllers } from '../support/components.js';
-import { expectReady, fluxFiles, login, paths } from '../support/flux.js';
+import { expectReady, fluxFiles, login, paths, workload } from '../support/flux.js';
+import { asYaml, child } from '../support/layout.js';
 import { runCli, startCli } from '../support/product.js';
 import { useScene } from './scene.js';
 
@@ -134,6 +135,38 @@ test("an unhealthy canary keeps the next wave's commits out of Git, in its own s
 
   expect(await fleet.json('apply', '--only=rest')).toMatchObject({ status: 0, results: { mine: 'changed' } });
   expect(await fleet.json('status')).toMatchObject({ status: 1, results: { bird: 'unhealthy', mine: 'healthy' } });
+});
+
+test('a variable that breaks a child of the canary never reaches the next wave', async () => {
+  const names = ['scout', 'flock'];
+  const settings = { variables: { GREETING: 'hello' }, allow_prune: ['*/*/*'] };
+  const entries = names.map((name) => ({ name, wave: name, wait_for: [`Kustomization/${name}/*`], ...settings }));
+  const fleet = await fleetOf(entries, names);
+  const apps = (namespace: string) => ({
+    ...child('apps', './apps', {
+      sourceRef: { kind: 'GitRepository', name: namespace },
+      targetNamespace: namespace,
+      postBuild: { substituteFrom: [{ kind: 'ConfigMap', name: 'flux-variables' }] },
+    }),
+    metadata: { name: 'apps', namespace },
+  });
+  await fleet.repository.commit({
+    'apps/shop.yaml': workload().replace('"always"', `a \${GREETING}`),
+    ...Object.fromEntries(names.map((name) => [`clusters/${name}/apps.yaml`, asYaml(apps(name))])),
+  });
+  const first = await fleet.json('apply');
+  expect(first, first.stderr).toMatchObject({ status: 0, results: all(names, 'changed') });
+
+  const flockFiles = () => fleet.repository.git('rev-parse', 'main:clusters/flock');
+  const before = await flockFiles();
+  await writeFile(fleet.file, (await readFile(fleet.file, 'utf8')).replaceAll('hello', 'a: [b'));
+  const second = await fleet.json('apply');
+  expect(second, second.stderr).toMatchObject({ status: 1, results: { scout: 'failed', flock: 'skipped' } });
+  expect(second.byName.scout.error.detail).toContain('Kustomization scout/apps: BuildFailed');
+  expect(await flockFiles()).toBe(before);
+  expect((await cluster.get('/api/v1/namespaces/flock/configmaps/flux-variables'))?.data).toEqual({
+    GREETING: 'hello',
+  });
 });
 
 test("shards cover the fleet once, and wait for each other's waves", async () => {
