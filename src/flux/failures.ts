@@ -10,11 +10,17 @@ const ofKustomizations: Readonly<Record<string, RegExp>> = {
   ArtifactFailed: /kustomization path not found/,
   ReconciliationFailed: /dry-run failed \((Invalid|BadRequest)\)|failed to create typed patch object/,
 };
+const ofReleases: Readonly<Record<string, RegExp>> = {
+  ValuesError: /error converting YAML|error unmarshaling JSON/,
+  ArtifactFailed: /chart illegally contains|Chart\.yaml file is missing|cannot load (Chart|values)\.yaml|validation: /,
+};
+const ofGenerators: Readonly<Record<string, RegExp>> = {
+  BuildFailed: /no files match pattern|does not exist|no such file|invalid (copy|exclude|glob)/,
+};
 
-const malformedValues = /error converting YAML|error unmarshaling JSON/;
-const missingFiles = /no files match pattern|does not exist|no such file|invalid (copy|exclude|glob)/;
 const missingRef =
   /couldn't find remote ref|reference not found|unable to resolve (tag|commit)|no match found for semver|MANIFEST_UNKNOWN/;
+const missingInclude = /failed to copy .* include .*no such file/;
 const badSignature = /^(VerificationError|ChartVerificationError|Invalid\w+Signature)$/;
 const refusedLogin =
   /authentication (required|failed)|authorization failed|unable to authenticate|unauthorized|\bDENIED\b/i;
@@ -29,9 +35,10 @@ export function failsForGood(object: KubeObject): boolean {
   const { state, reason, message } = readiness(object);
   if (state !== 'failed' || passing.test(message)) return false;
   if (isKind(object, kustomizations)) return ofKustomizations[reason]?.test(message) ?? false;
-  if (isKind(object, helmReleases)) return reason === 'ValuesError' && malformedValues.test(message);
-  if (isKind(object, artifactGenerators)) return reason === 'BuildFailed' && missingFiles.test(message);
-  return isSource(object) && (badSignature.test(reason) || missingRef.test(message));
+  if (isKind(object, helmReleases)) return ofReleases[reason]?.test(message) ?? false;
+  if (isKind(object, artifactGenerators)) return ofGenerators[reason]?.test(message) ?? false;
+  if (!isSource(object)) return false;
+  return badSignature.test(reason) || missingRef.test(message) || missingInclude.test(message);
 }
 
 /** Whether a source's last fetch failed on its login. */
