@@ -27,6 +27,7 @@ const options = (sync: DirectInstallOptions['sync'], more: DirectInstallOptions 
   kubernetes: { configPath: cluster.kubeconfig },
   components: ['source-controller', 'kustomize-controller'],
   sync,
+  allowPrune: ['ConfigMap/default/*'],
   ...more,
 });
 const fromRegistry = (sync: Partial<DirectInstallOptions['sync']>, more?: DirectInstallOptions) =>
@@ -48,15 +49,20 @@ async function expectSync(wanted: DirectInstallOptions, revision: unknown, names
   expect(await findInstallDrift(wanted)).toEqual([]);
 }
 
-/** Flux keeps trying a source that fails, so the run ends at its deadline, with the cause. */
-async function expectFailure(wanted: DirectInstallOptions, cause: RegExp) {
+async function expectFailure(wanted: DirectInstallOptions, cause: RegExp, code = 'unhealthy') {
   const error = await install(wanted, { timeout: 20_000 }).then(
     () => expect.fail('The run succeeded.'),
     (thrown) => thrown,
   );
   expect(error.message).toMatch(cause);
   expect(error.message).not.toContain(wanted.sync?.password);
-  expect(error.code).toBe('unhealthy');
+  expect(error.code).toBe(code);
+  return error;
+}
+
+/** No retry can mend it, so the run does not wait for its deadline. */
+async function expectFailureAtOnce(wanted: DirectInstallOptions, cause: RegExp) {
+  expect((await expectFailure(wanted, cause)).summary).toMatch(/cannot recover/);
 }
 
 beforeEach(async () => {
@@ -75,15 +81,17 @@ test('a registry with a login and a private CA, by tag, range and digest', async
 
   await expectSync(fromRegistry({ tag: '1.0.0' }), `1.0.0@${first}`, ['shop']);
   const before = await identities(cluster, [paths.workload()]);
-  await expectFailure(fromRegistry({ tag: '1.0.0', password: 'wrong-password' }), /UNAUTHORIZED/);
+  await expectFailure(fromRegistry({ tag: '1.0.0', password: 'wrong-password' }), /UNAUTHORIZED/, 'registry-login');
   await expectSync(fromRegistry({ semver: '>=1.0.0, <2' }), `1.1.0@${second}`, ['bank', 'shop']);
   const third = await publish('1.2.0', 'cafe', 'shop');
   await syncNow(cluster, ociPath);
   await eventually(async () => expect(await appliedRevision()).toBe(`1.2.0@${third}`));
   await expectSync(fromRegistry({ digest: first }), first, ['shop']);
 
-  await expectFailure(fromRegistry({ tag: 'absent' }), /MANIFEST_UNKNOWN/);
-  await expectFailure(fromRegistry({ tag: '1.1.0', certificateAuthority: undefined }), /certificate/);
+  const blindly = { allowPrune: ['*/*/*'] };
+  await expectFailure(fromRegistry({ tag: 'absent' }, { allowPrune: [] }), /cannot be read/, 'refused');
+  await expectFailureAtOnce(fromRegistry({ tag: 'absent' }, blindly), /MANIFEST_UNKNOWN/);
+  await expectFailure(fromRegistry({ tag: '1.1.0', certificateAuthority: undefined }, blindly), /certificate/);
   await expectSync(fromRegistry({ tag: '1.1.0' }), `1.1.0@${second}`, ['bank', 'shop']);
   expect(await identities(cluster, [paths.workload()])).toEqual(before);
 });
@@ -102,8 +110,8 @@ test('only what the cosign key has signed is applied', async () => {
   await other.sign(registry, 'fleet', foreign, 'bundle');
 
   await install(options(undefined));
-  await expectFailure(verified('unsigned'), /signature/);
-  await expectFailure(verified('foreign'), /signature/);
+  await expectFailureAtOnce(verified('unsigned'), /signature/);
+  await expectFailureAtOnce(verified('foreign'), /signature/);
   expect(await workloads()).toEqual([]);
 
   for (const format of ['tag', 'bundle'] as const) {
@@ -116,13 +124,13 @@ test('only what the cosign key has signed is applied', async () => {
   }
 
   for (const tag of ['unsigned', 'foreign']) {
-    await expectFailure(verified(tag), /signature/);
+    await expectFailureAtOnce(verified(tag), /signature/);
     await syncNow(cluster, ociPath);
     expect(await workloads()).toEqual(['shop', 'signed-bundle']);
   }
   await expectSync(verified('foreign', ours.publicKey + other.publicKey), `foreign@${foreign}`, ['guest']);
   // A key that is withdrawn no longer vouches for the revision that it has let in.
-  await expectFailure(verified('foreign'), /signature/);
+  await expectFailureAtOnce(verified('foreign'), /signature/);
 });
 
 test('an S3 bucket with access keys and a private CA', async () => {
@@ -199,6 +207,7 @@ test('we pull the files that source-controller extracts from an odd archive', as
   const source = { url: registry.url('fleet'), ref: {}, dockerConfig, certificateAuthority };
   expect(await runOperation({ timeout: 60_000 }, (operation) => pullArtifact(source, operation))).toEqual({
     digest: revision.replace('latest@', ''),
+    folders: ['a', 'soft', 'empty'],
     files: new Map(entries.filter(({ type }) => type === 'File').map(({ path, content }) => [path, content])),
   });
 });
