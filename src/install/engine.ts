@@ -22,6 +22,7 @@ import { renderManifests } from './direct/render.js';
 import { type Check, Checkup } from './doctor/checkup.js';
 import { doctor } from './doctor/doctor.js';
 import { type Lease, withLease } from './execute/lease.js';
+import { withoutSlot } from './model/connections.js';
 import { enforce } from './model/finding.js';
 import type { Files, PriorRun } from './model/prior.js';
 import { clusterIdOf } from './observe/cluster.js';
@@ -74,7 +75,14 @@ export class Engine {
   }
 
   status(spec: AnySpec, controls: RunControls): Promise<Status> {
-    return this.#run(spec, controls, async (method, run) => status(await method.open(asReader(run)), this.#releases));
+    const freshness = { notBefore: performance.now() };
+    // One slot for all its reads. Queuing again, a fleet's clusters would all hold their facts, and lose their connections.
+    return this.#run(spec, controls, (method, run) =>
+      run.withSlot(async () => {
+        const opened = await method.open(asReader({ ...run, withSlot: withoutSlot }));
+        return status(opened, this.#releases, freshness);
+      }),
+    );
   }
 
   /** Reads only the cluster, so it reports no drift from Git. */

@@ -87,7 +87,11 @@ test('six clusters make at most three pushes, and plan, status and a second appl
   const installed = await state();
   const settled = await fleet.json('plan', '--detailed-exitcode');
   expect(settled, JSON.stringify(settled.byName)).toMatchObject({ status: 0, results: all(names, 'unchanged') });
-  expect(await fleet.json('status')).toMatchObject({ status: 0, results: all(names, 'healthy') });
+  const fetches = () => scene.server.requests.filter((each) => each.method === 'GET' && !each.isFromCluster).length;
+  const earlier = fetches();
+  expect(await fleet.json('status', '--concurrency=1')).toMatchObject({ status: 0, results: all(names, 'healthy') });
+  // The tip once, and then each cluster's own files.
+  expect(fetches() - earlier).toBeLessThanOrEqual(1 + names.length);
   expect(await fleet.json('apply')).toMatchObject({ status: 0, results: all(names, 'unchanged') });
   expect(await state()).toEqual(installed);
 });

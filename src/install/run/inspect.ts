@@ -74,8 +74,8 @@ export interface Status extends WorkloadStatus {
   readonly problems: readonly string[];
 }
 
-export async function status(run: Run, releases: Releases): Promise<Status> {
-  const { drift, controllers, sync } = await run.inspect(releases);
+export async function status(run: Run, releases: Releases, freshness: Freshness): Promise<Status> {
+  const { drift, controllers, sync } = await run.inspect(releases, undefined, freshness);
   const unprotected = unprotectedWarning(run.spec.install, sync);
   if (unprotected) run.operation.report({ type: 'warning', ...unprotected });
   const unready = [...controllers, ...sync].flatMap((object) => {
@@ -85,8 +85,7 @@ export async function status(run: Run, releases: Releases): Promise<Status> {
   });
   const root = sync.find((object) => isKind(object, kustomizations));
   const { waitFor = [] } = run.spec.install;
-  const listed =
-    controllers.length > 0 ? await run.withSlot(() => listFluxObjects(run.cluster, waitFor)) : { objects: [] };
+  const listed = controllers.length > 0 ? await listFluxObjects(run.cluster, waitFor) : { objects: [] };
   const { unready: awaited, ...workloads } = await workloadStatus(run, run.spec.install, listed, root);
   const problems = [...drift, ...unready, ...awaited].map((text) => withoutLogins(text));
   const health = problems.length > 0 ? 'unhealthy' : 'healthy';
