@@ -7,6 +7,7 @@ import { reservePort } from '../lab/ports.js';
 import { twoControllers } from '../support/components.js';
 import { expectReady, fluxFiles, login, paths, workload } from '../support/flux.js';
 import { asYaml, child } from '../support/layout.js';
+import { fromVariables } from '../support/objects.js';
 import { runCli, startCli } from '../support/product.js';
 import { useScene } from './scene.js';
 
@@ -150,7 +151,7 @@ test('a variable that breaks a child of the canary never reaches the next wave',
     ...child('apps', './apps', {
       sourceRef: { kind: 'GitRepository', name: namespace },
       targetNamespace: namespace,
-      postBuild: { substituteFrom: [{ kind: 'ConfigMap', name: 'flux-variables' }] },
+      ...fromVariables,
     }),
     metadata: { name: 'apps', namespace },
   });

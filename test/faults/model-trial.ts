@@ -4,6 +4,7 @@ import { connect } from '../../src/cluster/client.js';
 import { compare } from '../../src/flux/compare.js';
 import { liveCluster, programRenderer } from '../../src/flux/live.js';
 import { fetchedSources } from '../../src/flux/source/fetch.js';
+import { flatten } from '../../src/flux/tree.js';
 import { GitRemotes } from '../../src/git/remotes.js';
 import { diff, install } from '../../src/index.js';
 import { withEngine } from '../../src/install/engine.js';
@@ -121,15 +122,11 @@ export async function tryModelCases(seeds: readonly number[]) {
 /** The cases have every kind of chain, so this shows that waits and `status` can read the real controllers' statuses. */
 function expectAllCurrent(cluster: Cluster) {
   const spec = resolveStatus({ kubernetes: { configPath: cluster.kubeconfig } });
-  const unreadyIn = (parts) =>
-    parts.flatMap(({ ref, state, message, children }) => [
-      ...(['ready', 'suspended'].includes(state) ? [] : [`${describeObject(ref)}: ${message}`]),
-      ...unreadyIn(children),
-    ]);
   return eventually(async () => {
     const { tree } = await withEngine((engine) => engine.clusterStatus(spec, { timeout: 60_000 }));
     expect(tree).not.toEqual([]);
-    expect(unreadyIn(tree)).toEqual([]);
+    const unready = flatten(tree).filter(({ state }) => !['ready', 'suspended'].includes(state));
+    expect(unready.map(({ ref, message }) => `${describeObject(ref)}: ${message}`)).toEqual([]);
   });
 }
 
